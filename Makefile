@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: demo test lint format sample install validate reproduce
+
+demo: $(READY)
+	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require integrated-gradients
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+sample: $(READY)
+	$(BIN)/python sample_data/build.py
+
+validate: $(READY)
+	$(BIN)/python -m validation
+
+reproduce: $(READY)
+	$(BIN)/python -m reproduce $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+install: $(READY)
+
+# torch goes first and alone, so that no other package chooses its build.
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -c constraints.txt torch==2.13.0
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,lora,cluster]'
+	touch $@

@@ -1,0 +1,27 @@
+"""Tests whether a model's attention and attribution heatmaps are its real reasons."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from auditor._errors import AuditError
+from auditor._version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from auditor._adapters.wrapped import wrap
+    from auditor._audit import audit
+    from auditor._report import Report
+
+__all__ = ["AuditError", "Report", "audit", "wrap"]
+
+# Loaded on first use, so that `--help` and reading a report never pay for torch.
+_HOMES = {"audit": "_audit", "wrap": "_adapters.wrapped", "Report": "_report"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'auditor' has no attribute {name!r}")
+    return getattr(import_module(f"auditor.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

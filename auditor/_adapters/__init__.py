@@ -1,0 +1,1 @@
+"""From a checkpoint, a folder, a hub name or a wrapped module to a verified `Model`."""

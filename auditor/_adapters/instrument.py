@@ -1,0 +1,150 @@
+"""Turns a loaded subject into a verified `Model`, and leaves the module as it was found."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+from torch import nn
+
+from auditor._adapters import self_checks
+from auditor._adapters.attention_choice import choose_attention
+from auditor._adapters.output_choice import choose_output
+from auditor._adapters.subject import Subject
+from auditor._adapters.tasks import Task
+from auditor._adapters.text_model import TextModel, at_positions, one_token
+from auditor._adapters.trials import Trials
+from auditor._errors import AuditError
+from auditor._model import Example, Feed, Site, Traits
+from auditor._tapping.trace import find_lookups, trace
+from auditor._tapping.wiring import IDS, Wiring
+
+_READ_OUTS = {
+    "first": "the first token",
+    "last": "the last token",
+    "words": "all words",
+    "mean": "all tokens",
+}
+
+
+@contextmanager
+def instrumented(
+    subject: Subject, examples: Sequence[Example], hide: str | None, device: torch.device
+) -> Iterator[TextModel]:
+    with _prepared(subject, device) as module, torch.no_grad():
+        trials = Trials.of(examples, subject.encoder.limit or 10**9, device)
+        yield _verified(subject, Wiring(module, subject.call), trials, hide)
+
+
+@contextmanager
+def _prepared(subject: Subject, device: torch.device) -> Iterator[nn.Module]:
+    module = subject.module
+    tensors = [*module.parameters(), *module.buffers()]
+    narrow = any(tensor.dtype in (torch.float16, torch.bfloat16) for tensor in tensors)
+    if narrow or any(tensor.device != torch.empty(0, device=device).device for tensor in tensors):
+        module = (copy.deepcopy(module) if subject.borrowed else module).to(device)
+    if narrow:
+        module.float()
+        subject.provenance.notes.append("The weights are half precision; the audit ran in float32.")
+    modes = {part: part.training for part in module.modules()}
+    trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    try:
+        module.eval()
+        for parameter in trainable:
+            parameter.requires_grad_(False)
+        # TF32 would round recurrent and convolutional layers to three digits.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            yield module
+    finally:
+        for part, training in modes.items():
+            part.training = training
+        for parameter in trainable:
+            parameter.requires_grad_(True)
+
+
+def _verified(subject: Subject, wiring: Wiring, trials: Trials, hide: str | None) -> TextModel:
+    provenance = subject.provenance
+    wiring = self_checks.runnable(wiring, trials, provenance)
+    longer, shorter = (trace(wiring, trials.batch(feeds[:1])) for feeds in (trials.longer, trials.shorter))
+    wiring = replace(wiring, lookups=find_lookups(longer))
+    output = choose_output(subject, wiring, trials, longer, shorter)
+    wiring = replace(wiring, logits_at=output.logits_at)
+    attention = choose_attention(subject, wiring, trials, longer, shorter)
+    wiring = replace(wiring, sites=attention.sites)
+    self_checks.verify_instruments(wiring, trials)
+
+    no_gradients = self_checks.gradient_problem(wiring, trials)
+    zeros_hide = bool(wiring.lookups) and self_checks.embeddings_carry_everything(wiring, trials)
+    if not zeros_hide and not no_gradients:
+        provenance.notes.append("The model also reads the ids outside its embeddings, which gradients cannot see.")
+    pad_id = _pad_id(subject)
+    empty = _empty_input(wiring, trials, pad_id)
+    hide = _hiding(hide, output.task, empty is not None, subject)
+    mask_id = subject.encoder.mask_id
+
+    wiring = self_checks.batched(wiring, trials, provenance)
+    wiring = self_checks.with_shortcuts(wiring, trials, attention.read_out)
+    if wiring.sites:
+        last = wiring.sites[-1]
+        rows = "the predicted tokens" if output.task.per_position else _READ_OUTS[attention.read_out]
+        shown = "pooling weights" if last.pooled else f"layer {len(wiring.sites)}, mean of heads, from {rows}"
+        provenance.facts |= {"attention": shown, "attention_site": last.name}
+
+    traits = Traits(
+        task=output.task.name,
+        labels=output.task.labels,
+        hide=hide,
+        sites=tuple(Site(site.name, site.pooled, site.heads) for site in wiring.sites),
+        no_attention=attention.no_attention,
+        no_editing=attention.no_attention or attention.no_editing,
+        no_gradients=no_gradients,
+        max_rows=wiring.max_rows,
+        width=max((longer.events[lookup.call].result.shape[-1] for lookup in wiring.lookups), default=256),
+        resumes=wiring.replay is not None,
+    )
+    return TextModel(
+        traits,
+        wiring,
+        output.task,
+        trials.device,
+        attention.read_out,
+        output.takes_log,
+        mask_id=pad_id if mask_id is None and not zeros_hide else mask_id,
+        baseline_id=mask_id,
+        empty=empty or (pad_id, False),
+    )
+
+
+def _pad_id(subject: Subject) -> int:
+    if subject.encoder.pad_id is not None:
+        return subject.encoder.pad_id
+    tables = (part for part in subject.module.modules() if isinstance(part, nn.Embedding))
+    return next((table.padding_idx for table in tables if table.padding_idx is not None), 0)
+
+
+def _empty_input(wiring: Wiring, trials: Trials, pad_id: int) -> tuple[int, bool] | None:
+    """What to feed when every unit is deleted; None if the model cannot take so short an input."""
+
+    def works(feed: Feed) -> bool:
+        return self_checks.holds(lambda: bool(wiring.run(trials.batch([feed])).isfinite().all()))
+
+    feed = trials.longer[0]
+    if trials.special.any():
+        return (pad_id, False) if works(at_positions(feed, trials.special)) else None
+    # A module that masks its padding has nothing left to attend to, and gives NaN.
+    choices = [(pad_id, False), (int(feed[IDS][0]), True)] if wiring.lookups else [(pad_id, False)]
+    return next((choice for choice in choices if works(one_token(feed, *choice))), None)
+
+
+def _hiding(wanted: str | None, task: Task, takes_short_inputs: bool, subject: Subject) -> str:
+    if task.per_position:
+        if wanted == "delete":
+            raise AuditError("Deleting words would remove the ones whose prediction is explained. Use --hide mask.")
+        return "mask"
+    if takes_short_inputs or wanted == "mask":
+        return wanted or "delete"
+    if wanted == "delete":
+        raise AuditError("The model cannot take very short inputs, so words cannot be deleted. Use --hide mask.")
+    subject.provenance.notes.append("The model cannot take very short inputs, so words were masked, not deleted.")
+    return "mask"

@@ -1,0 +1,110 @@
+"""Works out what kind of thing MODEL is, and loads it."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from auditor._adapters.built_in import built_in_subject
+from auditor._adapters.encoders import SubwordEncoder, TwoTextEncoder
+from auditor._adapters.loader_file import load_with, loader_template
+from auditor._adapters.subject import Subject
+from auditor._adapters.weight_files import read_weights_file, sha256_of, state_dict_in
+from auditor._adapters.wrapped import Wrapped
+from auditor._data import Fields, Record
+from auditor._errors import AuditError
+from auditor._nets.checkpoint import is_checkpoint, restore
+from auditor._settings import Settings
+
+_FILE_ENDINGS = (".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".pkl", ".tar", ".pt2", ".jsonl", ".json")
+
+
+@dataclass(frozen=True)
+class DataShape:
+    """What the data says about the model's task."""
+
+    pairs: bool = False
+    question_first: bool = False
+    several_labels: bool = False
+
+
+def data_shape(fields: Fields, records: Sequence[Record]) -> DataShape:
+    return DataShape(
+        pairs=fields.pair is not None,
+        question_first=str(fields.text).lower() in ("question", "query"),
+        several_labels=any(isinstance(record.label, list) and len(record.label) != 1 for record in records),
+    )
+
+
+def load_subject(model: Any, settings: Settings, shape: DataShape) -> Subject:
+    subject = _load(model, settings, shape)
+    subject = replace(subject, task=settings.task or subject.task, labels=settings.labels or subject.labels)
+    encoder = subject.encoder
+    if subject.task == "span" and isinstance(encoder, SubwordEncoder):
+        subject = replace(subject, encoder=replace(encoder, context_segment=int(shape.question_first)))
+    if not shape.pairs and (subject.task == "span" or isinstance(encoder, TwoTextEncoder)):
+        raise AuditError("The model reads two texts, and the data gave one. Name the other with --pair-field.")
+    if shape.pairs and not isinstance(encoder, SubwordEncoder | TwoTextEncoder):
+        raise AuditError(
+            "The data holds pairs of texts, and the model reads one. Choose it with --text-field. "
+            "In a loader, `call` takes the second text as a third argument."
+        )
+    return subject
+
+
+def _load(model: Any, settings: Settings, shape: DataShape) -> Subject:
+    if isinstance(model, Wrapped):
+        return model.subject()
+    if not isinstance(model, str | os.PathLike):
+        remedy = "Pass it through auditor.wrap first" if isinstance(model, nn.Module) else "Give a path or a hub name"
+        raise AuditError(f"A {type(model).__name__} cannot be audited as it is. {remedy}.")
+    name = os.fspath(model)
+    path = Path(name).expanduser()
+    if settings.loader:
+        return load_with(settings.loader, name)
+    if path.is_file():
+        return _from_file(path, settings, shape)
+    if not path.is_dir() and not is_hub_name(name):
+        raise AuditError(f"There is no model file or folder {name}. Check the path.")
+
+    from auditor._adapters.hugging_face import load_pretrained  # imports transformers, which is slow
+
+    return load_pretrained(name, settings, shape.several_labels)
+
+
+def is_hub_name(name: str) -> bool:
+    owner, slash, _ = name.partition("/")
+    local = name.lower().endswith(_FILE_ENDINGS) or (bool(slash) and Path(owner).is_dir())
+    return not local and bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name))
+
+
+def _from_file(path: Path, settings: Settings, shape: DataShape) -> Subject:
+    if path.name in (
+        "config.json",
+        "adapter_config.json",
+        "adapter_model.safetensors",
+        "adapter_model.bin",
+    ) or (re.fullmatch(r".+-\d+-of-\d+\.\w+|.+\.index\.json", path.name)):
+        return _load(path.parent, settings, shape)  # one part of a model that is a folder
+    content = read_weights_file(path)
+    if is_checkpoint(content):
+        if settings.base:
+            raise AuditError(f"{path} describes itself, so --base does not apply. Leave it out.")
+        return built_in_subject(restore(content, str(path)), str(path), sha256_of([path]))
+    weights = state_dict_in(content, path)
+    is_transformer = any(
+        re.search(r"(word_embeddings|tok_embeddings|wte|embed_tokens)\.weight$", key) for key in weights
+    )
+    if not settings.base and not is_transformer:
+        raise AuditError(
+            f"{path} holds bare weights, and only your own class knows how to run them. Fill in this loader, "
+            f"save it as loader.py, and add --loader loader.py:load\n\n{loader_template(content, weights)}"
+        )
+
+    from auditor._adapters.hugging_face import load_bare
+
+    return load_bare(path, weights, settings, shape.several_labels)

@@ -1,0 +1,204 @@
+"""Finds out how a module can be run, and proves that the auditor's view of it is the module's own."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from auditor._adapters.trials import ROWS, Trials, agree, agree_closely
+from auditor._errors import AuditError, brief
+from auditor._model import Edit, Provenance
+from auditor._tapping.tap import Narrowing
+from auditor._tapping.trace import find_lookups, find_weights, linears_after, plan_replay, trace
+from auditor._tapping.wiring import IDS, Batch, Wiring
+
+_LARGEST_FIXED_BATCH = 1024
+
+
+def holds(check: Callable[[], bool]) -> bool:
+    """For a trial whose failure only rules out a faster or richer way to run the model."""
+    try:
+        return check()
+    except Exception:
+        return False
+
+
+def runnable(wiring: Wiring, trials: Trials, provenance: Provenance) -> Wiring:
+    """One row at a time, repeatably: the reference that everything else is compared with."""
+    wiring = _with_working_batch_size(wiring, trials)
+    if wiring.fill > 2:
+        provenance.notes.append(f"The model runs only on batches of {wiring.fill}, so smaller ones are filled.")
+    real = trials.batch([trials.real])
+    if not wiring.run(real).isfinite().all():
+        raise AuditError("The model's output is not finite. Check its weights for NaN, or use another checkpoint.")
+    if _repeats(wiring, trials):
+        return wiring
+    wiring = replace(wiring, no_dropout=True)
+    if not _repeats(wiring, trials):
+        raise AuditError(
+            "Two runs of the model on the same input differ, even with dropout off, so no erasure can be "
+            "measured. Remove what is random or carried between calls (an initial hidden state, say)."
+        )
+    provenance.warnings.append("The model leaves dropout on in eval mode. It was audited with dropout off.")
+    return wiring
+
+
+def _with_working_batch_size(wiring: Wiring, trials: Trials) -> Wiring:
+    real = trials.batch([trials.real])
+
+    def works(fill: int) -> bool:
+        filled = replace(wiring, fill=fill)
+        return all(filled.run(batch).numel() > 0 for batch in (real, trials.one))
+
+    try:
+        works(1)
+    except AuditError:
+        raise
+    except Exception as error:
+        stated = [
+            value for part in wiring.module.modules() for name, value in vars(part).items() if "batch" in name.lower()
+        ]
+        mentioned = [int(number) for number in re.findall(r"\d{1,4}", str(error))]
+        for fill in dict.fromkeys([2, *(n for n in stated if type(n) is int), *mentioned, 4, 8, 16, 32, 64, 128]):
+            if 1 < fill <= _LARGEST_FIXED_BATCH and holds(lambda fill=fill: works(fill)):  # type: ignore[misc]
+                return replace(wiring, fill=fill)
+        raise AuditError(
+            f"The model failed on a first input ({brief(error)}). Check that the tokenizer is the model's own. "
+            "For your own module, pass `call=` to auditor.wrap: it gets ids as [rows, length], never padded."
+        ) from error
+    return wiring
+
+
+def _repeats(wiring: Wiring, trials: Trials) -> bool:
+    first = wiring.run(trials.one)
+    wiring.run(trials.batch(trials.longer[1:2]))  # exposes state carried from one call to the next
+    return all(agree_closely(first, wiring.run(trials.one)) for _ in range(2))
+
+
+def verify_instruments(wiring: Wiring, trials: Trials) -> None:
+    """Reading every tensor that was found must leave the output as it is."""
+    real = trials.batch([trials.real])
+    plain = replace(wiring, lookups=(), sites=()).run(real)
+    copies = Edit(lambda _, embedded: embedded, lambda _, weights, __: weights.clone(), range(len(wiring.sites)))
+    if not holds(lambda: agree(plain, wiring.run(real, copies))):
+        raise AuditError(
+            "The model's output changes when its embeddings and attention are read, so nothing measured "
+            "could be trusted. If its forward pass is compiled or scripted, load the plain module."
+        )
+
+
+def noticed(wiring: Wiring, trials: Trials, edit: Edit) -> bool:
+    """Whether the edit reaches the output at all."""
+    unedited = Edit(attention=lambda _, weights, __: weights.clone(), sites=edit.sites)
+    batches = [trials.batch([feed]) for feed in trials.longer[:2]]
+    return any(not torch.equal(wiring.run(batch, unedited), wiring.run(batch, edit)) for batch in batches)
+
+
+def gradient_problem(wiring: Wiring, trials: Trials) -> str | None:
+    if not wiring.lookups:
+        return "no embedding of the input's ids was found in the model"
+    if not noticed(wiring, trials, Edit(lambda _, embedded: embedded + 1 + embedded.flip(-1))):
+        return "the model's output does not depend on its embeddings"
+    leaves: list[Tensor] = []
+
+    def detached(_: int, embedded: Tensor) -> Tensor:
+        leaves.append(embedded.detach().requires_grad_())
+        return leaves[-1]
+
+    try:
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            torch.autograd.grad(wiring.run(trials.one, Edit(detached)).sum(), leaves, allow_unused=True)
+    except Exception as error:
+        return f"no gradient reaches the embeddings ({brief(error)})"
+    return None
+
+
+def embeddings_carry_everything(wiring: Wiring, trials: Trials) -> bool:
+    """Whether one input with another's embeddings gives the other's output."""
+    others: dict[int, Tensor] = {}
+    expected = wiring.run(trials.batch(trials.longer[1:2]), Edit(others.setdefault))
+    return agree(expected, wiring.run(trials.one, Edit(lambda number, _: others[number])))
+
+
+def batched(single: Wiring, trials: Trials, provenance: Provenance) -> Wiring:
+    """Many rows to a pass, if each row then gets just what it gets alone."""
+    expected = [_everything(single, trials.batch([feed]), row) for row, feed in enumerate(trials.longer)]
+    choices = [(single.fill, single.fill)] if single.fill > 2 else [(None, single.fill), (None, 2)]
+    for max_rows, fill in choices:
+        try:
+            wiring = _rewired(replace(single, max_rows=max_rows, fill=fill), trials)
+            together, alone = (_everything(wiring, batch, 0) for batch in (trials.batch(trials.longer), trials.one))
+            if all(
+                agree_closely(torch.cat(parts), found) and agree(parts[0], first)
+                for *parts, found, first in zip(*expected, together, alone, strict=True)
+            ):
+                return wiring
+        except Exception:  # many modules take one row only
+            continue
+    provenance.notes.append("The model fails on a batch, or lets its rows affect each other, so they ran one by one.")
+    return single
+
+
+def _rewired(wiring: Wiring, trials: Trials) -> Wiring:
+    """The same calls, with the layouts that they have in a batch."""
+    longer, shorter = (trace(wiring, trials.batch(feeds)) for feeds in (trials.longer, trials.shorter))
+    lookups = {lookup.call: lookup for lookup in find_lookups(longer)}
+    sites = {site.call: site for site in find_weights(longer, shorter)}
+    return replace(
+        wiring,
+        lookups=tuple(lookups[lookup.call] for lookup in wiring.lookups),
+        sites=tuple(sites[site.call] for site in wiring.sites),
+    )
+
+
+def _everything(wiring: Wiring, batch: Batch, first_row: int) -> list[Tensor]:
+    """The output, and every tensor read, under edits that differ from row to row."""
+    rows = torch.arange(len(batch[IDS]), device=batch[IDS].device) + first_row
+    seen = [wiring.run(batch)]
+
+    def scale(_: int, embedded: Tensor) -> Tensor:
+        seen.append(embedded.clone())
+        return embedded * (1 - rows / 8)[:, None, None]
+
+    def tilt(number: int, weights: Tensor, _: Tensor) -> Tensor:
+        seen.append(weights.clone())
+        return _tilted(weights, rows)
+
+    output = wiring.run(batch, Edit(scale, tilt, range(len(wiring.sites))))
+    return [*seen, output]
+
+
+def _tilted(weights: Tensor, rows: Tensor) -> Tensor:
+    peak = torch.nn.functional.one_hot((rows + 1) % weights.shape[-1], weights.shape[-1])
+    return (weights + peak[:, None, None]) / 2
+
+
+def with_shortcuts(wiring: Wiring, trials: Trials, read_out: str) -> Wiring:
+    """Adds each way of saving work that gives the plain model's answers."""
+    if not wiring.sites or wiring.max_rows is not None:
+        return wiring
+    site = wiring.sites[-1]
+    rows = torch.arange(ROWS, device=trials.device)
+    edit = Edit(attention=lambda _, weights, __: _tilted(weights, rows), sites=[len(wiring.sites) - 1])
+    distinct, copies = trials.batch(trials.shorter), trials.batch(trials.shorter[:1] * ROWS)
+    plain, edited = wiring.run(distinct), wiring.run(copies, edit)
+    two, three = trace(wiring, trials.batch(trials.longer[:2])), trace(wiring, trials.batch(trials.longer))
+
+    if not site.pooled and read_out in ("first", "last"):
+        row = 0 if read_out == "first" else -1
+        narrow = replace(wiring, narrowing=Narrowing(site.call, row, linears_after(three, site.call)))
+        if holds(
+            lambda: agree_closely(plain, narrow.run(distinct)) and agree_closely(edited, narrow.run(copies, edit))
+        ):
+            wiring = narrow
+    try:
+        resuming = replace(wiring, replay=plan_replay(two, three, site.call))
+        prefix = resuming.record(trials.batch(trials.shorter[:1]))
+        resuming.run(distinct)  # a module that keeps results on itself now holds another input's
+        if resuming.replay and agree_closely(edited, resuming.run(copies, replace(edit, prefix=prefix))):
+            return resuming
+    except Exception:  # its modules' outputs cannot be stored and repeated
+        return wiring
+    return wiring

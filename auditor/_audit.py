@@ -1,0 +1,75 @@
+"""One audit: load, verify, sample, attribute, measure, judge."""
+
+import math
+import os
+from itertools import islice
+from time import perf_counter
+from typing import Any
+
+from auditor._adapters.instrument import instrumented
+from auditor._adapters.loading import data_shape, load_subject
+from auditor._data import Data, Fields, open_dataset
+from auditor._data.heatmaps import read_heatmaps, with_heatmaps
+from auditor._data.sampling import pages
+from auditor._devices import choose_device
+from auditor._measuring.looks import take_looks
+from auditor._measuring.plan import make_plan
+from auditor._measuring.record import make_report
+from auditor._measuring.runner import Runner
+from auditor._measuring.sample import Sample
+from auditor._policy import Policy
+from auditor._probe import Probe
+from auditor._progress import Progress
+from auditor._report import Report, check_destination
+from auditor._settings import Settings
+
+_TRIAL_EXAMPLES = 32
+
+
+def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Report:
+    """Audits a model's explanations on some data, and returns the report.
+
+    model: a checkpoint's path, a Hugging Face folder or hub name, or the result of `wrap`.
+    data: a file's path, or a list of dicts such as `{"text": ..., "label": ...}`.
+    out: a folder to save the report in. By default nothing is written.
+    options: those of `auditor check`, such as `require=["shap"]`, `examples=128` or `max_length=64`.
+
+    Raises `AuditError` on bad input. A failed audit is a report, not an error.
+    """
+    settings = Settings.of(options)
+    if out is not None:
+        check_destination(out)
+    report = run_audit(model, data, settings, Progress())
+    if out is not None:
+        report.save(out)
+    return report
+
+
+def run_audit(source: Any, data: Data, settings: Settings, progress: Progress) -> Report:
+    began = perf_counter()
+    policy = Policy(require=settings.require) if settings.require else Policy()
+    device = choose_device(settings.device)
+    dataset = open_dataset(data, Fields(settings.text_field, settings.pair_field, settings.label_field))
+    heatmaps = read_heatmaps(settings.attributions) if settings.attributions else None
+    later_pages = pages(with_heatmaps(dataset, heatmaps) if heatmaps else dataset, settings.seed)
+    first_page = next(later_pages)
+    subject = load_subject(source, settings, data_shape(dataset.fields, first_page.records))
+    sample = Sample(first_page, later_pages, subject, settings.max_length)
+
+    with instrumented(subject, list(islice(sample.waiting, _TRIAL_EXAMPLES)), settings.hide, device) as model:
+        runner = Runner(Probe(model, settings.seed, settings.batch_tokens), progress)
+        runner.stages["load"]["seconds"] = perf_counter() - began
+        runner.deadline = began + (settings.time_limit or math.inf)
+        plan = make_plan(settings, policy, model.traits, sample, heatmaps)
+        outcome = take_looks(plan, policy, sample, runner)
+        return make_report(
+            subject=subject,
+            dataset=dataset,
+            heatmaps=heatmaps,
+            settings=settings,
+            policy=policy,
+            sample=sample,
+            runner=runner,
+            outcome=outcome,
+            device=str(device),
+        )

@@ -1,0 +1,105 @@
+"""Do the highlighted words matter more than random ones? (After DeYoung et al. 2020.)"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log
+
+import numpy as np
+
+from auditor._checks.check import Check, Explained, Findings
+from auditor._model import Example, Traits
+from auditor._outputs import Effect
+from auditor._probe import Probe
+
+PERCENTS = (5, 10, 20, 30, 50)
+RANDOM_ORDERS = 4
+REACTION = log(2)
+NO_REACTION = "the prediction does not react to erasure"
+_HIDING, _KEEPING = 0, 1
+
+
+@dataclass(frozen=True)
+class Erasures:
+    """Each array is `[order, hiding or keeping, k]`. Order 0 is the method's; the rest are random."""
+
+    shift: np.ndarray
+    drop: np.ndarray
+    tvd: np.ndarray
+    noise: np.ndarray
+
+    @property
+    def reacts(self) -> bool:
+        return bool(np.abs(self.shift).max() >= REACTION)
+
+    @property
+    def hiding_shift(self) -> float:
+        """The mean change in log-odds on hiding the method's top units."""
+        return float(np.abs(self.shift[0, _HIDING]).mean())
+
+
+def top_sizes(units: int) -> list[int]:
+    return sorted({min(units - 1, -(-percent * units // 100)) for percent in PERCENTS})
+
+
+def ranking(probe: Probe, example: Example, scores: np.ndarray) -> np.ndarray:
+    """Units from the most highlighted down. Differences that no reader could see are ties."""
+    largest = np.abs(scores).max()
+    visible = np.round(scores / largest * 100) if largest > 0 else scores
+    return np.lexsort((probe.rng(example, "ties").random(len(scores)), -visible))
+
+
+def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[str]) -> list[dict[str, Erasures]]:
+    keeps = []
+    for item in group:
+        units, rng = len(item.example.units), probe.rng(item.example, "random orders")
+        orders = [ranking(probe, item.example, item.scores[method]) for method in methods]
+        orders += [rng.permutation(units) for _ in range(RANDOM_ORDERS)]
+        top = np.argsort(orders)[:, None, :] < np.array(top_sizes(units))[:, None]
+        keeps.append(np.stack([~top, top], axis=1).reshape(-1, units))
+
+    def of_method(effect: Effect, number: int) -> Erasures:
+        orders = [number, *range(len(methods), len(methods) + RANDOM_ORDERS)]
+        shape = (len(methods) + RANDOM_ORDERS, 2, -1)
+        return Erasures(**{name: values.reshape(shape)[orders] for name, values in vars(effect).items()})
+
+    effects = probe.hide([item.example for item in group], keeps)
+    return [{method: of_method(effect, number) for number, method in enumerate(methods)} for effect in effects]
+
+
+def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
+    for item, by_method in zip(group, erase(probe, group, methods), strict=True):
+        units = len(item.example.units)
+        shares = np.array(top_sizes(units)) / units
+        for method, erasures in by_method.items():
+            # An unsigned method claims no direction, so any change counts for it.
+            effect = erasures.drop if method in item.signed else erasures.tvd
+            values = _wins(effect, erasures) | _drops(erasures)
+            findings.measure(item.example, "erasure", method, values, NO_REACTION)
+            for name, way in (("hiding", _HIDING), ("keeping", _KEEPING)):
+                findings.curve(item.example, "erasure", method, name, shares, effect[0, way])
+                findings.curve(item.example, "erasure", method, f"{name}_random", shares, effect[1:, way].mean(0))
+
+
+def _wins(effect: np.ndarray, erasures: Erasures) -> dict[str, float | None]:
+    if not erasures.reacts:
+        return {"win_hiding": None, "win_keeping": None, "win_rate": None, "reacts": 0}
+    mean, noise = effect.mean(-1), erasures.noise.mean(-1)
+    lead = mean[0] - mean[1:]
+    larger = np.where(np.abs(lead) <= noise[0] + noise[1:], 0.5, lead > 0).mean(0)
+    hiding, keeping = larger[_HIDING], 1 - larger[_KEEPING]
+    return {"win_hiding": hiding, "win_keeping": keeping, "win_rate": (hiding + keeping) / 2, "reacts": 1}
+
+
+def _drops(erasures: Erasures) -> dict[str, float | None]:
+    drop = erasures.drop.mean(-1)
+    lead = drop[0] - drop[1:].mean(0)
+    gain = (lead[_HIDING] - lead[_KEEPING]) / 2
+    return {"comprehensiveness": drop[0, _HIDING], "sufficiency": drop[0, _KEEPING], "gain": gain}
+
+
+def _cost(traits: Traits, example: Example, methods: Sequence[str]) -> float:
+    both_ways = 2 * example.length - (0 if traits.hide == "mask" else len(example.content))
+    return 0.85 * (len(methods) + RANDOM_ORDERS) * len(top_sizes(len(example.units))) * both_ways
+
+
+CHECK = Check("erasure", _measure, _cost)

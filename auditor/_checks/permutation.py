@@ -1,0 +1,75 @@
+"""Do the highlighted words act through the attention weights? (After Jain and Wallace 2019.)"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from auditor._checks.check import Check, Explained, Findings
+from auditor._checks.erasure import NO_REACTION, erase
+from auditor._methods import method_named
+from auditor._model import Example, Traits
+from auditor._outputs import Effect
+from auditor._probe import Probe
+
+POOLED_SHUFFLES = 100
+TRANSFORMER_SHUFFLES = 15
+
+
+def shuffle_count(traits: Traits) -> int:
+    return TRANSFORMER_SHUFFLES if traits.layers else POOLED_SHUFFLES
+
+
+def shuffled(probe: Probe, example: Example, sites: Sequence[int]) -> Effect:
+    """The effect of each shuffle of the weights among the words, and last that of equal weights."""
+    count = shuffle_count(probe.traits)
+    priorities = torch.from_numpy(_priorities(example, count + 1, probe.rng(example, "shuffles")))
+    content = example.unit_of >= 0
+    read = probe.attention(example)
+
+    def edit(rows: slice, site: int, weights: Tensor) -> Tensor:
+        permitted = read[site].permitted
+        movable = torch.from_numpy(content[None] if permitted is None else permitted & content)
+        # Each query's movable keys, in the order of priority, take the places of those keys in text order.
+        places = (~movable).byte().argsort(dim=-1, stable=True)
+        takers = priorities[rows, None].masked_fill(~movable, torch.inf).argsort(dim=-1, stable=True)
+        source = torch.empty_like(takers).scatter_(-1, places.expand_as(takers), takers)
+        edited = weights.gather(-1, source.to(weights.device)[:, None].expand_as(weights))
+        if rows.stop == count + 1:
+            movable = movable.to(weights.device)
+            level = (weights[-1] * movable).sum(-1, keepdim=True) / movable.sum(-1, keepdim=True).clamp(min=1)
+            edited[-1] = torch.where(movable, level, weights[-1])
+        return edited
+
+    return probe.effect(example, probe.with_attention(example, count + 1, sites, edit))
+
+
+def _priorities(example: Example, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Never the text's own order, which on a very short text would often be drawn and shuffles nothing."""
+    priorities = rng.random((count, example.length))
+    while (unmoved := (np.diff(priorities[:, example.content]) > 0).all(1)).any():
+        priorities[unmoved] = rng.random((unmoved.sum(), example.length))
+    return priorities
+
+
+def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
+    for item, erasures in zip(group, erase(probe, group, methods), strict=True):
+        for method in methods:
+            effect = shuffled(probe, item.example, method_named(method).sites(probe.traits))
+            moved = np.median(np.abs(effect.shift[:-1])) > erasures[method].hiding_shift / 2
+            values = {
+                "moved": moved if erasures[method].reacts else None,
+                "tvd": np.median(effect.tvd[:-1]),
+                "uniform_tvd": effect.tvd[-1],
+            }
+            findings.measure(item.example, "permutation", method, values, NO_REACTION)
+
+
+def _cost(traits: Traits, example: Example, methods: Sequence[str]) -> float:
+    rows = shuffle_count(traits) + 1
+    resumed = [traits.resumes and len(method_named(method).sites(traits)) == 1 for method in methods]
+    return sum(example.length + rows if short else example.length * rows for short in resumed)
+
+
+CHECK = Check("permutation", _measure, _cost, unmet=lambda traits: traits.no_editing)

@@ -1,0 +1,62 @@
+"""`auditor check`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from auditor._cli import options
+from auditor._cli.exits import printing
+from auditor._settings import Settings
+
+
+def check(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A checkpoint, a Hugging Face folder or a hub name.")],
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="Texts like those the model serves; labels are optional.")
+    ],
+    out: options.Out = "audit",
+    require: options.Require = None,
+    methods: options.Methods = None,
+    checks: options.Checks = None,
+    examples: options.Examples = "auto",
+    text_field: options.TextField = None,
+    pair_field: options.PairField = None,
+    label_field: options.LabelField = None,
+    loader: options.Loader = None,
+    base: options.Base = None,
+    labels: options.Labels = None,
+    task: options.Task = None,
+    attributions: options.Attributions = None,
+    max_length: options.MaxLength = None,
+    hide: options.Hide = None,
+    time_limit: options.TimeLimit = None,
+    batch_tokens: options.BatchTokens = None,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
+) -> int:
+    """Audit one checkpoint's explanations.
+
+    Exit codes: 0 pass, 1 fail, 2 bad input, 3 inconclusive, 4 a bug in the auditor.
+    """
+    settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
+
+    from auditor._progress import on_stderr
+    from auditor._report import check_destination
+
+    check_destination(out)
+    # Whatever a user's model prints must not end up in the results.
+    with on_stderr() as progress, redirect_stdout(sys.stderr):
+        from auditor._audit import run_audit
+
+        report = run_audit(model, data, settings, progress)
+    report.save(out)
+
+    from auditor._render import as_json as json_rendering
+    from auditor._render import terminal
+
+    with printing():
+        print(json_rendering.as_json(report) if as_json else terminal.rendered(report, saved_in=out))
+    return report.exit_code

@@ -1,0 +1,75 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+_COLUMN = "a name, or a number from 1. Default: detected."
+TextField = Annotated[str | None, typer.Option(metavar="COLUMN", help=f"The text: {_COLUMN}")]
+PairField = Annotated[str | None, typer.Option(metavar="COLUMN", help=f"A second text: {_COLUMN}")]
+LabelField = Annotated[str | None, typer.Option(metavar="COLUMN", help=f"The label: {_COLUMN}")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Fixes everything that is random.")]
+
+Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for the report.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, in place of the tables.")]
+Require = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="METHOD",
+        help="The explanation you ship; it decides the exit code. Repeatable. Default: attention.",
+    ),
+]
+Methods = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B",
+        help="Run only these and the required ones: attention, rollout, gradient, gradient-norm, "
+        "integrated-gradients, loo, shap, random.",
+    ),
+]
+Checks = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B",
+        help="Run only these and the gating ones: erasure, permutation, agreement, adversarial.",
+    ),
+]
+Examples = Annotated[
+    str, typer.Option(metavar="N|all|auto", help="The sample size. auto stops once the verdict is decided.")
+]
+Loader = Annotated[
+    str | None,
+    typer.Option(metavar="FILE.py:FUNCTION", help="Your function that loads MODEL and returns auditor.wrap(...)."),
+]
+Base = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The config and tokenizer for bare weights or an adapter: a hub name or folder."),
+]
+Labels = Annotated[
+    str | None, typer.Option(metavar="A,B|FILE", help="Class names, in the order of the model's outputs.")
+]
+Task = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="classes, multi-label, score, tokens or span. Default: detected."),
+]
+MaxLength = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Cut inputs to N tokens, as you serve the model. Default: its limit."),
+]
+Hide = Annotated[
+    str | None,
+    typer.Option(metavar="delete|mask", help="How a word is hidden. Default: delete; mask for tags and answer spans."),
+]
+BatchTokens = Annotated[
+    int | None, typer.Option(metavar="N", help="Tokens per forward pass. Default: fitted to memory.")
+]
+Attributions = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE", help="Your own heatmaps, audited as the method custom: a table of row, start, end, score."
+    ),
+]
+TimeLimit = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Stop sampling in time, and judge the last completed look.")
+]

@@ -1,0 +1,33 @@
+"""One input to a model, as the user's file gave it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from auditor._seeds import digest
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Which columns hold what: a name or a 1-based number. None means "detect it"."""
+
+    text: str | None = None
+    pair: str | None = None
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    row: int  # counted from 1
+    text: str
+    pair: str | None = None
+    label: Any = None
+    id: str | None = None
+    rationale: tuple[tuple[int, int, int], ...] = ()  # what people marked: (segment, start, end)
+    copies: int = 1  # records in the file with this input, this one included
+
+    @cached_property
+    def key(self) -> str:
+        """Identifies the input in any file. Spacing is left out, since file formats change it."""
+        texts = (self.text,) if self.pair is None else (self.text, self.pair)
+        return digest(*(" ".join(text.split()) for text in texts)).hex()

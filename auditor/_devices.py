@@ -1,0 +1,18 @@
+"""Turns `--device` into a device that works."""
+
+import torch
+
+from auditor._errors import AuditError, brief
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise AuditError(
+            f"The device '{name}' is not available here ({brief(error)}). Use --device cpu, or auto."
+        ) from error
+    return device

@@ -1,0 +1,145 @@
+"""Measurements and a policy in; summary rows and a verdict out. No model is needed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from auditor import _stats
+from auditor._catalog import CHECKS, CONTROL, Measure, concerns, measures_of
+from auditor._policy import Policy
+
+Row = dict[str, Any]
+MIN_REACTING = 20
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+@dataclass(frozen=True)
+class Design:
+    """What judging must know about how the measurements were taken. Stored in run.json."""
+
+    methods: Sequence[str]
+    checks: Sequence[str]
+    looks: Sequence[int]  # the planned sample sizes, which the intervals pay for
+    skipped: Mapping[str, Mapping[str, str]]  # check -> method -> why it could not run
+    score_output: bool = False
+
+
+def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> list[Row]:
+    taken: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in measurements:
+        taken[row["check"], row["method"]][row["measure"]].append(row)
+
+    summary = []
+    for check in CHECKS:
+        for method in dict.fromkeys([*design.methods, *policy.require]):
+            if not concerns(check, method):
+                continue
+            by_measure = taken.get((check, method), {})
+            skip = design.skipped.get(check, {}).get(method)
+            for measure in measures_of(check):
+                required = policy.gates(measure, method)
+                row = dict.fromkeys(("value", "low", "high", "reason")) | {
+                    "check": check,
+                    "method": method,
+                    "measure": measure.name,
+                    "threshold": policy.threshold(measure),
+                    "n": 0,
+                    "required": required,
+                }
+                if measure.name in by_measure:
+                    row |= _estimate(measure, by_measure[measure.name], design)
+                    summary.append(row | _decide(measure, row, by_measure))
+                elif skip or required:
+                    summary.append(row | {"verdict": "skipped", "reason": skip or "it was not measured"})
+    return summary
+
+
+def verdict_of(rows: Iterable[Row]) -> str:
+    """Pass only if there are rows and all of them pass."""
+    verdicts = {row["verdict"] for row in rows}
+    if "fail" in verdicts:
+        return "fail"
+    return "pass" if verdicts == {"pass"} else "inconclusive"
+
+
+def overall_verdict(summary: Iterable[Row]) -> str:
+    return verdict_of(row for row in summary if row["required"])
+
+
+def deciding_rows(summary: Iterable[Row], method: str, gating_checks: Sequence[str]) -> list[Row]:
+    """The rows that would gate if this method were required."""
+    return [
+        row
+        for row in summary
+        if row["method"] == method and row["check"] in gating_checks and row["threshold"] is not None
+    ]
+
+
+def by_gain(summary: Iterable[Row]) -> list[str]:
+    """The measured methods, best first, without the control."""
+    gains = {
+        row["method"]: row["value"]
+        for row in summary
+        if row["measure"] == "gain" and row["value"] is not None and row["method"] != CONTROL
+    }
+    return sorted(gains, key=lambda method: -gains[method])
+
+
+def examples_to_decide(row: Row, examples: int) -> int | None:
+    """Roughly the sample that would decide an inconclusive row; None if no practical one would."""
+    if not row["n"] or row["low"] is None or row["value"] == row["threshold"]:
+        return None
+    edge = row["low"] if row["value"] > row["threshold"] else row["high"]
+    growth = ((row["value"] - edge) / (row["value"] - row["threshold"])) ** 2
+    # Half as many again: a sample that only just suffices on average decides half the time.
+    needed = 1.5 * examples * max(growth, MIN_REACTING / row["n"], 1)
+    step = 10 ** max(1, int(np.log10(needed)) - 1)
+    return ceil(needed / step) * step if needed <= 100_000 else None
+
+
+def _estimate(measure: Measure, rows: list[Row], design: Design) -> Row:
+    values = np.array([row["value"] for row in rows if row["value"] is not None])
+    missing = Counter(row["reason"] for row in rows if row["value"] is None)
+    reason = "; ".join(f"{count} left out: {why}" for why, count in sorted(missing.items())) or None
+    if not len(values):
+        return {"reason": reason}
+    interval: _stats.Interval | None
+    if measure.share:
+        interval = _stats.share_interval(int(values.sum()), len(values), len(design.looks))
+    elif measure.bounds is None or (measure.in_output_units and design.score_output):
+        interval = _stats.student_interval(values, len(design.looks))
+    else:
+        interval = _stats.betting_interval(values, measure.bounds, design.looks)
+    low, high = interval or (None, None)
+    return {"value": float(values.mean()), "low": low, "high": high, "n": len(values), "reason": reason}
+
+
+def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]]) -> Row:
+    threshold = row["threshold"]
+    if threshold is None:
+        return {"verdict": "info"}
+    if measure.needs_reaction and row["n"] < MIN_REACTING:
+        examples = len(by_measure[measure.name])
+        return _undecided(f"{row['n']} of {examples} examples react to erasure; {MIN_REACTING} are needed")
+    if row["low"] is None:
+        return _undecided(row["reason"] or "too few distinct values for an interval")
+    if measure.higher_is_better:
+        good, bad = row["low"] >= threshold, row["high"] < threshold
+    else:
+        good, bad = row["high"] <= threshold, row["low"] > threshold
+    if bad:
+        side = "below" if measure.higher_is_better else "above"
+        return {"verdict": "fail", "reason": f"the whole interval is {side} the threshold"}
+    if not good:
+        return _undecided("the interval includes the threshold")
+    if any(marker["value"] for marker in by_measure.get(measure.lower_bound_if or "", ())):
+        return _undecided("a search gives only a lower bound, which cannot prove a pass")
+    return {"verdict": "pass"}
+
+
+def _undecided(reason: str) -> Row:
+    return {"verdict": "inconclusive", "reason": reason}

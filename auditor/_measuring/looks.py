@@ -1,0 +1,61 @@
+"""Measures a growing sample, and judges it at each planned size."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from auditor._judge import Design, Row, summarise
+from auditor._measuring.estimate import announce
+from auditor._measuring.plan import AUTO_LOOKS, Plan, is_settled
+from auditor._measuring.runner import OutOfTime, Runner
+from auditor._measuring.sample import Sample
+from auditor._policy import Policy
+
+
+@dataclass(frozen=True)
+class Outcome:
+    design: Design
+    summary: list[Row]
+    warnings: list[str] = field(default_factory=list)
+
+
+def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Outcome:
+    probe = runner.probe
+    summary: list[Row] = []
+    for size in plan.design.looks:
+        measured = len(sample.drawn)
+        with runner.stage("predict"):
+            examples = sample.draw_to(size, probe)
+            if not examples:
+                break
+            if not measured:
+                if probe.traits.task == "score":
+                    probe.score_spread = _spread([float(probe.reference(e)) for e in examples[: AUTO_LOOKS[0]]])
+                announce(plan, examples, runner)
+        try:
+            runner.measure(examples, plan.work_after(measured))
+        except OutOfTime:
+            sample.put_back(measured)
+            return _cut_short(plan, policy, summary, measured)
+        summary = summarise(runner.findings.measurements, plan.design, policy)
+        if plan.auto and is_settled(summary, policy, len(sample.drawn)):
+            break
+    return Outcome(plan.design, summary)
+
+
+def _spread(scores: list[float]) -> float:
+    """Never so small that rounding would pass for a reaction."""
+    return max(float(np.std(scores)), 1e-3 * max(1.0, float(np.abs(scores).max())))
+
+
+def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int) -> Outcome:
+    warning = f"The time limit stopped the audit at {measured} examples, so another run may not repeat it."
+    if measured:
+        return Outcome(plan.design, summary, [warning])
+    reason = f"the time limit came before the first {plan.design.looks[0]} examples were done; raise it"
+    skipped = {
+        check: dict.fromkeys(plan.everything.checks.get(check, ()), reason) | {**plan.design.skipped.get(check, {})}
+        for check in plan.design.checks
+    }
+    design = replace(plan.design, skipped=skipped)
+    return Outcome(design, summarise([], design, policy), [warning])

@@ -1,0 +1,104 @@
+"""Which methods and checks an audit runs, on how many examples, and when it stops."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from auditor import _catalog
+from auditor._checks import CHECKS
+from auditor._data.heatmaps import Heatmaps
+from auditor._judge import Design, Row, by_gain, deciding_rows, overall_verdict, verdict_of
+from auditor._measuring.sample import Sample
+from auditor._methods import method_named
+from auditor._methods.custom import custom_method
+from auditor._methods.method import Method
+from auditor._model import Traits
+from auditor._policy import Policy
+from auditor._settings import Settings
+
+AUTO_LOOKS = (32, 64, 128, 256, 512, 1024)
+# Under `auto`, what does not gate is measured on no more examples than this.
+SIDE_SAMPLE = 128
+
+
+@dataclass(frozen=True)
+class Work:
+    methods: Sequence[Method]
+    checks: Mapping[str, Sequence[str]]  # the methods that each check measures
+
+
+@dataclass(frozen=True)
+class Plan:
+    design: Design
+    everything: Work
+    gating: Work
+    auto: bool
+
+    def work_after(self, examples: int) -> Work:
+        return self.gating if self.auto and examples >= SIDE_SAMPLE else self.everything
+
+
+def make_plan(settings: Settings, policy: Policy, traits: Traits, sample: Sample, heatmaps: Heatmaps | None) -> Plan:
+    methods = _methods(settings, policy, heatmaps)
+    skipped: dict[str, dict[str, str]] = defaultdict(dict)
+    runs: dict[str, list[str]] = defaultdict(list)
+    for check in CHECKS:
+        no_data = None if check.name != "plausibility" or sample.has_rationales else "the data has no rationales"
+        # Completeness costs nothing, and says whether to trust the scores that the other checks used.
+        chosen = check.name in (*settings.checks, "completeness") if settings.checks else not no_data
+        gates = check.name in policy.checks and any(_catalog.concerns(check.name, name) for name in policy.require)
+        for method in methods if chosen or gates else ():
+            if _catalog.concerns(check.name, method.name):
+                if reason := method.unmet(traits) or check.unmet(traits) or no_data:
+                    skipped[check.name][method.name] = reason
+                else:
+                    runs[check.name].append(method.name)
+
+    runnable = [method for method in methods if not method.unmet(traits)]
+    gating = {
+        check: required
+        for check, measured in runs.items()
+        if check in (*policy.checks, "completeness") and (required := [m for m in measured if m in policy.require])
+    }
+    design = Design(
+        methods=[method.name for method in methods],
+        checks=list({**runs, **skipped}),
+        looks=_looks(settings, sample.most),
+        skipped=dict(skipped),
+        score_output=traits.task == "score",
+    )
+    required_work = Work([method for method in runnable if method.name in policy.require], gating)
+    return Plan(design, Work(runnable, dict(runs)), required_work, settings.examples == "auto")
+
+
+def _methods(settings: Settings, policy: Policy, heatmaps: Heatmaps | None) -> list[Method]:
+    asked = settings.methods or [method.name for method in _catalog.METHODS if not method.opt_in]
+    names = dict.fromkeys([*asked, *policy.require, *(["custom"] if heatmaps else []), _catalog.CONTROL])
+    order = [method.name for method in _catalog.METHODS]
+    return [
+        custom_method(heatmaps) if name == "custom" else method_named(name)
+        for name in sorted(names, key=lambda name: order.index(name.partition(":")[0]))
+    ]
+
+
+def _looks(settings: Settings, available: int) -> list[int]:
+    wanted = {"auto": AUTO_LOOKS[-1], "all": available}.get(str(settings.examples)) or int(settings.examples)
+    final = min(wanted, available)
+    # A time limit needs earlier looks to fall back on.
+    staged = settings.examples == "auto" or settings.time_limit is not None
+    return [*(size for size in AUTO_LOOKS if staged and size < final), final]
+
+
+def is_settled(summary: list[Row], policy: Policy, examples: int) -> bool:
+    """Whether another look could still change what the user is told to do."""
+    verdict = overall_verdict(summary)
+    if verdict == "pass":
+        return True
+    if verdict == "inconclusive" and any(row["required"] and row["verdict"] == "inconclusive" for row in summary):
+        return False
+    # What was required fails or cannot run, so the user needs to know what to use instead.
+    others = [method for method in by_gain(summary) if method not in policy.require]
+    if examples >= SIDE_SAMPLE or not others:
+        return True
+    verdicts = [verdict_of(deciding_rows(summary, method, policy.checks)) for method in others]
+    return next((verdict == "pass" for verdict in verdicts if verdict != "fail"), True)

@@ -1,0 +1,122 @@
+"""Assembles the report of a finished audit."""
+
+import platform
+import sys
+from collections import Counter
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from auditor._adapters.subject import Subject
+from auditor._data import Dataset, Record
+from auditor._data.heatmaps import Heatmaps
+from auditor._judge import Design, overall_verdict
+from auditor._measuring.accuracy import Accuracy, measure_accuracy
+from auditor._measuring.looks import Outcome
+from auditor._measuring.runner import Runner
+from auditor._measuring.sample import Sample
+from auditor._methods import loo, shap
+from auditor._model import Example
+from auditor._outputs import is_score, log_odds
+from auditor._policy import Policy
+from auditor._probe import Probe
+from auditor._report import Report, table
+from auditor._settings import Settings
+from auditor._version import __version__
+
+_MANY_UNKNOWN = 0.3
+
+
+def make_report(
+    *,
+    subject: Subject,
+    dataset: Dataset,
+    heatmaps: Heatmaps | None,
+    settings: Settings,
+    policy: Policy,
+    sample: Sample,
+    runner: Runner,
+    outcome: Outcome,
+    device: str,
+) -> Report:
+    probe, provenance = runner.probe, subject.provenance
+    design, summary = outcome.design, outcome.summary
+    labels = [example.record.label for example in (*sample.drawn, *sample.waiting)]
+    accuracy = measure_accuracy(sample.drawn, labels, probe.traits)
+    counts = sample.counts()
+    run = {
+        "verdict": overall_verdict(summary),
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "model": {"name": provenance.name, "kind": provenance.kind, "task": probe.traits.task}
+        | {"labels": list(probe.traits.labels), "tokenizer_sha256": subject.encoder.sha256}
+        | {"loader_sha256": None, "hub_revision": None, **provenance.facts},
+        "data": {"name": dataset.name, "sha256": dataset.sha256, "format": dataset.format}
+        | {"fields": asdict(dataset.fields), "attributions_sha256": heatmaps.sha256 if heatmaps else None},
+        "settings": {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(settings).items()},
+        "used": {"hide": probe.traits.hide, "device": device, "score_spread": probe.score_spread},
+        "policy": policy.as_json(),
+        "design": asdict(design),
+        "sample": counts
+        | {"predicted": dict(Counter(example.prediction for example in sample.drawn)) if probe.traits.labels else {}}
+        | {"accuracy": accuracy.value, "labelled": accuracy.labelled},
+        "warnings": [*outcome.warnings, *accuracy.warnings, *provenance.warnings, *_warnings(counts, runner)],
+        "notes": [
+            *dataset.notes,
+            *accuracy.notes,
+            *provenance.notes,
+            *_grouping_notes(sample, design, probe),
+        ],
+        "versions": _versions(),
+        "stages": {name: dict(stage) for name, stage in runner.stages.items()},
+    }
+    examples = [_audited(example, probe, accuracy) for example in sample.drawn]
+    examples += [_record(record, accuracy) | {"skipped": reason} for record, reason in sample.skipped]
+    findings = {name: table(name, rows) for name, rows in vars(runner.findings).items()}
+    return Report(table("summary", summary), table("examples", examples), **findings, run=run)
+
+
+def _record(record: Record, accuracy: Accuracy) -> dict[str, Any]:
+    known = {"row": record.row, "id": record.id, "key": record.key, "text": record.text, "pair": record.pair}
+    return known | {"label": accuracy.name_of(record.label), "copies": record.copies, "truncated": False}
+
+
+def _audited(example: Example, probe: Probe, accuracy: Accuracy) -> dict[str, Any]:
+    logits = probe.reference(example)
+    start, end = example.target_span or (None, None)
+    return _record(example.record, accuracy) | {
+        "prediction": example.prediction,
+        "probability": None if is_score(logits) else float(log_odds(logits, example.target).sigmoid()),
+        "units": len(example.units),
+        "truncated": example.truncated,
+        "target_start": start,
+        "target_end": end,
+    }
+
+
+def _warnings(counts: dict[str, Any], runner: Runner) -> list[str]:
+    warnings = [
+        f"{method} gave scores that are not finite on {count} examples, which are left out of its results."
+        for method, count in runner.not_finite.items()
+    ]
+    if counts["unknown_share"] > _MANY_UNKNOWN:
+        warnings.append(
+            f"{counts['unknown_share']:.0%} of the tokens are unknown to the model. "
+            "Check that the tokenizer and the data are its own."
+        )
+    return warnings
+
+
+def _grouping_notes(sample: Sample, design: Design, probe: Probe) -> list[str]:
+    notes = []
+    for method, most in (("loo", loo.most_groups(probe.traits)), ("shap", shap.MAX_PLAYERS)):
+        if method in design.methods and any(len(example.units) > most for example in sample.drawn):
+            notes.append(f"On texts of over {most} words, {method} scored {most} groups of neighbouring words.")
+    return notes
+
+
+def _versions() -> dict[str, str]:
+    used = [name for name in ("torch", "transformers", "captum", "numpy", "scipy", "pyarrow") if name in sys.modules]
+    return {"auditor": __version__, "python": platform.python_version()} | {
+        name: metadata.version(name) for name in used
+    }

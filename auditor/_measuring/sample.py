@@ -1,0 +1,115 @@
+"""The examples of one audit, drawn as they are needed, and an account of every record left out."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from auditor._adapters.encoders import DEFAULT_LIMIT
+from auditor._adapters.subject import Subject
+from auditor._data import Record
+from auditor._data.sampling import Page
+from auditor._errors import AuditError
+from auditor._model import Example
+from auditor._probe import Probe
+from auditor._seeds import digest
+
+EMPTY = "it has no text"
+ONE_UNIT = "one word has no ranking"
+SAME_INPUT = "the model reads it as the same input as another record"
+
+
+class Sample:
+    """A page of records is encoded at once, so that its unusable ones are counted even if never drawn."""
+
+    def __init__(self, first: Page, later: Iterator[Page], subject: Subject, max_length: int | None) -> None:
+        self._later, self._encoder = later, subject.encoder
+        own_limit = subject.encoder.limit
+        self.limit = min(max_length or own_limit or DEFAULT_LIMIT, own_limit or max_length or DEFAULT_LIMIT)
+        if max_length and max_length > self.limit:
+            subject.provenance.notes.append(f"--max-length is past the model's limit, so {self.limit} was used.")
+        self.total, self.total_blank = first.total, first.total_blank
+        self.skipped: list[tuple[Record, str]] = [(record, EMPTY) for record in first.blank]
+        self.drawn: list[Example] = []
+        self.waiting: deque[Example] = deque()
+        self.screened: Counter[str] = Counter()
+        self._inputs: set[bytes] = set()
+        self._whole_file = False
+        self.has_rationales = any(record.rationale for record in first.records)
+        self._screen(first)
+        self._ensure_waiting()
+        if not self.waiting:
+            raise self._nothing_usable()
+
+    @property
+    def most(self) -> int:
+        """How many examples there could be in all; exact for a file that has been screened whole."""
+        unscreened = 0 if self._whole_file else self.total - self.total_blank - self.screened["records"]
+        return len(self.drawn) + len(self.waiting) + unscreened
+
+    def draw_to(self, size: int, probe: Probe) -> list[Example]:
+        """The further examples that bring the sample to `size`; fewer if the data runs out."""
+        before = len(self.drawn)
+        while len(self.drawn) < size and self._ensure_waiting():
+            batch = [self.waiting.popleft() for _ in range(min(size - len(self.drawn), len(self.waiting), 256))]
+            for example, aimed in zip(batch, probe.predict(batch), strict=True):
+                if isinstance(aimed, str):
+                    self.skipped.append((example.record, aimed))
+                else:
+                    self.drawn.append(aimed)
+        if not self.drawn:
+            raise self._nothing_usable()
+        return self.drawn[before:]
+
+    def put_back(self, keep: int) -> None:
+        """Forgets the examples past the first `keep`, which were drawn but not measured."""
+        self.waiting.extendleft(reversed(self.drawn[keep:]))
+        del self.drawn[keep:]
+
+    def counts(self) -> dict[str, Any]:
+        return {
+            "records": self.total,
+            "screened": self.screened["records"] + self.total_blank,
+            "audited": len(self.drawn),
+            "available": self.most,
+            "skipped": self._skip_counts(),
+            "copies": self.screened["copies"],
+            "truncated": sum(example.truncated for example in self.drawn),
+            "too_long": self.screened["too long"],
+            "max_length": self.limit,
+            "unknown_share": sum(e.unknown for e in self.drawn) / max(1, sum(len(e.content) for e in self.drawn)),
+        }
+
+    def _skip_counts(self) -> dict[str, int]:
+        counts = Counter(reason for record, reason in self.skipped if record.text.strip())
+        return dict(counts + Counter({EMPTY: self.total_blank}))
+
+    def _ensure_waiting(self) -> bool:
+        while not self.waiting and not self._whole_file:
+            self._screen(next(self._later))
+        return bool(self.waiting)
+
+    def _screen(self, page: Page) -> None:
+        self._whole_file = page.last
+        for record in page.records:
+            self.screened.update(records=record.copies, copies=record.copies - 1)
+            example = self._encoder.encode(record, self.limit)
+            key = digest(*(np.asarray(values).tobytes() for values in example.feed.values()))
+            if len(example.units) < 2:
+                self.skipped.append((record, ONE_UNIT if example.units else EMPTY))
+            elif not all(len(values) for values in example.feed.values()):
+                self.skipped.append((record, "its second text is empty"))
+            elif key in self._inputs:
+                self.skipped.append((record, SAME_INPUT))  # it would not be an independent example
+            else:
+                self._inputs.add(key)
+                self.screened["too long"] += example.truncated
+                self.waiting.append(example)
+
+    def _nothing_usable(self) -> AuditError:
+        reasons = "; ".join(f"{count}: {reason}" for reason, count in self._skip_counts().items())
+        return AuditError(
+            f"The data has no usable text ({reasons}). An audit needs texts of two words or more; "
+            "if the wrong column was read, name the right one with --text-field."
+        )

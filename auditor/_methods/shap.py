@@ -1,0 +1,81 @@
+"""Shapley values of the hiding game, by Leverage SHAP (Musco and Witter 2025)."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from math import comb
+
+import numpy as np
+
+from auditor._methods.groups import neighbour_groups, shared_out
+from auditor._methods.method import Method
+from auditor._model import Example, Traits
+from auditor._probe import Probe
+
+MAX_PLAYERS = 64
+EVALUATIONS_PER_PLAYER = 8
+
+
+def shapley(probe: Probe, examples: Sequence[Example]) -> list[np.ndarray]:
+    groups = [neighbour_groups(example, MAX_PLAYERS) for example in examples]
+    subsets = [
+        draw_subsets(int(group[-1]) + 1, EVALUATIONS_PER_PLAYER * (int(group[-1]) + 1), probe.rng(example, "shap"))
+        for example, group in zip(examples, groups, strict=True)
+    ]
+    # The last row of each is the empty set.
+    keeps = [
+        np.vstack([drawn[:, group], np.zeros(len(group), bool)]) for drawn, group in zip(subsets, groups, strict=True)
+    ]
+    return [
+        shared_out(solve(drawn, effect.shift[:-1] - effect.shift[-1], -effect.shift[-1]), group)
+        for drawn, group, effect in zip(subsets, groups, probe.hide(examples, keeps), strict=True)
+    ]
+
+
+def draw_subsets(players: int, budget: int, rng: np.random.Generator) -> np.ndarray:
+    """Distinct proper subsets, each with its complement, spread evenly over the sizes. All, if they fit."""
+    sizes = range(1, players // 2 + 1)
+    # A pair covers two sizes; at exactly half, both its members have the one size.
+    available = {size: comb(players, size) // (2 if 2 * size == players else 1) for size in sizes}
+    pairs = dict.fromkeys(sizes, 0)
+    for _ in range(min(budget // 2, sum(available.values()))):
+        unfilled = (size for size in sizes if pairs[size] < available[size])
+        pairs[min(unfilled, key=lambda size: pairs[size] * (2 if 2 * size == players else 1))] += 1
+
+    drawn = [members for size in sizes for members in _distinct(players, size, pairs[size], available[size], rng)]
+    subsets = np.zeros((len(drawn), players), dtype=bool)
+    for row, members in enumerate(drawn):
+        subsets[row, members] = True
+    return np.vstack([subsets, ~subsets])
+
+
+def _distinct(players: int, size: int, count: int, available: int, rng: np.random.Generator) -> list[list[int]]:
+    # At exactly half, leaving the last player out picks one member of each pair.
+    pool = players - 1 if 2 * size == players else players
+    if available <= 4 * count:
+        every = list(combinations(range(pool), size))
+        return [list(every[number]) for number in rng.permutation(available)[:count]]
+    found: dict[frozenset[int], list[int]] = {}
+    while len(found) < count:
+        members = rng.permutation(pool)[:size].tolist()
+        found[frozenset(members)] = members
+    return list(found.values())
+
+
+def solve(subsets: np.ndarray, values: np.ndarray, total: float) -> np.ndarray:
+    """Weighted least squares for scores that sum to `total`. `values` are relative to the empty set."""
+    players = subsets.shape[1]
+    sizes = subsets.sum(1)
+    root_weights = (sizes * (players - sizes) * np.bincount(sizes)[sizes]) ** -0.5
+    # Centred rows leave the sum free, so the constraint is met by adding the equal shares back.
+    centred = subsets - sizes[:, None] / players
+    residuals = values - total * sizes / players
+    deviations = np.linalg.lstsq(centred * root_weights[:, None], residuals * root_weights, rcond=1e-10)[0]
+    return deviations - deviations.mean() + total / players
+
+
+def _cost(traits: Traits, example: Example) -> float:
+    kept = example.length if traits.hide == "mask" else example.length - len(example.content) / 2
+    return EVALUATIONS_PER_PLAYER * min(len(example.units), MAX_PLAYERS) * kept
+
+
+METHOD = Method("shap", shapley, _cost, signed=True)

@@ -1,0 +1,1 @@
+"""The plain modules that `auditor train` builds, and their checkpoint format."""

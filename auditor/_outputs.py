@@ -1,0 +1,49 @@
+"""How far one output is from another. A single column is a score, already divided by its spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# How much float32 logits can differ between batches, relative to their size.
+_LOGIT_NOISE = 1e-5
+
+
+def is_score(logits: Tensor) -> bool:
+    return logits.shape[-1] == 1
+
+
+def log_odds(logits: Tensor, target: int) -> Tensor:
+    if is_score(logits):
+        return logits[..., 0]
+    others = torch.cat([logits[..., :target], logits[..., target + 1 :]], dim=-1)
+    return logits[..., target] - others.logsumexp(-1)
+
+
+def tvd(logits: Tensor, reference: Tensor) -> Tensor:
+    if is_score(logits):
+        return (logits - reference).abs()[..., 0]
+    return (logits.softmax(-1) - reference.softmax(-1)).abs().sum(-1) / 2
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What each of several changes to one example did to its output."""
+
+    shift: np.ndarray  # of the target's log-odds
+    drop: np.ndarray  # of the target's probability
+    tvd: np.ndarray
+    noise: np.ndarray  # the float error in `drop` and `tvd`
+
+    @classmethod
+    def of(cls, logits: Tensor, reference: Tensor, target: int) -> "Effect":
+        before, after = log_odds(reference, target), log_odds(logits, target)
+        noise = _LOGIT_NOISE * logits.abs().amax(-1).clamp(min=1)
+        if is_score(logits):
+            drop = before - after
+        else:
+            # Through the other classes' share, which does not saturate for a confident prediction.
+            drop = torch.sigmoid(-after) - torch.sigmoid(-before)
+            noise = noise * (2 - logits.softmax(-1).amax(-1) - reference.softmax(-1).amax(-1))
+        return cls((after - before).numpy(), drop.numpy(), tvd(logits, reference).numpy(), noise.numpy())

@@ -1,0 +1,1 @@
+"""Renderings of a report. They read only the `Report`, never a model."""

@@ -1,0 +1,54 @@
+"""What was audited, and the limits to state beside the result."""
+
+from auditor._render.findings import listed
+from auditor._report import Report
+
+
+def audited_facts(report: Report) -> list[tuple[str, str]]:
+    """What was audited, as labelled lines."""
+    run = report.run
+    model, data, sample = run["model"], run["data"], run["sample"]
+    columns = ", ".join(f"{role}: {name}" for role, name in data["fields"].items() if name is not None)
+    facts = [
+        (
+            "Model",
+            f"{model['name']} ({model['kind']}{'' if model['task'] == 'classes' else ', ' + model['task']})",
+        )
+    ]
+    if "attention" in model:
+        facts.append(("Attention", model["attention"]))
+    facts.append(("Data", f"{data['name']} ({data['format']}; {columns})"))
+    hiding = {"delete": "deleting", "mask": "masking"}[run["used"]["hide"]]
+    facts.append(("Examples", f"{sample['audited']:,} of {sample['records']:,} records; words hidden by {hiding}"))
+    among = "" if sample["screened"] >= sample["records"] else f" (among {sample['screened']:,} records looked at)"
+    skipped = "; ".join(f"{count:,}: {reason}" for reason, count in sample["skipped"].items())
+    facts.append(("Skipped", (skipped or "none") + among))
+    cut = f"{sample['truncated']:,} audited, of {sample['too_long']:,} over {sample['max_length']} tokens"
+    facts.append(("Truncated", cut + among if sample["too_long"] else "none"))
+    if sample["copies"]:
+        facts.append(("Copies", f"{sample['copies']:,} repeated records were counted once{among}"))
+    if model["labels"]:
+        facts.append(("Predicted", _classes_covered(sample["predicted"], len(model["labels"]))))
+    if sample["accuracy"] is not None:
+        facts.append(("Accuracy", f"{sample['accuracy']:.0%} on {sample['labelled']:,} labelled examples"))
+    return facts
+
+
+def _classes_covered(predicted: dict[str, int], classes: int) -> str:
+    common = sorted(predicted.items(), key=lambda item: (-item[1], item[0]))
+    shown = ", ".join(f"{name} {count}" for name, count in common[:5]) + (", ..." if len(common) > 5 else "")
+    return f"{len(predicted)} of {classes} classes ({shown})"
+
+
+def limits(report: Report) -> list[str]:
+    """What to keep in mind beside the figures."""
+    notes = list(report.run["notes"])
+    for row in report.summary.to_pylist():
+        if row["measure"] == "missed" and row["value"]:
+            missed = round(row["value"] * row["n"])
+            notes.append(f"integrated-gradients missed its sum by over 5% on {missed} of {row['n']} examples.")
+    if flattered := [method for method in ("loo", "shap") if method in report.run["design"]["methods"]]:
+        notes.append(f"Erasure flatters {listed(flattered)}, by hiding words in the same way.")
+    if report.run["model"]["task"] not in ("tokens", "span"):
+        notes.append("Another --hide can give another verdict.")
+    return notes

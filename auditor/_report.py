@@ -1,0 +1,115 @@
+"""An audit's results: tables and a description of the run, saved as Parquet and JSON."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from auditor._errors import AuditError, brief
+from auditor._folder import FORMAT, MANIFEST, check_writable, write_folder
+from auditor._judge import EXIT_CODES
+
+FORMAT_VERSION = 1
+
+_TEXT, _WHOLE, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+SCHEMAS = {
+    "summary": pa.schema(
+        {"check": _TEXT, "method": _TEXT, "measure": _TEXT, "value": _REAL, "low": _REAL, "high": _REAL}
+        | {"threshold": _REAL, "n": _WHOLE, "required": _FLAG, "verdict": _TEXT, "reason": _TEXT}
+    ),
+    "examples": pa.schema(
+        {"row": _WHOLE, "id": _TEXT, "key": _TEXT, "text": _TEXT, "pair": _TEXT, "label": _TEXT}
+        | {"prediction": _TEXT, "probability": _REAL, "units": _WHOLE, "truncated": _FLAG, "skipped": _TEXT}
+        | {"copies": _WHOLE, "target_start": _WHOLE, "target_end": _WHOLE}
+    ),
+    "measurements": pa.schema(
+        {"row": _WHOLE, "check": _TEXT, "method": _TEXT, "measure": _TEXT, "value": _REAL, "reason": _TEXT}
+    ),
+    "attributions": pa.schema(
+        {"row": _WHOLE, "method": _TEXT, "unit": _WHOLE, "text": _TEXT, "segment": _WHOLE}
+        | {"start": _WHOLE, "end": _WHOLE, "score": _REAL}
+    ),
+    "curves": pa.schema({"row": _WHOLE, "check": _TEXT, "method": _TEXT, "series": _TEXT, "x": _REAL, "y": _REAL}),
+}
+
+
+def table(name: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    return pa.Table.from_pylist(list(rows), schema=SCHEMAS[name])
+
+
+def check_destination(path: str | os.PathLike[str]) -> None:
+    check_writable(Path(path), [MANIFEST, *(f"{name}.parquet" for name in SCHEMAS)])
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The result of one audit. The tables are `pyarrow.Table`s; `run` is the content of run.json."""
+
+    summary: pa.Table
+    examples: pa.Table
+    measurements: pa.Table
+    attributions: pa.Table
+    curves: pa.Table
+    run: dict[str, Any]
+
+    @property
+    def verdict(self) -> str:
+        """ "pass", "fail" or "inconclusive"."""
+        return str(self.run["verdict"])
+
+    @property
+    def exit_code(self) -> int:
+        """The status that `auditor check` ends with."""
+        return EXIT_CODES[self.verdict]
+
+    def __repr__(self) -> str:
+        required = ", ".join(self.run["policy"]["require"])
+        return f"<Report: {self.verdict} for {required} on {self.run['sample']['audited']} examples>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the report folder, replacing an earlier report there and nothing else."""
+        files = {f"{name}.parquet": _parquet(getattr(self, name)) for name in SCHEMAS}
+        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **self.run, "files": hashes}
+        files[MANIFEST] = json.dumps(manifest, indent=2, allow_nan=False).encode() + b"\n"
+        write_folder(Path(path), files)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Report":
+        """Opens a folder written by `save` or by `auditor check`."""
+        folder = Path(path)
+        try:
+            run = json.loads((folder / MANIFEST).read_bytes())
+            if run["format"] != FORMAT:
+                raise ValueError(f"its format is {run['format']!r}")
+            if run["format_version"] > FORMAT_VERSION:
+                raise AuditError(
+                    f"{folder} has report format version {run['format_version']}, and this auditor reads "
+                    f"up to version {FORMAT_VERSION}. Upgrade the auditor."
+                )
+            hashes = run.pop("files")
+            return cls(**{name: _verified(folder / f"{name}.parquet", hashes) for name in SCHEMAS}, run=run)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise AuditError(
+                f"{folder} is not a whole auditor report ({brief(error)}). "
+                "Name a folder that `auditor check` wrote, or run the audit again."
+            ) from error
+
+
+def _parquet(content: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(content, sink, compression="zstd")
+    return bytes(sink.getvalue())
+
+
+def _verified(path: Path, hashes: Mapping[str, str]) -> pa.Table:
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != hashes[path.name]:
+        raise ValueError(f"{path.name} is not the file that {MANIFEST} describes")
+    return pq.ParquetFile(pa.BufferReader(content)).read()

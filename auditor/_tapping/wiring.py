@@ -1,0 +1,171 @@
+"""Where a module's embeddings and attention are, and how to run it with them exposed."""
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from auditor._errors import AuditError
+from auditor._model import Edit
+from auditor._tapping.replay import Prefix, ReplayPlan
+from auditor._tapping.tap import Call, Handler, Narrowing, Tap
+
+Batch = dict[str, Tensor]
+IDS = "input_ids"
+BLANK = "blank"  # flags the positions whose embedding is replaced by zeros
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """An embedding of the input's ids."""
+
+    call: Call
+    time_major: bool
+
+    def standard(self, embedded: Tensor, rows: int, length: int) -> Tensor:
+        if self.time_major:
+            return embedded.reshape(length, rows, -1).transpose(0, 1)
+        return embedded.reshape(rows, length, -1)
+
+    def native(self, standard: Tensor, like: Tensor) -> Tensor:
+        return (standard.transpose(0, 1) if self.time_major else standard).reshape(like.shape).contiguous()
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A tensor that sums to 1 over the input's positions."""
+
+    call: Call
+    name: str
+    axes: tuple[int, ...]  # the order that gives rows, heads, queries if any, keys
+    pooled: bool
+    heads: int
+
+    def standard(self, tensor: Tensor, rows: int) -> Tensor:
+        ordered = tensor.permute(self.axes)
+        keys = ordered.shape[-1]
+        return ordered.reshape(rows, -1, 1 if self.pooled else keys, keys)
+
+    def native(self, standard: Tensor, like: Tensor) -> Tensor:
+        ordered = standard.to(like).reshape([like.shape[axis] for axis in self.axes])
+        return ordered.movedim(tuple(range(like.ndim)), self.axes).contiguous()
+
+
+@dataclass(frozen=True)
+class Wiring:
+    module: nn.Module
+    call: Callable[[nn.Module, Batch], Any]
+    max_rows: int | None = 1  # distinct rows in one pass
+    fill: int = 1  # smaller batches are filled up to this by repeating a row
+    no_dropout: bool = False
+    logits_at: Call | None = None  # the final softmax or sigmoid, whose input is read in place of the output
+    lookups: tuple[Lookup, ...] = ()
+    sites: tuple[Weights, ...] = ()
+    narrowing: Narrowing | None = None
+    replay: ReplayPlan | None = None
+
+    def filled(self, batch: Batch) -> Batch:
+        return {name: _fill(tensor, self.fill) for name, tensor in batch.items() if name != BLANK}
+
+    def run(self, batch: Batch, edit: Edit | None = None) -> Tensor:
+        """The output as `[rows, numbers]`."""
+        return _Pass(self, batch, edit or Edit()).run()
+
+    def record(self, batch: Batch) -> Prefix | None:
+        """The work that one row takes to reach the last site."""
+        if self.replay is None:
+            return None
+        prefix = Prefix(self.replay)
+        _Pass(self, batch, Edit()).run(recording=prefix)
+        return prefix
+
+
+def first_tensor(result: Any) -> Tensor:
+    """The logits in whatever a module returned."""
+    if isinstance(result, Mapping) and result:
+        result = result["logits"] if "logits" in result else next(iter(result.values()))
+    elif isinstance(result, tuple | list) and result:
+        result = result[0]
+    result = getattr(result, "logits", result)
+    if not isinstance(result, Tensor) or not result.is_floating_point():
+        what = f"a tensor of {result.dtype}" if isinstance(result, Tensor) else type(result).__name__
+        raise AuditError(f"The model returns {what}, not logits. Pass `call=` to auditor.wrap to pick them out.")
+    return result
+
+
+def _fill(tensor: Tensor, rows: int) -> Tensor:
+    missing = rows - len(tensor)
+    return torch.cat([tensor, tensor[-1:].expand(missing, *tensor.shape[1:])]) if missing > 0 else tensor
+
+
+class _Pass:
+    """One forward pass. Edits see the real rows only, in the standard layout."""
+
+    def __init__(self, wiring: Wiring, batch: Batch, edit: Edit) -> None:
+        self.wiring, self.batch, self.edit = wiring, batch, edit
+        self.rows, self.length = batch[IDS].shape
+        self.filled_rows = max(self.rows, wiring.fill)
+        self.logits: Tensor | None = None
+        self.waiting: dict[Call, Handler] = {}
+        if edit.embeddings or BLANK in batch:
+            for number, lookup in enumerate(wiring.lookups):
+                self.waiting[lookup.call] = partial(self._embedding, number)
+        for number in edit.sites:
+            self.waiting[wiring.sites[number].call] = partial(self._attention, number)
+        if wiring.logits_at:
+            self.waiting[wiring.logits_at] = self._read_logits
+
+    def run(self, recording: Prefix | None = None) -> Tensor:
+        wiring, prefix = self.wiring, self.edit.prefix
+        kinds = {call.kind for call in self.waiting}
+        if recording:
+            # Count every call that a later edit could wait for, so that replayed numbering holds.
+            kinds |= {site.call.kind for site in wiring.sites}
+            self.waiting[wiring.sites[-1].call] = recording.stop
+        tap = Tap(
+            kinds,
+            lambda call: self.waiting.pop(call, None),
+            no_dropout=wiring.no_dropout,
+            keep_gradients=torch.is_grad_enabled(),
+            narrowing=wiring.narrowing,
+        )
+        needed = kinds or wiring.no_dropout or wiring.narrowing
+        batch = wiring.filled(self.batch)
+        with (
+            recording.recording(tap) if recording else nullcontext(),
+            prefix.replaying(tap, self.filled_rows) if prefix else nullcontext(),
+            tap if needed else nullcontext(),
+        ):
+            output = first_tensor(wiring.call(wiring.module, batch))
+        if self.waiting:
+            call = next(iter(self.waiting))
+            raise RuntimeError(f"the {call.kind} at {call.file}:{call.line} did not run on this input")
+        return (output if self.logits is None else self.logits).reshape(self.filled_rows, -1)[: self.rows]
+
+    def _embedding(self, number: int, embedded: Tensor, _: Any) -> Tensor:
+        lookup = self.wiring.lookups[number]
+        standard = lookup.standard(embedded, self.filled_rows, self.length)[: self.rows]
+        if BLANK in self.batch:
+            standard = standard.masked_fill(self.batch[BLANK][..., None], 0)
+        if self.edit.embeddings:
+            standard = self.edit.embeddings(number, standard).clone()  # the module may change it in place
+        return lookup.native(_fill(standard, self.filled_rows), embedded)
+
+    def _attention(self, number: int, weights: Tensor, source: Any) -> Tensor:
+        site = self.wiring.sites[number]
+        assert self.edit.attention is not None
+        standard = site.standard(weights, self.filled_rows)[: self.rows]
+        if site.call.kind in ("softmax", "fused attention"):
+            scores = site.standard(source, self.filled_rows)[: self.rows]
+        else:
+            scores = standard.detach().log()
+        edited = self.edit.attention(number, standard, scores)
+        return weights if edited is standard else site.native(_fill(edited, self.filled_rows), weights)
+
+    def _read_logits(self, result: Tensor, source: Tensor) -> Tensor:
+        self.logits = source
+        return result

@@ -1,0 +1,1 @@
+"""`auditor train`: small models to audit."""

@@ -1,0 +1,90 @@
+"""Labelled texts for training, with a dev set."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from auditor._data import Data, Fields, open_dataset
+from auditor._data.labels import label_text
+from auditor._errors import AuditError
+from auditor._nets.vocabulary import words_of
+from auditor._progress import Progress
+from auditor._seeds import digest
+
+HELD_OUT = 0.1
+
+
+@dataclass(frozen=True)
+class Labelled:
+    key: str
+    words: list[str]
+    label: str
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: list[Labelled]
+    dev: list[Labelled]
+    labels: list[str]
+
+
+def read_corpus(data: Data, dev: Data | None, fields: Fields, max_length: int, seed: int, progress: Progress) -> Corpus:
+    train_items = _read(data, fields, max_length, progress)
+    labels = _in_natural_order({item.label for item in train_items})
+    if len(labels) < 2:
+        raise AuditError(f"Every record has the label '{labels[0]}'. Training needs at least two classes.")
+    if len(labels) > max(20, len(train_items) // 2):
+        raise AuditError(
+            f"There are {len(labels)} different labels in {len(train_items)} records, which does not look "
+            "like a set of classes. Name the right column with --label-field."
+        )
+    if dev is None:
+        # By input, so that no copy of a dev text is trained on.
+        keys = sorted({item.key for item in train_items}, key=lambda key: digest(seed, key))
+        if len(keys) < 2:
+            raise AuditError("There is only one distinct text. Training needs more records.")
+        held = set(keys[: max(1, round(HELD_OUT * len(keys)))])
+        dev_items = [item for item in train_items if item.key in held]
+        train_items = [item for item in train_items if item.key not in held]
+        progress.say(f"No --dev file: {len(dev_items)} records are held out to choose the best epoch.")
+    else:
+        dev_items = _read(dev, fields, max_length, progress)
+        if strangers := sorted({item.label for item in dev_items} - set(labels)):
+            raise AuditError(
+                f"The dev data has the label '{strangers[0]}', which the training data lacks. "
+                "Use the same labels in both."
+            )
+    return Corpus(train_items, dev_items, labels)
+
+
+def _in_natural_order(labels: set[str]) -> list[str]:
+    return sorted(labels, key=int) if all(label.isdecimal() for label in labels) else sorted(labels)
+
+
+def _read(data: Data, fields: Fields, max_length: int, progress: Progress) -> list[Labelled]:
+    dataset = open_dataset(data, fields)
+    if dataset.fields.pair is not None:
+        raise AuditError(
+            f"{dataset.name} holds pairs of texts, and this architecture reads one. Choose it with --text-field."
+        )
+    items = []
+    counts: Counter[str] = Counter()
+    for record in dataset.records():
+        words, label = words_of(record.text), label_text(record.label)
+        if isinstance(record.label, list | dict):
+            raise AuditError(f"{dataset.name}, record {record.row} has several labels. Give each record one.")
+        if not words or label is None:
+            counts["with no label left out" if words else "with no text left out"] += 1
+            continue
+        if len(words) > max_length:
+            counts[f"cut to {max_length} words"] += 1
+        items.append(Labelled(record.key, words[:max_length], label))
+    if not items:
+        raise AuditError(
+            f"{dataset.name} has no record with both a text and a label. "
+            "Name the columns with --text-field and --label-field."
+        )
+    for what, count in counts.items():
+        progress.say(f"{dataset.name}: {count} of the records {what}.")
+    for note in dataset.notes:
+        progress.say(note)
+    return sorted(items, key=lambda item: (item.key, item.label))

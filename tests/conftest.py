@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import ROOT, SAMPLE_DATA, SAMPLE_MODEL
+
+import auditor
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(os.environ.get("AUDITOR_DATA", ROOT.parent / "shared" / "data"))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared_data") and not SHARED.is_dir():
+        pytest.skip("the public data sets are not here; set AUDITOR_DATA to their folder")
+    if item.get_closest_marker("hub") and not os.environ.get("AUDITOR_HUB_TESTS"):
+        pytest.skip("downloads a model from the Hugging Face hub; set AUDITOR_HUB_TESTS=1 to run it")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets. Mark the test `shared_data`."""
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def sample_report():
+    """A full audit of the sample BiLSTM, on 32 examples."""
+    return auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, examples=32)

@@ -1,0 +1,76 @@
+"""What many test files use."""
+
+import io
+import json
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+SAMPLE_MODEL = ROOT / "sample_data" / "model.pt"
+SAMPLE_DATA = ROOT / "sample_data" / "data.jsonl"
+COMMAND = [sys.executable, "-m", "auditor"]
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+
+def cli(*arguments):
+    """Runs the command in this process, which saves importing torch again."""
+    from auditor._cli import main
+
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.argv", ["auditor", *map(str, arguments)]):
+        try:
+            main()
+        except SystemExit as stop:
+            return Run(stop.code, out.getvalue(), err.getvalue())
+    raise AssertionError("the command did not exit")
+
+
+def cli_process(*arguments, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    return Run(done.returncode, done.stdout, done.stderr)
+
+
+def assert_refused(run, *words):
+    assert run.code == 2, run.err
+    assert run.out == ""
+    assert run.err.count("Error:") == 1 and "Traceback" not in run.err
+    for word in words:
+        assert word in run.err
+
+
+def sample_records(count=None):
+    return [json.loads(line) for line in SAMPLE_DATA.read_text().splitlines()][:count]
+
+
+def write_jsonl(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def rows(table, **equal):
+    return [row for row in table.to_pylist() if all(row[name] == value for name, value in equal.items())]
+
+
+def summary_row(report, method, measure):
+    (row,) = rows(report.summary, method=method, measure=measure)[:1]
+    return row
+
+
+def scores(report, method, row):
+    return np.array([entry["score"] for entry in rows(report.attributions, method=method, row=row)])
+
+
+def audited(report):
+    return rows(report.examples, skipped=None)
