@@ -47,13 +47,22 @@ def open_table(data: Data) -> Table:
         return Table(str(path), hashlib.file_digest(file, "sha256").hexdigest(), "JSON Lines", lambda: read_jsonl(path))
 
 
+def _choose(first: Mapping[str, Any], wanted: Fields) -> Fields:
+    pairs = (("context", "question"), ("question", "answer"), ("premise", "hypothesis"), ("sentence1", "sentence2"))
+    text, pair = wanted.text, wanted.pair
+    if text is None:
+        text, pair = next((both for both in pairs if set(both) <= set(first)), ("text", pair))
+    labels = [name for name in ("label", "gold_label", "answer") if name in first and name not in (text, pair)]
+    return Fields(text, wanted.pair or pair, wanted.label or next(iter(labels), None))
+
+
 def open_dataset(data: Data, wanted: Fields) -> Dataset:
     table = open_table(data)
     name, rows = table.name, table.rows
     first = next(rows(), None)
     if first is None:
         raise AuditError(f"{name} has no records. Give a file with one JSON object per line.")
-    fields = Fields(wanted.text or "text", wanted.pair, wanted.label or ("label" if "label" in first else None))
+    fields = _choose(first, wanted)
     if fields.text not in first:
         raise AuditError(f"{name} has no field '{fields.text}'. Name the text with --text-field.")
 
@@ -64,7 +73,8 @@ def open_dataset(data: Data, wanted: Fields) -> Dataset:
         for number, row in enumerate(rows(), 1):
             pair = text(row, fields.pair) if fields.pair else None
             label = row.get(fields.label or "")
-            marked = tuple((0, start, end) for start, end in row.get("rationale") or ())
+            sources = ((0, "rationale"), (0, f"{fields.text}_rationale"), (1, f"{fields.pair}_rationale"))
+            marked = tuple((segment, start, end) for segment, key in sources for start, end in row.get(key) or ())
             yield Record(number, text(row, fields.text), pair, label, text(row, "id") or None, marked)
 
     return Dataset(name, table.sha256, table.format, fields, records)
