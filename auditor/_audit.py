@@ -17,7 +17,7 @@ from auditor._measuring.plan import make_plan
 from auditor._measuring.record import make_report
 from auditor._measuring.runner import Runner
 from auditor._measuring.sample import Sample
-from auditor._policy import Policy
+from auditor._policy import resolve_policy
 from auditor._probe import Probe
 from auditor._progress import Progress
 from auditor._report import Report, check_destination
@@ -38,7 +38,7 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
     """
     settings = Settings.of(options)
     if out is not None:
-        check_destination(out)
+        check_destination(out, settings.baseline)
     report = run_audit(model, data, settings, Progress())
     if out is not None:
         report.save(out)
@@ -47,7 +47,7 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
 
 def run_audit(source: Any, data: Data, settings: Settings, progress: Progress) -> Report:
     began = perf_counter()
-    policy = Policy(require=settings.require) if settings.require else Policy()
+    policy = resolve_policy(settings)
     device = choose_device(settings.device)
     dataset = open_dataset(data, Fields(settings.text_field, settings.pair_field, settings.label_field))
     heatmaps = read_heatmaps(settings.attributions) if settings.attributions else None
@@ -61,8 +61,14 @@ def run_audit(source: Any, data: Data, settings: Settings, progress: Progress) -
         runner.stages["load"]["seconds"] = perf_counter() - began
         runner.deadline = began + (settings.time_limit or math.inf)
         plan = make_plan(settings, policy, model.traits, sample, heatmaps)
+        if settings.heads:
+            from auditor._measuring.heads import audit_heads, check_heads_apply
+
+            check_heads_apply(model.traits)
         outcome = take_looks(plan, policy, sample, runner)
+        heads = audit_heads(sample, runner) if settings.heads and sample.drawn else None
         return make_report(
+            heads=heads,
             subject=subject,
             dataset=dataset,
             heatmaps=heatmaps,

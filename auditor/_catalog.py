@@ -42,6 +42,7 @@ class Measure:
     needs_reaction: bool = False  # defined only on examples that react to erasure
     in_output_units: bool = False  # has no bounds when the model's output is a score
     lower_bound_if: str | None = None  # the measure that marks values as mere lower bounds
+    paired: bool = False  # a change from the baseline, which passes unless it is proven too large
 
     @property
     def path(self) -> str:
@@ -77,9 +78,11 @@ MEASURES = (
     Measure("completeness", "error", None, higher_is_better=False),
     Measure("completeness", "missed", share=True, higher_is_better=False),
     Measure("completeness", "steps", None, higher_is_better=False),
+    Measure("regression", "win_rate_change", _SIGNED, threshold=-0.05, needs_reaction=True, paired=True),
 )
 
-CHECKS = ("erasure", "permutation", "agreement", "adversarial", "plausibility", "completeness")
+REGRESSION = "regression"
+CHECKS = ("erasure", "permutation", "agreement", "adversarial", "plausibility", "completeness", REGRESSION)
 GATING_CHECKS = ("erasure", "permutation")
 
 
@@ -102,9 +105,19 @@ def measures_of(check: str) -> tuple[Measure, ...]:
     return tuple(measure for measure in MEASURES if measure.check == check)
 
 
+def measure_at(path: str) -> Measure:
+    """The measure named "check.measure"."""
+    for measure in MEASURES:
+        if measure.path == path:
+            return measure
+    check, dot, _ = path.partition(".")
+    near = measures_of(known_check(check)) if dot or check in CHECKS else MEASURES
+    raise unknown_name("measure", path, (measure.path for measure in near))
+
+
 def concerns(check: str, method: str) -> bool:
     """Whether the check's question makes sense for this method, on any model."""
-    if check in ("erasure", "plausibility"):
+    if check in ("erasure", "plausibility", REGRESSION):
         return True
     if check == "completeness":
         return method == "integrated-gradients"

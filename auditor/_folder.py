@@ -48,6 +48,19 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         raise _unwritable(folder, error.strerror) from error
 
 
+def check_file_writable(path: Path) -> None:
+    try:
+        nearest = next(place for place in (path, *path.resolve().parents) if place.exists())
+    except OSError as error:
+        raise AuditError(f"Cannot write {path}: {error.strerror}. Name another file.") from error
+    if nearest.is_dir() == (nearest == path):
+        raise AuditError(
+            f"Cannot write {path}: {nearest} is a {'folder' if nearest == path else 'file'}. Name another file."
+        )
+    if not os.access(nearest, os.W_OK):
+        raise AuditError(f"Cannot write {path}: Permission denied. Name another file.")
+
+
 def write_file(path: Path, content: bytes) -> None:
     """One file, whole or not at all."""
     aside = path.with_name(f"{_STAGING}{uuid.uuid4().hex}")

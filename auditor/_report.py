@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,17 @@ SCHEMAS = {
     ),
     "curves": pa.schema({"row": _WHOLE, "check": _TEXT, "method": _TEXT, "series": _TEXT, "x": _REAL, "y": _REAL}),
 }
+_TABLES = (*SCHEMAS, "heads")
 
 
 def table(name: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     return pa.Table.from_pylist(list(rows), schema=SCHEMAS[name])
 
 
-def check_destination(path: str | os.PathLike[str]) -> None:
+def check_destination(path: str | os.PathLike[str], baseline: str | None = None) -> None:
+    if baseline and Path(baseline).expanduser().resolve() == Path(path).resolve():
+        # Otherwise a release that fails would pass on the second try, against itself.
+        raise AuditError(f"The report would replace its own baseline, {baseline}. Name another folder with --out.")
     check_writable(Path(path), [MANIFEST, *(f"{name}.parquet" for name in SCHEMAS)])
 
 
@@ -57,6 +62,7 @@ class Report:
     attributions: pa.Table
     curves: pa.Table
     run: dict[str, Any]
+    heads: pa.Table | None = None  # only with `heads=True`
 
     @property
     def verdict(self) -> str:
@@ -66,15 +72,22 @@ class Report:
     @property
     def exit_code(self) -> int:
         """The status that `auditor check` ends with."""
+        if self.verdict == "inconclusive" and self.run["policy"]["inconclusive"] == "warn":
+            return 0
         return EXIT_CODES[self.verdict]
 
     def __repr__(self) -> str:
         required = ", ".join(self.run["policy"]["require"])
         return f"<Report: {self.verdict} for {required} on {self.run['sample']['audited']} examples>"
 
+    def _repr_html_(self) -> str:
+        # By name, because renderings are built on reports and not the other way round.
+        return str(import_module("auditor._render.html").notebook_html(self))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the report folder, replacing an earlier report there and nothing else."""
-        files = {f"{name}.parquet": _parquet(getattr(self, name)) for name in SCHEMAS}
+        tables = {name: getattr(self, name) for name in _TABLES}
+        files = {f"{name}.parquet": _parquet(content) for name, content in tables.items() if content is not None}
         hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **self.run, "files": hashes}
         files[MANIFEST] = json.dumps(manifest, indent=2, allow_nan=False).encode() + b"\n"
@@ -94,7 +107,8 @@ class Report:
                     f"up to version {FORMAT_VERSION}. Upgrade the auditor."
                 )
             hashes = run.pop("files")
-            return cls(**{name: _verified(folder / f"{name}.parquet", hashes) for name in SCHEMAS}, run=run)
+            names = [name for name in _TABLES if name in SCHEMAS or f"{name}.parquet" in hashes]
+            return cls(**{name: _verified(folder / f"{name}.parquet", hashes) for name in names}, run=run)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise AuditError(
                 f"{folder} is not a whole auditor report ({brief(error)}). "

@@ -1,5 +1,6 @@
 """Everything that a user can set for one audit, validated once."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -21,6 +22,8 @@ class Settings:
     methods: tuple[str, ...] | None = None
     checks: tuple[str, ...] | None = None
     examples: int | str = "auto"
+    policy: str | None = None
+    baseline: str | None = None
     text_field: str | None = None
     pair_field: str | None = None
     label_field: str | None = None
@@ -31,6 +34,8 @@ class Settings:
     attributions: str | None = None
     max_length: int | None = None
     hide: str | None = None
+    heads: bool = False
+    no_text: bool = False
     time_limit: float | None = None
     batch_tokens: int | None = None
     device: str = "auto"
@@ -53,6 +58,19 @@ def flag(name: str) -> str:
 
 def _text(_: str, value: Any) -> str:
     return str(value)
+
+
+def _path(name: str, value: Any) -> str:
+    # An unset variable in a CI script must not turn a gate off.
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise AuditError(f"{flag(name)} takes a path, not {value!r}. Give one, or leave the option out.")
+    return str(value)
+
+
+def _switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise AuditError(f"{name} takes True or False, not {value!r}.")
+    return value
 
 
 def _names(name: str, value: str | Iterable[str]) -> tuple[str, ...]:
@@ -103,6 +121,10 @@ _PARSERS: dict[str, Any] = {
     "methods": _methods,
     "checks": _checks,
     "examples": _examples,
+    "policy": _path,
+    "baseline": _path,
+    "heads": _switch,
+    "no_text": _switch,
     "labels": lambda _, value: class_names(value),
     "task": lambda name, value: _choice(name, value, TASKS),
     "max_length": lambda name, value: _whole(name, value, least=2),

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from auditor._cli import options
-from auditor._cli.exits import printing
+from auditor._cli.renderings import check_renderings, show
+from auditor._policy import resolve_policy
 from auditor._settings import Settings
 
 
@@ -21,6 +22,8 @@ def check(
     methods: options.Methods = None,
     checks: options.Checks = None,
     examples: options.Examples = "auto",
+    policy: options.Policy = None,
+    baseline: options.Baseline = None,
     text_field: options.TextField = None,
     pair_field: options.PairField = None,
     label_field: options.LabelField = None,
@@ -31,32 +34,34 @@ def check(
     attributions: options.Attributions = None,
     max_length: options.MaxLength = None,
     hide: options.Hide = None,
+    heads: options.Heads = False,
+    no_text: options.NoText = False,
     time_limit: options.TimeLimit = None,
     batch_tokens: options.BatchTokens = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
+    html: options.Html = None,
+    markdown: options.Markdown = None,
+    junit: options.Junit = None,
 ) -> int:
     """Audit one checkpoint's explanations.
 
     Exit codes: 0 pass, 1 fail, 2 bad input, 3 inconclusive, 4 a bug in the auditor.
     """
     settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
+    wanted = {"html": html, "markdown": markdown, "junit": junit}
+    check_renderings(wanted, out, inputs=(model, data, resolve_policy(settings).file, attributions))
 
     from auditor._progress import on_stderr
     from auditor._report import check_destination
 
-    check_destination(out)
+    check_destination(out, baseline)
     # Whatever a user's model prints must not end up in the results.
     with on_stderr() as progress, redirect_stdout(sys.stderr):
         from auditor._audit import run_audit
 
         report = run_audit(model, data, settings, progress)
     report.save(out)
-
-    from auditor._render import as_json as json_rendering
-    from auditor._render import terminal
-
-    with printing():
-        print(json_rendering.as_json(report) if as_json else terminal.rendered(report, saved_in=out))
+    show(report, wanted, as_json, out)
     return report.exit_code

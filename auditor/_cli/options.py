@@ -38,6 +38,18 @@ Checks = Annotated[
 Examples = Annotated[
     str, typer.Option(metavar="N|all|auto", help="The sample size. auto stops once the verdict is decided.")
 ]
+Policy = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="What gates, and at which thresholds. Default: tool.auditor in pyproject.toml."),
+]
+Baseline = Annotated[
+    str | None, typer.Option(metavar="DIR", help="The last release's report. A proven drop from it fails.")
+]
+NoText = Annotated[bool, typer.Option("--no-text", help="Keep the data's text out of every output.")]
+Heads = Annotated[bool, typer.Option("--heads", help="Also audit every head of a transformer.")]
+Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write the report as one HTML page.")]
+Markdown = Annotated[str | None, typer.Option(metavar="FILE", help="Also write Markdown, for a pull request.")]
+Junit = Annotated[str | None, typer.Option(metavar="FILE", help="Also write JUnit XML, for a CI server.")]
 Loader = Annotated[
     str | None,
     typer.Option(metavar="FILE.py:FUNCTION", help="Your function that loads MODEL and returns auditor.wrap(...)."),

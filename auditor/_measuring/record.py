@@ -38,6 +38,7 @@ def make_report(
     sample: Sample,
     runner: Runner,
     outcome: Outcome,
+    heads: Any,
     device: str,
 ) -> Report:
     probe, provenance = runner.probe, subject.provenance
@@ -56,6 +57,7 @@ def make_report(
         "settings": {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(settings).items()},
         "used": {"hide": probe.traits.hide, "device": device, "score_spread": probe.score_spread},
         "policy": policy.as_json(),
+        "baseline": None,
         "design": asdict(design),
         "sample": counts
         | {"predicted": dict(Counter(example.prediction for example in sample.drawn)) if probe.traits.labels else {}}
@@ -67,13 +69,20 @@ def make_report(
             *provenance.notes,
             *_grouping_notes(sample, design, probe),
         ],
+        "heads": heads.facts if heads else None,
         "versions": _versions(),
         "stages": {name: dict(stage) for name, stage in runner.stages.items()},
     }
     examples = [_audited(example, probe, accuracy) for example in sample.drawn]
     examples += [_record(record, accuracy) | {"skipped": reason} for record, reason in sample.skipped]
     findings = {name: table(name, rows) for name, rows in vars(runner.findings).items()}
-    return Report(table("summary", summary), table("examples", examples), **findings, run=run)
+    return Report(
+        table("summary", summary),
+        table("examples", examples),
+        **findings,
+        run=run,
+        heads=heads.table if heads else None,
+    )
 
 
 def _record(record: Record, accuracy: Accuracy) -> dict[str, Any]:

@@ -33,6 +33,7 @@ def rendered(report: Report, saved_in: str | None = None) -> str:
         _headline(report),
         _methods(report, summary),
         _attention(summary),
+        _heads(report),
         _plausibility(summary),
         _audited(report, saved_in),
     )
@@ -135,6 +136,13 @@ def _attention(summary: list[Row]) -> Iterator[Text]:
             "  ",
             style="dim",
         )
+
+
+def _heads(report: Report) -> Iterator[Text]:
+    if report.heads is not None:
+        from auditor._render.heads import terminal_lines
+
+        yield from terminal_lines(report)
 
 
 def _plausibility(summary: list[Row]) -> Iterator[Text]:
