@@ -2,7 +2,7 @@
 
 import hashlib
 
-from auditor._adapters.encoders import WordEncoder, own_words
+from auditor._adapters.encoders import PAIR_IDS, TwoTextEncoder, WordEncoder, own_words
 from auditor._adapters.subject import Subject
 from auditor._model import Provenance
 from auditor._nets.checkpoint import Checkpoint
@@ -22,8 +22,8 @@ def built_in_subject(checkpoint: Checkpoint, name: str, sha256: str) -> Subject:
     )
     return Subject(
         checkpoint.net,
-        lambda net, batch: net(batch[IDS]),
-        encoder,
+        lambda net, batch: net(batch[IDS], pair_ids=batch.get(PAIR_IDS)),
+        TwoTextEncoder(encoder, encoder) if checkpoint.settings.pairs else encoder,
         Provenance(name, checkpoint.architecture, {"sha256": sha256}),
         task="classes",
         labels=tuple(checkpoint.labels),

@@ -1,13 +1,14 @@
-"""An encoder, softmax attention over its states, and a linear read-out (Jain and Wallace 2019)."""
+"""An encoder, softmax attention over its states, and a read-out (Jain and Wallace 2019)."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from auditor._nets.encoders import ENCODERS
+
 PAD, UNKNOWN = 0, 1
 EMBEDDING_STD = 0.25
-_CONVOLUTION_WIDTHS = (1, 3, 5, 7)
 
 
 @dataclass(frozen=True)
@@ -15,70 +16,51 @@ class PooledSettings:
     embedding_size: int = 300
     hidden_size: int = 128
     attention: str = "additive"
-
-
-class BiLSTM(nn.Module):
-    """Two one-way LSTMs. Reversing each row within its length is exact, and faster than packing."""
-
-    def __init__(self, inputs: int, hidden: int) -> None:
-        super().__init__()
-        self.width = 2 * hidden
-        self.rightward = nn.LSTM(inputs, hidden, batch_first=True)
-        self.leftward = nn.LSTM(inputs, hidden, batch_first=True)
-
-    def forward(self, embedded: Tensor, present: Tensor | None) -> Tensor:
-        leftward = _reverse(self.leftward(_reverse(embedded, present))[0], present)
-        return torch.cat([self.rightward(embedded)[0], leftward], dim=-1)
-
-
-def _reverse(states: Tensor, present: Tensor | None) -> Tensor:
-    if present is None:
-        return states.flip(1)
-    positions = torch.arange(states.shape[1], device=states.device)
-    source = torch.where(present, present.sum(1, keepdim=True) - 1 - positions, positions)
-    return states.gather(1, source[..., None].expand_as(states))
-
-
-class Convolution(nn.Module):
-    def __init__(self, inputs: int, hidden: int) -> None:
-        super().__init__()
-        self.width = hidden
-        count = len(_CONVOLUTION_WIDTHS)
-        self.filters = nn.ModuleList(
-            nn.Conv1d(inputs, (hidden + number) // count, width, padding=width // 2)
-            for number, width in enumerate(_CONVOLUTION_WIDTHS)
-        )
-
-    def forward(self, embedded: Tensor, present: Tensor | None) -> Tensor:
-        channels = embedded.transpose(1, 2)  # padding embeds to zero, like the filters' own
-        return torch.cat([layer(channels) for layer in self.filters], dim=1).relu().transpose(1, 2)
-
-
-class Projection(nn.Module):
-    def __init__(self, inputs: int, hidden: int) -> None:
-        super().__init__()
-        self.width = hidden
-        self.linear = nn.Linear(inputs, hidden)
-
-    def forward(self, embedded: Tensor, present: Tensor | None) -> Tensor:
-        return self.linear(embedded).tanh()
-
-
-ENCODERS: dict[str, type[BiLSTM | Convolution | Projection]] = {
-    "bilstm": BiLSTM,
-    "cnn": Convolution,
-    "average": Projection,
-}
+    pairs: bool = False  # a second text, the question or hypothesis, is the attention's query
 
 
 class AdditiveScores(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, has_query: bool) -> None:
         super().__init__()
         self.project = nn.Linear(width, width // 2)
         self.score = nn.Linear(width // 2, 1, bias=False)
+        if has_query:
+            self.project_query = nn.Linear(width, width // 2, bias=False)
 
-    def forward(self, states: Tensor) -> Tensor:
-        return self.score(self.project(states).tanh())[..., 0]
+    def forward(self, states: Tensor, query: Tensor | None) -> Tensor:
+        projected = self.project(states)
+        if query is not None:
+            projected = projected + self.project_query(query)[:, None]
+        return self.score(projected.tanh())[..., 0]
+
+
+class DotScores(nn.Module):
+    def __init__(self, width: int, has_query: bool) -> None:
+        super().__init__()
+        self.scale = width**-0.5
+        if not has_query:
+            # Scaled, it has the spread of any linear layer's first weights.
+            self.query = nn.Parameter(torch.empty(width).uniform_(-1, 1))
+
+    def forward(self, states: Tensor, query: Tensor | None) -> Tensor:
+        return (states @ (self.query if query is None else query)[..., None])[..., 0] * self.scale
+
+
+class UniformScores(nn.Module):
+    """Wiegreffe and Pinter's control. Equal scores go through the softmax, where an audit can edit them."""
+
+    def __init__(self, width: int, has_query: bool) -> None:
+        super().__init__()
+
+    def forward(self, states: Tensor, query: Tensor | None) -> Tensor:
+        return states.new_zeros(states.shape[:2])
+
+
+ATTENTIONS: dict[str, type[AdditiveScores | DotScores | UniformScores]] = {
+    "additive": AdditiveScores,
+    "dot": DotScores,
+    "uniform": UniformScores,
+}
 
 
 class PooledClassifier(nn.Module):
@@ -89,14 +71,27 @@ class PooledClassifier(nn.Module):
             self.embedding.weight.mul_(EMBEDDING_STD)
         self.encoder = ENCODERS[architecture](settings.embedding_size, settings.hidden_size)
         width = self.encoder.width
-        self.attention = AdditiveScores(width)
-        self.output = nn.Linear(width, classes)
+        self.attention = ATTENTIONS[settings.attention](width, settings.pairs)
+        if settings.pairs:
+            self.pair_encoder = ENCODERS[architecture](settings.embedding_size, settings.hidden_size)
+            self.combine = nn.Linear(2 * width, width // 2)
+        self.output = nn.Linear(width // 2 if settings.pairs else width, classes)
 
-    def forward(self, ids: Tensor, present: Tensor | None = None) -> Tensor:
-        """`present` flags the real positions of a padded batch."""
+    def forward(
+        self,
+        ids: Tensor,
+        present: Tensor | None = None,
+        pair_ids: Tensor | None = None,
+        pair_present: Tensor | None = None,
+    ) -> Tensor:
+        """`present` and `pair_present` flag the real positions of a padded batch."""
+        query = None
+        if pair_ids is not None:
+            query = self.pair_encoder.summary(self.pair_encoder(self.embedding(pair_ids), pair_present), pair_present)
         states = self.encoder(self.embedding(ids), present)
-        scores = self.attention(states)
+        scores = self.attention(states, query)
         if present is not None:
             scores = scores.masked_fill(~present, -torch.inf)
         weights = scores.softmax(-1)
-        return self.output((weights[:, None] @ states)[:, 0])
+        pooled = (weights[:, None] @ states)[:, 0]
+        return self.output(pooled if query is None else self.combine(torch.cat([pooled, query], dim=-1)).tanh())

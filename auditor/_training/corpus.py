@@ -18,6 +18,7 @@ class Labelled:
     key: str
     words: list[str]
     label: str
+    pair: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,13 @@ class Corpus:
     dev: list[Labelled]
     labels: list[str]
 
+    @property
+    def pairs(self) -> bool:
+        return self.train[0].pair is not None
+
 
 def read_corpus(data: Data, dev: Data | None, fields: Fields, max_length: int, seed: int, progress: Progress) -> Corpus:
-    train_items = _read(data, fields, max_length, progress)
+    train_items = read_labelled(data, fields, max_length, progress)
     labels = _in_natural_order({item.label for item in train_items})
     if len(labels) < 2:
         raise AuditError(f"Every record has the label '{labels[0]}'. Training needs at least two classes.")
@@ -47,7 +52,12 @@ def read_corpus(data: Data, dev: Data | None, fields: Fields, max_length: int, s
         train_items = [item for item in train_items if item.key not in held]
         progress.say(f"No --dev file: {len(dev_items)} records are held out to choose the best epoch.")
     else:
-        dev_items = _read(dev, fields, max_length, progress)
+        dev_items = read_labelled(dev, fields, max_length, progress)
+        if (dev_items[0].pair is None) != (train_items[0].pair is None):
+            raise AuditError(
+                "Only one of the training data and the dev data holds pairs of texts. "
+                "Name the columns with --text-field and --pair-field."
+            )
         if strangers := sorted({item.label for item in dev_items} - set(labels)):
             raise AuditError(
                 f"The dev data has the label '{strangers[0]}', which the training data lacks. "
@@ -60,29 +70,29 @@ def _in_natural_order(labels: set[str]) -> list[str]:
     return sorted(labels, key=int) if all(label.isdecimal() for label in labels) else sorted(labels)
 
 
-def _read(data: Data, fields: Fields, max_length: int, progress: Progress) -> list[Labelled]:
+def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progress) -> list[Labelled]:
+    """In an order that depends on the content, not on the file's."""
     dataset = open_dataset(data, fields)
-    if dataset.fields.pair is not None:
-        raise AuditError(
-            f"{dataset.name} holds pairs of texts, and this architecture reads one. Choose it with --text-field."
-        )
     items = []
     counts: Counter[str] = Counter()
     for record in dataset.records():
         words, label = words_of(record.text), label_text(record.label)
+        pair = None if dataset.fields.pair is None else words_of(record.pair or "")
         if isinstance(record.label, list | dict):
             raise AuditError(f"{dataset.name}, record {record.row} has several labels. Give each record one.")
-        if not words or label is None:
-            counts["with no label left out" if words else "with no text left out"] += 1
+        if not words or pair == [] or label is None:
+            counts[f"with no {'text' if not words else 'second text' if pair == [] else 'label'} left out"] += 1
             continue
-        if len(words) > max_length:
+        if max(len(words), len(pair or ())) > max_length:
             counts[f"cut to {max_length} words"] += 1
-        items.append(Labelled(record.key, words[:max_length], label))
+        items.append(Labelled(record.key, words[:max_length], label, pair and pair[:max_length]))
     if not items:
         raise AuditError(
             f"{dataset.name} has no record with both a text and a label. "
             "Name the columns with --text-field and --label-field."
         )
+    if dataset.fields.pair is not None:
+        progress.say(f"{dataset.name}: attention runs over '{dataset.fields.text}', given '{dataset.fields.pair}'.")
     for what, count in counts.items():
         progress.say(f"{dataset.name}: {count} of the records {what}.")
     for note in dataset.notes:
