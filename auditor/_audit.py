@@ -8,16 +8,17 @@ from typing import Any
 
 from auditor._adapters.instrument import instrumented
 from auditor._adapters.loading import data_shape, load_subject
-from auditor._data import Data, Fields, open_dataset
-from auditor._data.heatmaps import read_heatmaps, with_heatmaps
-from auditor._data.sampling import pages
+from auditor._data import Data
 from auditor._devices import choose_device
+from auditor._measuring.heads import audit_heads, check_heads_apply
+from auditor._measuring.inputs import read_inputs
 from auditor._measuring.looks import take_looks
 from auditor._measuring.plan import make_plan
 from auditor._measuring.record import make_report
 from auditor._measuring.runner import Runner
 from auditor._measuring.sample import Sample
-from auditor._policy import resolve_policy
+from auditor._no_text import text_withheld, without_text
+from auditor._policy import Policy, resolve_policy
 from auditor._probe import Probe
 from auditor._progress import Progress
 from auditor._report import Report, check_destination
@@ -32,7 +33,8 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
     model: a checkpoint's path, a Hugging Face folder or hub name, or the result of `wrap`.
     data: a file's path, or a list of dicts such as `{"text": ..., "label": ...}`.
     out: a folder to save the report in. By default nothing is written.
-    options: those of `auditor check`, such as `require=["shap"]`, `examples=128` or `max_length=64`.
+    options: those of `auditor check`, such as `require=["shap"]`, `examples=128`, `policy="gate.toml"`,
+        `baseline="last-release"` or `no_text=True`.
 
     Raises `AuditError` on bad input. A failed audit is a report, not an error.
     """
@@ -45,37 +47,30 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
     return report
 
 
-def run_audit(source: Any, data: Data, settings: Settings, progress: Progress) -> Report:
+def run_audit(source: Any, data: Data, settings: Settings, progress: Progress, policy: Policy | None = None) -> Report:
+    """`policy` is for a caller that has resolved it already, perhaps on another machine."""
+    policy = policy or resolve_policy(settings)
+    if not settings.no_text:
+        return _run(source, data, settings, policy, progress)
+    with text_withheld():
+        return without_text(_run(source, data, settings, policy, progress))
+
+
+def _run(source: Any, data: Data, settings: Settings, policy: Policy, progress: Progress) -> Report:
     began = perf_counter()
-    policy = resolve_policy(settings)
     device = choose_device(settings.device)
-    dataset = open_dataset(data, Fields(settings.text_field, settings.pair_field, settings.label_field))
-    heatmaps = read_heatmaps(settings.attributions) if settings.attributions else None
-    later_pages = pages(with_heatmaps(dataset, heatmaps) if heatmaps else dataset, settings.seed)
-    first_page = next(later_pages)
-    subject = load_subject(source, settings, data_shape(dataset.fields, first_page.records))
-    sample = Sample(first_page, later_pages, subject, settings.max_length)
+    inputs = read_inputs(data, settings, policy)
+    subject = load_subject(source, settings, data_shape(inputs.dataset.fields, inputs.first_page.records))
+    sample = Sample(inputs.first_page, inputs.later_pages, subject, settings.max_length)
 
     with instrumented(subject, list(islice(sample.waiting, _TRIAL_EXAMPLES)), settings.hide, device) as model:
         runner = Runner(Probe(model, settings.seed, settings.batch_tokens), progress)
         runner.stages["load"]["seconds"] = perf_counter() - began
         runner.deadline = began + (settings.time_limit or math.inf)
-        plan = make_plan(settings, policy, model.traits, sample, heatmaps)
+        plan = make_plan(settings, policy, model.traits, sample, inputs.heatmaps, inputs.baseline)
         if settings.heads:
-            from auditor._measuring.heads import audit_heads, check_heads_apply
-
             check_heads_apply(model.traits)
         outcome = take_looks(plan, policy, sample, runner)
-        heads = audit_heads(sample, runner) if settings.heads and sample.drawn else None
-        return make_report(
-            heads=heads,
-            subject=subject,
-            dataset=dataset,
-            heatmaps=heatmaps,
-            settings=settings,
-            policy=policy,
-            sample=sample,
-            runner=runner,
-            outcome=outcome,
-            device=str(device),
-        )
+        heads = audit_heads(sample, runner, policy) if settings.heads and sample.drawn else None
+        from_files = all(isinstance(given, str | os.PathLike) for given in (source, data))
+        return make_report(inputs, subject, sample, runner, outcome, heads, str(device), from_files)

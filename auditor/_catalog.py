@@ -82,6 +82,7 @@ MEASURES = (
 )
 
 REGRESSION = "regression"
+MIN_PAIRED = 128  # examples shared with the baseline; on fewer, even a large drop could go unproven
 CHECKS = ("erasure", "permutation", "agreement", "adversarial", "plausibility", "completeness", REGRESSION)
 GATING_CHECKS = ("erasure", "permutation")
 

@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
 import numpy as np
 
 from auditor import _stats
-from auditor._catalog import CHECKS, CONTROL, Measure, concerns, measures_of
+from auditor._catalog import CHECKS, CONTROL, MEASURES, MIN_PAIRED, REGRESSION, Measure, concerns, measures_of
 from auditor._policy import Policy
 
 Row = dict[str, Any]
 MIN_REACTING = 20
+STRADDLES = "the interval includes the threshold"
+NO_BASELINE = "no --baseline was given"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
@@ -52,10 +54,15 @@ def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> li
                 }
                 if measure.name in by_measure:
                     row |= _estimate(measure, by_measure[measure.name], design)
-                    summary.append(row | _decide(measure, row, by_measure))
+                    fewest = policy.min_examples if required else 0
+                    summary.append(row | _decide(measure, row, by_measure, fewest))
                 elif skip or required:
-                    summary.append(row | {"verdict": "skipped", "reason": skip or "it was not measured"})
+                    summary.append(row | {"verdict": "skipped", "reason": skip or _unmeasured(check, design)})
     return summary
+
+
+def _unmeasured(check: str, design: Design) -> str:
+    return NO_BASELINE if check == REGRESSION and check not in design.checks else "it was not measured"
 
 
 def verdict_of(rows: Iterable[Row]) -> str:
@@ -70,13 +77,12 @@ def overall_verdict(summary: Iterable[Row]) -> str:
     return verdict_of(row for row in summary if row["required"])
 
 
-def deciding_rows(summary: Iterable[Row], method: str, gating_checks: Sequence[str]) -> list[Row]:
-    """The rows that would gate if this method were required."""
-    return [
-        row
-        for row in summary
-        if row["method"] == method and row["check"] in gating_checks and row["threshold"] is not None
-    ]
+def verdict_if_required(summary: Iterable[Row], method: str, policy: Policy) -> str:
+    """A measure that would gate, and was not taken, stands in the way of a pass."""
+    rows = {(row["check"], row["measure"]): row for row in summary if row["method"] == method}
+    requiring = replace(policy, require=(method,))
+    gating = [measure for measure in MEASURES if requiring.gates(measure, method) and concerns(measure.check, method)]
+    return verdict_of(rows.get((measure.check, measure.name), {"verdict": "skipped"}) for measure in gating)
 
 
 def by_gain(summary: Iterable[Row]) -> list[str]:
@@ -112,18 +118,24 @@ def _estimate(measure: Measure, rows: list[Row], design: Design) -> Row:
         interval = _stats.share_interval(int(values.sum()), len(values), len(design.looks))
     elif measure.bounds is None or (measure.in_output_units and design.score_output):
         interval = _stats.student_interval(values, len(design.looks))
+    elif measure.paired:
+        # Changes spread over about half as much of their range as other measures do, which calls for
+        # twice the stakes: those of a quarter of the sample. Any stakes give a valid interval.
+        interval = _stats.betting_interval(values, measure.bounds, [ceil(size / 4) for size in design.looks])
     else:
         interval = _stats.betting_interval(values, measure.bounds, design.looks)
     low, high = interval or (None, None)
     return {"value": float(values.mean()), "low": low, "high": high, "n": len(values), "reason": reason}
 
 
-def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]]) -> Row:
+def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]], fewest: int) -> Row:
     threshold = row["threshold"]
     if threshold is None:
         return {"verdict": "info"}
+    examples = len(by_measure[measure.name])
+    if measure.paired and examples < MIN_PAIRED:
+        return _undecided(f"{examples} examples are shared with the baseline; {MIN_PAIRED} are needed")
     if measure.needs_reaction and row["n"] < MIN_REACTING:
-        examples = len(by_measure[measure.name])
         return _undecided(f"{row['n']} of {examples} examples react to erasure; {MIN_REACTING} are needed")
     if row["low"] is None:
         return _undecided(row["reason"] or "too few distinct values for an interval")
@@ -134,11 +146,19 @@ def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]]) -> 
     if bad:
         side = "below" if measure.higher_is_better else "above"
         return {"verdict": "fail", "reason": f"the whole interval is {side} the threshold"}
-    if not good:
-        return _undecided("the interval includes the threshold")
+    if not good and not measure.paired:
+        return _undecided(STRADDLES)
+    if examples < fewest:
+        return _undecided(f"{examples:,} examples were measured, and the policy's min_examples is {fewest:,}")
+    if measure.paired:
+        return {"verdict": "pass", "reason": "; ".join(filter(None, [_possible_drop(row["low"]), row["reason"]]))}
     if any(marker["value"] for marker in by_measure.get(measure.lower_bound_if or "", ())):
         return _undecided("a search gives only a lower bound, which cannot prove a pass")
     return {"verdict": "pass"}
+
+
+def _possible_drop(low: float) -> str:
+    return f"a drop of up to {ceil(-low * 100) / 100:.2f} cannot be ruled out" if low < 0 else "any drop is ruled out"
 
 
 def _undecided(reason: str) -> Row:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from auditor._catalog import REGRESSION
 from auditor._judge import Design, Row, summarise
 from auditor._measuring.estimate import announce
 from auditor._measuring.plan import AUTO_LOOKS, Plan, is_settled
@@ -32,13 +33,18 @@ def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Ou
                 if probe.traits.task == "score":
                     probe.score_spread = _spread([float(probe.reference(e)) for e in examples[: AUTO_LOOKS[0]]])
                 announce(plan, examples, runner)
+        measurements = runner.findings.measurements
+        earlier = len(measurements)
         try:
             runner.measure(examples, plan.work_after(measured))
         except OutOfTime:
             sample.put_back(measured)
             return _cut_short(plan, policy, summary, measured)
-        summary = summarise(runner.findings.measurements, plan.design, policy)
-        if plan.auto and is_settled(summary, policy, len(sample.drawn)):
+        if plan.baseline:
+            keys = {example.record.row: example.record.key for example in examples}
+            measurements += plan.baseline.changes(measurements[earlier:], keys)
+        summary = summarise(measurements, plan.design, policy)
+        if plan.auto and len(sample.drawn) >= plan.fewest and is_settled(summary, policy, len(sample.drawn)):
             break
     return Outcome(plan.design, summary)
 
@@ -54,7 +60,8 @@ def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int) ->
         return Outcome(plan.design, summary, [warning])
     reason = f"the time limit came before the first {plan.design.looks[0]} examples were done; raise it"
     skipped = {
-        check: dict.fromkeys(plan.everything.checks.get(check, ()), reason) | {**plan.design.skipped.get(check, {})}
+        check: dict.fromkeys(plan.everything.checks.get("erasure" if check == REGRESSION else check, ()), reason)
+        | {**plan.design.skipped.get(check, {})}
         for check in plan.design.checks
     }
     design = replace(plan.design, skipped=skipped)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from auditor import _catalog
 from auditor._checks import CHECKS
 from auditor._data.heatmaps import Heatmaps
-from auditor._judge import Design, Row, by_gain, deciding_rows, overall_verdict, verdict_of
+from auditor._judge import NO_BASELINE, Design, Row, by_gain, overall_verdict, verdict_if_required
 from auditor._measuring.sample import Sample
 from auditor._methods import method_named
 from auditor._methods.custom import custom_method
 from auditor._methods.method import Method
 from auditor._model import Traits
 from auditor._policy import Policy
+from auditor._regression import Baseline, check_same_reading
 from auditor._settings import Settings
 
 AUTO_LOOKS = (32, 64, 128, 256, 512, 1024)
@@ -33,12 +34,28 @@ class Plan:
     everything: Work
     gating: Work
     auto: bool
+    fewest: int = 0  # examples, before `auto` may stop
+    baseline: Baseline | None = None
 
     def work_after(self, examples: int) -> Work:
         return self.gating if self.auto and examples >= SIDE_SAMPLE else self.everything
 
 
-def make_plan(settings: Settings, policy: Policy, traits: Traits, sample: Sample, heatmaps: Heatmaps | None) -> Plan:
+def make_plan(
+    settings: Settings,
+    policy: Policy,
+    traits: Traits,
+    sample: Sample,
+    heatmaps: Heatmaps | None,
+    baseline: Baseline | None = None,
+) -> Plan:
+    shared = 0
+    if baseline:
+        examples = sample.put_first(baseline.keys)
+        cuts = any(example.truncated for example in examples)
+        check_same_reading(baseline, settings, traits.task, traits.hide, sample.limit, cuts)
+        shared = max(1, len(examples))
+    fewest = max(policy.min_examples, shared)
     methods = _methods(settings, policy, heatmaps)
     skipped: dict[str, dict[str, str]] = defaultdict(dict)
     runs: dict[str, list[str]] = defaultdict(list)
@@ -47,28 +64,36 @@ def make_plan(settings: Settings, policy: Policy, traits: Traits, sample: Sample
         # Completeness costs nothing, and says whether to trust the scores that the other checks used.
         chosen = check.name in (*settings.checks, "completeness") if settings.checks else not no_data
         gates = check.name in policy.checks and any(_catalog.concerns(check.name, name) for name in policy.require)
-        for method in methods if chosen or gates else ():
+        compared = check.name == "erasure" and baseline is not None
+        for method in methods if chosen or gates or compared else ():
             if _catalog.concerns(check.name, method.name):
                 if reason := method.unmet(traits) or check.unmet(traits) or no_data:
                     skipped[check.name][method.name] = reason
                 else:
                     runs[check.name].append(method.name)
 
+    if baseline:
+        reasons = {method.name: method.unmet(traits) or baseline.unmet(method.name) for method in methods}
+        skipped[_catalog.REGRESSION] = {name: reason for name, reason in reasons.items() if reason}
+    elif _catalog.REGRESSION in (*policy.checks, *(settings.checks or ())):
+        skipped[_catalog.REGRESSION] = {method.name: NO_BASELINE for method in methods}
+
     runnable = [method for method in methods if not method.unmet(traits)]
     gating = {
         check: required
         for check, measured in runs.items()
-        if check in (*policy.checks, "completeness") and (required := [m for m in measured if m in policy.require])
+        if check in (*policy.checks, "completeness", *(["erasure"] if baseline else []))
+        and (required := [method for method in measured if method in policy.require])
     }
     design = Design(
         methods=[method.name for method in methods],
         checks=list({**runs, **skipped}),
-        looks=_looks(settings, sample.most),
+        looks=_looks(settings, sample.most, fewest, baseline),
         skipped=dict(skipped),
         score_output=traits.task == "score",
     )
     required_work = Work([method for method in runnable if method.name in policy.require], gating)
-    return Plan(design, Work(runnable, dict(runs)), required_work, settings.examples == "auto")
+    return Plan(design, Work(runnable, dict(runs)), required_work, settings.examples == "auto", fewest, baseline)
 
 
 def _methods(settings: Settings, policy: Policy, heatmaps: Heatmaps | None) -> list[Method]:
@@ -81,12 +106,19 @@ def _methods(settings: Settings, policy: Policy, heatmaps: Heatmaps | None) -> l
     ]
 
 
-def _looks(settings: Settings, available: int) -> list[int]:
-    wanted = {"auto": AUTO_LOOKS[-1], "all": available}.get(str(settings.examples)) or int(settings.examples)
-    final = min(wanted, available)
-    # A time limit needs earlier looks to fall back on.
-    staged = settings.examples == "auto" or settings.time_limit is not None
-    return [*(size for size in AUTO_LOOKS if staged and size < final), final]
+def _looks(settings: Settings, available: int, fewest: int, baseline: Baseline | None) -> list[int]:
+    auto = settings.examples == "auto"
+    if auto:
+        # A regression passes unless a drop is proven, so stopping early would favour it.
+        final = min(fewest if baseline else max(fewest, AUTO_LOOKS[-1]), available)
+    else:
+        final = available if settings.examples == "all" else min(int(settings.examples), available)
+    earlier: Sequence[int] = ()
+    if settings.time_limit is not None or (auto and not baseline):  # a time limit needs looks to fall back on
+        earlier = AUTO_LOOKS
+    elif auto and baseline and baseline.has_side_sample:
+        earlier = [SIDE_SAMPLE]
+    return [*(size for size in earlier if size < final), final]
 
 
 def is_settled(summary: list[Row], policy: Policy, examples: int) -> bool:
@@ -100,5 +132,5 @@ def is_settled(summary: list[Row], policy: Policy, examples: int) -> bool:
     others = [method for method in by_gain(summary) if method not in policy.require]
     if examples >= SIDE_SAMPLE or not others:
         return True
-    verdicts = [verdict_of(deciding_rows(summary, method, policy.checks)) for method in others]
+    verdicts = [verdict_if_required(summary, method, policy) for method in others]
     return next((verdict == "pass" for verdict in verdicts if verdict != "fail"), True)

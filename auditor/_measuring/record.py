@@ -9,43 +9,42 @@ from importlib import metadata
 from typing import Any
 
 from auditor._adapters.subject import Subject
-from auditor._data import Dataset, Record
-from auditor._data.heatmaps import Heatmaps
+from auditor._data import Record
 from auditor._judge import Design, overall_verdict
 from auditor._measuring.accuracy import Accuracy, measure_accuracy
+from auditor._measuring.heads import HeadsAudit
+from auditor._measuring.inputs import Inputs
 from auditor._measuring.looks import Outcome
 from auditor._measuring.runner import Runner
 from auditor._measuring.sample import Sample
 from auditor._methods import loo, shap
 from auditor._model import Example
 from auditor._outputs import is_score, log_odds
-from auditor._policy import Policy
 from auditor._probe import Probe
+from auditor._regression import Baseline, inputs_fingerprint
 from auditor._report import Report, table
-from auditor._settings import Settings
 from auditor._version import __version__
 
 _MANY_UNKNOWN = 0.3
 
 
 def make_report(
-    *,
+    inputs: Inputs,
     subject: Subject,
-    dataset: Dataset,
-    heatmaps: Heatmaps | None,
-    settings: Settings,
-    policy: Policy,
     sample: Sample,
     runner: Runner,
     outcome: Outcome,
-    heads: Any,
+    heads: HeadsAudit | None,
     device: str,
+    from_files: bool,
 ) -> Report:
+    settings, dataset, heatmaps, baseline = inputs.settings, inputs.dataset, inputs.heatmaps, inputs.baseline
     probe, provenance = runner.probe, subject.provenance
     design, summary = outcome.design, outcome.summary
     labels = [example.record.label for example in (*sample.drawn, *sample.waiting)]
     accuracy = measure_accuracy(sample.drawn, labels, probe.traits)
     counts = sample.counts()
+    data_notes = [*dataset.notes, *accuracy.notes]  # kept apart, since they may quote the data
     run = {
         "verdict": overall_verdict(summary),
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -53,21 +52,27 @@ def make_report(
         | {"labels": list(probe.traits.labels), "tokenizer_sha256": subject.encoder.sha256}
         | {"loader_sha256": None, "hub_revision": None, **provenance.facts},
         "data": {"name": dataset.name, "sha256": dataset.sha256, "format": dataset.format}
-        | {"fields": asdict(dataset.fields), "attributions_sha256": heatmaps.sha256 if heatmaps else None},
+        | {"fields": asdict(dataset.fields), "attributions_sha256": heatmaps.sha256 if heatmaps else None}
+        | {"fingerprint": inputs_fingerprint(inputs.first_page), "notes": data_notes},
         "settings": {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(settings).items()},
-        "used": {"hide": probe.traits.hide, "device": device, "score_spread": probe.score_spread},
-        "policy": policy.as_json(),
-        "baseline": None,
+        "used": {
+            "hide": probe.traits.hide,
+            "device": device,
+            "score_spread": probe.score_spread,
+            "from_files": from_files,
+        },
+        "policy": inputs.policy.as_json(),
+        "baseline": baseline.as_json() if baseline else None,
         "design": asdict(design),
         "sample": counts
         | {"predicted": dict(Counter(example.prediction for example in sample.drawn)) if probe.traits.labels else {}}
         | {"accuracy": accuracy.value, "labelled": accuracy.labelled},
         "warnings": [*outcome.warnings, *accuracy.warnings, *provenance.warnings, *_warnings(counts, runner)],
         "notes": [
-            *dataset.notes,
-            *accuracy.notes,
+            *data_notes,
             *provenance.notes,
             *_grouping_notes(sample, design, probe),
+            *(_baseline_notes(baseline, sample) if baseline else ()),
         ],
         "heads": heads.facts if heads else None,
         "versions": _versions(),
@@ -121,6 +126,15 @@ def _grouping_notes(sample: Sample, design: Design, probe: Probe) -> list[str]:
     for method, most in (("loo", loo.most_groups(probe.traits)), ("shap", shap.MAX_PLAYERS)):
         if method in design.methods and any(len(example.units) > most for example in sample.drawn):
             notes.append(f"On texts of over {most} words, {method} scored {most} groups of neighbouring words.")
+    return notes
+
+
+def _baseline_notes(baseline: Baseline, sample: Sample) -> list[str]:
+    notes = []
+    if missing := len(baseline.keys - {example.record.key for example in sample.drawn}):
+        notes.append(f"{missing:,} of the baseline's {len(baseline.keys):,} examples were not audited this time.")
+    if (version := baseline.run["versions"]["auditor"]) != __version__:
+        notes.append(f"The baseline was measured by auditor {version}, so part of any change may be the auditor's.")
     return notes
 
 

@@ -1,7 +1,7 @@
 """The examples of one audit, drawn as they are needed, and an account of every record left out."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,13 @@ class Sample:
             raise self._nothing_usable()
         return self.drawn[before:]
 
+    def put_first(self, keys: Set[str]) -> list[Example]:
+        """Moves the examples with these keys to the head of the queue, and returns those that are usable."""
+        while not self._whole_file and not keys <= self._keys_screened():
+            self._screen(next(self._later))
+        self.waiting = deque(sorted(self.waiting, key=lambda example: example.record.key not in keys))
+        return [example for example in self.waiting if example.record.key in keys]
+
     def put_back(self, keep: int) -> None:
         """Forgets the examples past the first `keep`, which were drawn but not measured."""
         self.waiting.extendleft(reversed(self.drawn[keep:]))
@@ -80,6 +87,9 @@ class Sample:
             "max_length": self.limit,
             "unknown_share": sum(e.unknown for e in self.drawn) / max(1, sum(len(e.content) for e in self.drawn)),
         }
+
+    def _keys_screened(self) -> set[str]:
+        return {example.record.key for example in self.waiting} | {record.key for record, _ in self.skipped}
 
     def _skip_counts(self) -> dict[str, int]:
         counts = Counter(reason for record, reason in self.skipped if record.text.strip())

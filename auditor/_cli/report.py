@@ -1,0 +1,44 @@
+"""`auditor report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from auditor._cli import options
+from auditor._cli.renderings import check_renderings, show
+from auditor._settings import Settings
+
+
+def report(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A folder that check or batch wrote.")],
+    require: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METHOD", help="Judge this explanation. Repeatable. Default: as audited."),
+    ] = None,
+    policy: Annotated[str | None, typer.Option(metavar="FILE", help="Judge by these rules.")] = None,
+    no_text: options.NoText = False,
+    as_json: options.AsJson = False,
+    html: options.Html = None,
+    markdown: options.Markdown = None,
+    junit: options.Junit = None,
+) -> int:
+    """Judge or render a saved report again, without the model.
+
+    The saved report is left as it is. The exit codes are those of check.
+    """
+    settings = Settings.of({"require": require, "policy": policy})
+    wanted = {"html": html, "markdown": markdown, "junit": junit}
+    check_renderings(wanted, folder, inputs=[policy])
+
+    from auditor._no_text import without_text
+    from auditor._rejudge import policy_for, rejudged
+    from auditor._report import Report
+
+    def judge(saved: Report) -> Report:
+        judged = rejudged(saved, policy_for(saved, settings.policy, settings.require))
+        return without_text(judged) if no_text else judged
+
+    judged = judge(Report.load(Path(folder)))
+    show(judged, wanted, as_json, folder)
+    return judged.exit_code
