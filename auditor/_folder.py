@@ -1,25 +1,30 @@
 """Puts a report's files in place so that a crash leaves the old set or the new one."""
 
 import ctypes
+import hashlib
 import json
 import os
 import shutil
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from auditor._errors import AuditError
 
 MANIFEST = "run.json"
 FORMAT = "auditor-report"
+BATCH_MANIFEST = "batch.json"
 _STAGING = ".auditor-partial-"
 
 
 def check_writable(folder: Path, names: list[str]) -> None:
     """Refuses now, rather than after the work, a folder that a report cannot go into."""
     try:
+        if (folder / BATCH_MANIFEST).exists():
+            raise AuditError(f"{folder} holds the results of `auditor batch`. Name another folder with --out.")
         _own_files(folder, names)
         nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     except OSError as error:
@@ -38,14 +43,24 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         with _locked(target.parent):
             own = _own_files(target, list(files))
-            for place in (target.parent, target):
-                _remove_abandoned(place, target.name)
+            _finish_in_place(target)
+            shutil.rmtree(_staging(target.parent, target), ignore_errors=True)  # left by a writer that was killed
             if _can_swap(target):
                 _swap_in(target, files, own)
             else:
                 _write_in_place(target, files, own)
     except OSError as error:
         raise _unwritable(folder, error.strerror) from error
+
+
+def read_file(folder: Path, name: str, sha256: str) -> bytes:
+    """The file as the manifest describes it. A writer that was killed may have left it one step from its place."""
+    target = folder.resolve()
+    for path in (target / name, _staging(target, target) / name):
+        with suppress(FileNotFoundError):
+            if hashlib.sha256(content := path.read_bytes()).hexdigest() == sha256:
+                return content
+    raise ValueError(f"{name} is missing, or is not the file that {MANIFEST} describes")
 
 
 def check_file_writable(path: Path) -> None:
@@ -57,22 +72,33 @@ def check_file_writable(path: Path) -> None:
         raise AuditError(
             f"Cannot write {path}: {nearest} is a {'folder' if nearest == path else 'file'}. Name another file."
         )
-    if not os.access(nearest, os.W_OK):
+    replaced_in = path.resolve().parent if nearest == path and not _is_stream(path) else nearest
+    if not all(os.access(place, os.W_OK) for place in (nearest, replaced_in)):
         raise AuditError(f"Cannot write {path}: Permission denied. Name another file.")
 
 
 def write_file(path: Path, content: bytes) -> None:
     """One file, whole or not at all."""
-    aside = path.with_name(f"{_STAGING}{uuid.uuid4().hex}")
+    target = path.resolve()
+    aside = target.parent / f"{_STAGING}{uuid.uuid4().hex}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if _is_stream(path):
+            with path.open("ab") as stream:
+                stream.write(content)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
         _write_synced(aside, content)
-        aside.replace(path)
+        aside.replace(target)
     except OSError as error:
         raise AuditError(f"Cannot write {path}: {error.strerror}. Free some space or name another file.") from error
     finally:
         with suppress(OSError):
             aside.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout or a pipe, which must be written to, not replaced."""
+    return str(path).startswith(("/dev/std", "/dev/fd/")) or path.is_fifo() or path.is_char_device()
 
 
 def _unwritable(folder: Path, why: str | None) -> AuditError:
@@ -81,18 +107,24 @@ def _unwritable(folder: Path, why: str | None) -> AuditError:
 
 def _own_files(folder: Path, names: list[str]) -> set[str]:
     """The files of the report already there."""
-    own: set[str] = set()
-    with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format"] == FORMAT:
-            own = {MANIFEST, *manifest["files"]}
-    for name in names:
-        if name not in own and (folder / name).exists():
+    present = [name for name in names if (folder / name).exists()]  # first, since another run may be about to land
+    own = {MANIFEST, *described} if (described := _described(folder)) else set()
+    for name in present:
+        if name not in own:
             raise AuditError(
                 f"{folder / name} is not part of an auditor report, so it will not be replaced. "
                 "Move it, or name another folder with --out."
             )
     return own
+
+
+def _described(folder: Path) -> dict[str, Any]:
+    """The files that the manifest there names, with their hashes."""
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] == FORMAT:
+            return dict(manifest["files"])
+    return {}
 
 
 def _can_swap(target: Path) -> bool:
@@ -105,7 +137,9 @@ def _can_swap(target: Path) -> bool:
 
 
 def _swap_in(target: Path, files: Mapping[str, bytes], own: set[str]) -> None:
-    with _staged(target.parent, target.name, files) as staging:
+    staging = _staging(target.parent, target)
+    try:
+        _stage(staging, files)
         if not target.exists():
             staging.rename(target)
             return
@@ -117,32 +151,43 @@ def _swap_in(target: Path, files: Mapping[str, bytes], own: set[str]) -> None:
                 except OSError:
                     shutil.copy2(entry, staging / entry.name, follow_symlinks=False)
         _exchange(staging, target)
-
-
-def _write_in_place(target: Path, files: Mapping[str, bytes], own: set[str]) -> None:
-    # Not one atomic step, but the manifest's hashes let a reader detect a mixed set.
-    with _staged(target, target.name, files) as staging:
-        for name in sorted(files, key=lambda name: name != MANIFEST):
-            (staging / name).replace(target / name)
-    for entry in target.iterdir():
-        if entry.name in own and entry.name not in files:
-            entry.unlink()
-
-
-@contextmanager
-def _staged(parent: Path, name: str, files: Mapping[str, bytes]) -> Iterator[Path]:
-    staging = parent / f"{_STAGING}{name}"
-    staging.mkdir()
-    try:
-        for file_name, content in files.items():
-            _write_synced(staging / file_name, content)
-        yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _remove_abandoned(parent: Path, name: str) -> None:
-    shutil.rmtree(parent / f"{_STAGING}{name}", ignore_errors=True)
+def _write_in_place(target: Path, files: Mapping[str, bytes], own: set[str]) -> None:
+    """Replacing the manifest is the one step that commits. `read_file` finds the rest on either side of its move."""
+    staging = _staging(target, target)
+    try:
+        _stage(staging, files)
+        (staging / MANIFEST).replace(target / MANIFEST)
+        for entry in target.iterdir():
+            if entry.name in own and entry.name not in files:
+                entry.unlink()
+    finally:
+        _finish_in_place(target)
+
+
+def _finish_in_place(target: Path) -> None:
+    """Moves in the staged files that the manifest describes, and drops any others."""
+    staging = _staging(target, target)
+    if staging.is_dir():
+        described = _described(target)
+        for entry in list(staging.iterdir()):
+            if described.get(entry.name) == hashlib.sha256(entry.read_bytes()).hexdigest():
+                entry.replace(target / entry.name)
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _staging(place: Path, target: Path) -> Path:
+    # Inside a folder the name is fixed, since a mounted folder has another name outside its container.
+    return place / f"{_STAGING}{'' if place == target else target.name[:200]}"
+
+
+def _stage(staging: Path, files: Mapping[str, bytes]) -> None:
+    staging.mkdir()
+    for name, content in files.items():
+        _write_synced(staging / name, content)
 
 
 def _write_synced(path: Path, content: bytes) -> None:
@@ -175,10 +220,9 @@ def _locked(folder: Path) -> Iterator[None]:
         return
     import fcntl
 
-    handle = os.open(folder, os.O_RDONLY)
-    try:
+    with ExitStack() as held:
         with suppress(OSError):  # some network file systems have no locks; the manifest's hashes remain
+            handle = os.open(folder, os.O_RDONLY)
+            held.callback(os.close, handle)
             fcntl.flock(handle, fcntl.LOCK_EX)
         yield
-    finally:
-        os.close(handle)

@@ -16,6 +16,7 @@ Row = dict[str, Any]
 MIN_REACTING = 20
 STRADDLES = "the interval includes the threshold"
 NO_BASELINE = "no --baseline was given"
+_UNMEASURED = "it was not measured"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
@@ -62,7 +63,7 @@ def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> li
 
 
 def _unmeasured(check: str, design: Design) -> str:
-    return NO_BASELINE if check == REGRESSION and check not in design.checks else "it was not measured"
+    return NO_BASELINE if check == REGRESSION and check not in design.checks else _UNMEASURED
 
 
 def verdict_of(rows: Iterable[Row]) -> str:
@@ -78,11 +79,16 @@ def overall_verdict(summary: Iterable[Row]) -> str:
 
 
 def verdict_if_required(summary: Iterable[Row], method: str, policy: Policy) -> str:
-    """A measure that would gate, and was not taken, stands in the way of a pass."""
+    return verdict_of(rows_if_required(summary, method, policy))
+
+
+def rows_if_required(summary: Iterable[Row], method: str, policy: Policy) -> list[Row]:
+    """The rows that would gate. A measure that was not taken is among them, as skipped."""
     rows = {(row["check"], row["measure"]): row for row in summary if row["method"] == method}
     requiring = replace(policy, require=(method,))
     gating = [measure for measure in MEASURES if requiring.gates(measure, method) and concerns(measure.check, method)]
-    return verdict_of(rows.get((measure.check, measure.name), {"verdict": "skipped"}) for measure in gating)
+    absent = {"verdict": "skipped", "reason": _UNMEASURED}
+    return [rows.get((measure.check, measure.name), absent | {"check": measure.check}) for measure in gating]
 
 
 def by_gain(summary: Iterable[Row]) -> list[str]:
@@ -158,7 +164,7 @@ def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]], few
 
 
 def _possible_drop(low: float) -> str:
-    return f"a drop of up to {ceil(-low * 100) / 100:.2f} cannot be ruled out" if low < 0 else "any drop is ruled out"
+    return f"a drop of up to {-low:.3f} cannot be ruled out" if low < 0 else "any drop is ruled out"
 
 
 def _undecided(reason: str) -> Row:

@@ -46,8 +46,8 @@ class Baseline:
         if count >= MIN_PAIRED:
             return None
         if not count:
-            return f"the baseline has no erasure results for {method}"
-        return f"the baseline measured {method} on {count} examples, and {MIN_PAIRED} are needed"
+            return "the baseline did not measure it"
+        return f"the baseline measured it on {count} examples, and {MIN_PAIRED} are needed"
 
     def changes(self, measurements: Iterable[Row], keys: Mapping[int, str]) -> list[Row]:
         """Rows of the regression check, for those measurements that have a counterpart. `keys` is by row."""
@@ -81,7 +81,7 @@ def load_baseline(name: str, policy: Policy) -> Baseline:
     for method in policy.require if REGRESSION in policy.checks else ():
         if reason := baseline.unmet(method):
             raise AuditError(
-                f"{name} cannot serve as a baseline: {reason}. Audit the last release again, "
+                f"{name} cannot serve as a baseline for {method}: {reason}. Audit the last release again, "
                 f"with --require {method} --examples 512."
             )
     return baseline

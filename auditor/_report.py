@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from auditor._errors import AuditError, brief
-from auditor._folder import FORMAT, MANIFEST, check_writable, write_folder
-from auditor._judge import EXIT_CODES
+from auditor._folder import BATCH_MANIFEST, FORMAT, MANIFEST, check_writable, read_file, write_folder
+from auditor._judge import EXIT_CODES, overall_verdict
 
 FORMAT_VERSION = 1
 
@@ -39,6 +39,10 @@ SCHEMAS = {
     "curves": pa.schema({"row": _WHOLE, "check": _TEXT, "method": _TEXT, "series": _TEXT, "x": _REAL, "y": _REAL}),
 }
 _TABLES = (*SCHEMAS, "heads")
+_RUN_KEYS = (
+    *("verdict", "time", "model", "data", "settings", "used", "policy", "baseline", "design", "sample"),
+    *("warnings", "notes", "heads", "versions", "stages"),
+)
 
 
 def table(name: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
@@ -98,22 +102,40 @@ class Report:
         """Opens a folder written by `save` or by `auditor check`."""
         folder = Path(path)
         try:
-            run = json.loads((folder / MANIFEST).read_bytes())
-            if run["format"] != FORMAT:
-                raise ValueError(f"its format is {run['format']!r}")
-            if run["format_version"] > FORMAT_VERSION:
-                raise AuditError(
-                    f"{folder} has report format version {run['format_version']}, and this auditor reads "
-                    f"up to version {FORMAT_VERSION}. Upgrade the auditor."
-                )
-            hashes = run.pop("files")
-            names = [name for name in _TABLES if name in SCHEMAS or f"{name}.parquet" in hashes]
-            return cls(**{name: _verified(folder / f"{name}.parquet", hashes) for name in names}, run=run)
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            if not folder.is_dir():
+                raise AuditError(f"There is no report folder {folder}. Name a folder that `auditor check` wrote.")
+            if (folder / BATCH_MANIFEST).exists():
+                raise AuditError(f"{folder} holds the reports of many checkpoints. Name the folder of one of them.")
+            while True:
+                manifest = (folder / MANIFEST).read_bytes()
+                try:
+                    return _described_by(json.loads(manifest), folder)
+                except ValueError:
+                    if manifest == (folder / MANIFEST).read_bytes():  # else another run has just replaced the report
+                        raise
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise AuditError(
                 f"{folder} is not a whole auditor report ({brief(error)}). "
                 "Name a folder that `auditor check` wrote, or run the audit again."
             ) from error
+
+
+def _described_by(run: dict[str, Any], folder: Path) -> Report:
+    if run["format"] != FORMAT:
+        raise ValueError(f"its format is {run['format']!r}")
+    if run["format_version"] > FORMAT_VERSION:
+        raise AuditError(
+            f"{folder} has report format version {run['format_version']}, and this auditor reads "
+            f"up to version {FORMAT_VERSION}. Upgrade the auditor."
+        )
+    if missing := [key for key in _RUN_KEYS if key not in run]:
+        raise ValueError(f"{MANIFEST} lacks {', '.join(missing)}")
+    hashes = run.pop("files")
+    files = {name: file for name in _TABLES if (file := f"{name}.parquet") in hashes or name in SCHEMAS}
+    tables = {name: _from_parquet(read_file(folder, file, hashes[file])) for name, file in files.items()}
+    if run["verdict"] != overall_verdict(tables["summary"].to_pylist()):
+        raise ValueError(f"the verdict in {MANIFEST} is not that of summary.parquet")
+    return Report(**tables, run=run)
 
 
 def _parquet(content: pa.Table) -> bytes:
@@ -122,8 +144,5 @@ def _parquet(content: pa.Table) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _verified(path: Path, hashes: Mapping[str, str]) -> pa.Table:
-    content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != hashes[path.name]:
-        raise ValueError(f"{path.name} is not the file that {MANIFEST} describes")
+def _from_parquet(content: bytes) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(content)).read()

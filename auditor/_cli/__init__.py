@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from auditor._cli import batch, check, explain, train
+from auditor._cli import batch, check, explain, report, train
 from auditor._cli.exits import guarded, guarded_call
 from auditor._version import __version__
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (check.check, batch.batch, explain.explain, train.train):
+for command in (check.check, batch.batch, report.report, explain.explain, train.train):
     app.command()(guarded(command))
 
 

@@ -51,7 +51,8 @@ def check(
     """
     settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
     wanted = {"html": html, "markdown": markdown, "junit": junit}
-    check_renderings(wanted, out, inputs=(model, data, resolve_policy(settings).file, attributions))
+    rules = resolve_policy(settings)
+    check_renderings(wanted, out, inputs=(model, data, rules.file, attributions, loader and loader.rpartition(":")[0]))
 
     from auditor._progress import on_stderr
     from auditor._report import check_destination
@@ -61,7 +62,7 @@ def check(
     with on_stderr() as progress, redirect_stdout(sys.stderr):
         from auditor._audit import run_audit
 
-        report = run_audit(model, data, settings, progress)
+        report = run_audit(model, data, settings, progress, rules)
     report.save(out)
     show(report, wanted, as_json, out)
     return report.exit_code

@@ -40,9 +40,17 @@ def _was_interrupted(error: BaseException | None) -> bool:
 
 
 def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
+    def to_its_end(options: dict[str, Any]) -> int | None:
+        try:
+            return command(**options)
+        except SystemExit as stop:  # its status would be taken for a verdict
+            raise AuditError(
+                "The model's own code called sys.exit before the work was done. Remove that call."
+            ) from stop
+
     @wraps(command)
     def run(**options: Any) -> None:
-        raise typer.Exit(guarded_call(lambda: command(**options)))
+        raise typer.Exit(guarded_call(lambda: to_its_end(options)))
 
     return run
 
@@ -53,5 +61,7 @@ def printing() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise AuditError(f"Cannot print the result: {error.strerror}. Send the output elsewhere.") from error

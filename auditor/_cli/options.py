@@ -25,7 +25,8 @@ Methods = Annotated[
     typer.Option(
         metavar="A,B",
         help="Run only these and the required ones: attention, rollout, gradient, gradient-norm, "
-        "integrated-gradients, loo, shap, random.",
+        "integrated-gradients, loo, shap, random. Only on request: attention-gradient, attention:L (a layer), "
+        "attention:L.H (a head).",
     ),
 ]
 Checks = Annotated[

@@ -23,6 +23,8 @@ class Outcome:
 def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Outcome:
     probe = runner.probe
     summary: list[Row] = []
+    if (most := plan.design.looks[-1]) < policy.min_examples:
+        runner.progress.say(f"This audit of {most:,} examples cannot pass: min_examples is {policy.min_examples:,}.")
     for size in plan.design.looks:
         measured = len(sample.drawn)
         with runner.stage("predict"):

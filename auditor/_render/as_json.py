@@ -3,6 +3,7 @@
 import json
 
 from auditor._render.findings import headline
+from auditor._render.signature import hashes
 from auditor._report import Report
 
 
@@ -10,9 +11,21 @@ def as_json(report: Report) -> str:
     said = headline(report)
     content = {
         "verdict": report.verdict,
+        "exit_code": report.exit_code,
         "reason": " ".join(said.reasons),
         "warnings": said.warnings,
         "notes": report.run["notes"],
+        "time": report.run["time"],
+        "judged_again": report.run.get("judged_again"),
+        "model": report.run["model"]["name"],
+        "data": report.run["data"]["name"],
+        "sha256": hashes(report),
+        "hub_revision": report.run["model"]["hub_revision"],
+        "versions": report.run["versions"],
+        "settings": report.run["settings"],
+        "policy": report.run["policy"],
+        "baseline": report.run["baseline"],
+        "heads": report.run["heads"],
         "sample": report.run["sample"],
         "summary": report.summary.to_pylist(),
     }

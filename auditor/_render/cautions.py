@@ -32,7 +32,7 @@ def _leniency(report: Report, policy: Policy) -> Iterator[str]:
     if report.verdict == "inconclusive" and policy.inconclusive == "warn":
         yield 'This is not a pass. The exit code is 0 only because the policy says inconclusive = "warn".'
     if (again := report.run.get("judged_again")) and again["saved_verdict"] != report.verdict:
-        yield f"Judged under other rules. The saved verdict, for {again['saved_require']}, stays {again['saved_verdict']}."
+        yield "Judged under other rules. The saved verdict, for {saved_require}, stays {saved_verdict}.".format(**again)
 
 
 def _applies(check: str, policy: Policy) -> bool:

@@ -1,6 +1,10 @@
 """What was audited, and the limits to state beside the result."""
 
-from auditor._render.findings import listed
+from collections import defaultdict
+
+from auditor._judge import by_gain, rows_if_required
+from auditor._policy import Policy
+from auditor._render.rows import listed
 from auditor._report import Report
 
 
@@ -27,10 +31,12 @@ def audited_facts(report: Report) -> list[tuple[str, str]]:
     facts.append(("Truncated", cut + among if sample["too_long"] else "none"))
     if sample["copies"]:
         facts.append(("Copies", f"{sample['copies']:,} repeated records were counted once{among}"))
-    if model["labels"]:
+    if model["labels"] and sample["predicted"]:
         facts.append(("Predicted", _classes_covered(sample["predicted"], len(model["labels"]))))
     if sample["accuracy"] is not None:
         facts.append(("Accuracy", f"{sample['accuracy']:.0%} on {sample['labelled']:,} labelled examples"))
+    if run["settings"]["no_text"]:
+        facts.append(("Text", "left out, by --no-text"))
     return facts
 
 
@@ -40,6 +46,17 @@ def _classes_covered(predicted: dict[str, int], classes: int) -> str:
     return f"{len(predicted)} of {classes} classes ({shown})"
 
 
+def _cannot_pass(report: Report) -> list[str]:
+    """Why methods with good figures are shown as inconclusive."""
+    policy, summary = Policy.from_json(report.run["policy"]), report.summary.to_pylist()
+    methods: dict[str, list[str]] = defaultdict(list)
+    for method in by_gain(summary):
+        skipped = [row for row in rows_if_required(summary, method, policy) if row["verdict"] == "skipped"]
+        if skipped and method not in policy.require:
+            methods[f"{skipped[0]['check']} did not run ({skipped[0]['reason']})"].append(method)
+    return [f"{listed(names)} cannot pass here: {why}." for why, names in methods.items()]
+
+
 def limits(report: Report) -> list[str]:
     """What to keep in mind beside the figures."""
     notes = list(report.run["notes"])
@@ -47,6 +64,9 @@ def limits(report: Report) -> list[str]:
         if row["measure"] == "missed" and row["value"]:
             missed = round(row["value"] * row["n"])
             notes.append(f"integrated-gradients missed its sum by over 5% on {missed} of {row['n']} examples.")
+    if not report.run["sample"]["audited"]:
+        return notes
+    notes += _cannot_pass(report)
     if flattered := [method for method in ("loo", "shap") if method in report.run["design"]["methods"]]:
         notes.append(f"Erasure flatters {listed(flattered)}, by hiding words in the same way.")
     if report.run["model"]["task"] not in ("tokens", "span"):

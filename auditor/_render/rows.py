@@ -1,6 +1,6 @@
 """A summary row as text, and the input that renderings of several reports take."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from auditor._catalog import measure_at
 from auditor._judge import Row
@@ -8,6 +8,10 @@ from auditor._report import Report
 
 # A name with its report, or with the message of the error that prevented one. Read once, in order.
 NamedReports = Iterable[tuple[str, Report | str]]
+
+
+def listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def path_of(row: Row) -> str:

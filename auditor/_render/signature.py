@@ -19,7 +19,7 @@ def signature(report: Report, short: bool = False) -> list[tuple[str, str]]:
     if revision := run["model"]["hub_revision"]:
         lines.append(("Revision", revision))
     if short:
-        lines.append(("SHA-256", ", ".join(f"{name} {value[:SHORT_HASH]}" for name, value in hashes(report).items())))
+        lines.append(("SHA-256", ", ".join(f"{name}={value[:SHORT_HASH]}" for name, value in hashes(report).items())))
     else:
         lines += [(f"{name.capitalize()} SHA-256", value) for name, value in hashes(report).items()]
     lines.append(("Versions", ", ".join(f"{name} {version}" for name, version in run["versions"].items())))

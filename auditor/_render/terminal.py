@@ -1,20 +1,26 @@
 """The report for a terminal: 80 columns, and as clear without colour as with it."""
 
+import shlex
 from collections.abc import Iterator
 from textwrap import wrap
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from auditor._catalog import CONTROL
+from auditor._catalog import CONTROL, REGRESSION
 from auditor._judge import Row, by_gain
+from auditor._render import heads
 from auditor._render.facts import audited_facts, limits
 from auditor._render.findings import headline, method_verdicts
 from auditor._render.plain_text import inert
+from auditor._render.rows import estimate, path_of, rule
+from auditor._render.signature import signature
 from auditor._report import Report
 
 WIDTH = 80
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+_OF_ANY_METHOD = ("erasure", "plausibility", "completeness", REGRESSION)
 _ATTENTION_TESTS = {
     ("permutation", "moved"): "shuffling acts like hiding",
     ("permutation", "tvd"): "change on shuffling",
@@ -30,11 +36,13 @@ def rendered(report: Report, saved_in: str | None = None) -> str:
     """With colour only if stdout is a terminal that wants it."""
     summary = report.summary.to_pylist()
     sections = (
-        _headline(report),
+        _headline(report, saved_in),
         _methods(report, summary),
         _attention(summary),
-        _heads(report),
+        _regression(summary),
+        heads.terminal_lines(report),
         _plausibility(summary),
+        _further_rules(summary),
         _audited(report, saved_in),
     )
     blocks = [Text("\n").join(lines) for section in sections if (lines := list(section))]
@@ -46,11 +54,14 @@ def rendered(report: Report, saved_in: str | None = None) -> str:
 
 def paragraph(text: str, first: str = "", rest: str | None = None, style: str = "") -> Text:
     indent = " " * len(first) if rest is None else rest
-    lines = wrap(inert(text), WIDTH, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False)
+    for width in range(WIDTH, WIDTH // 2 - 1, -1):  # Chinese characters and emoji take two columns
+        lines = wrap(inert(text), width, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False)
+        if all(cell_len(line) <= WIDTH for line in lines):
+            break
     return Text("\n".join(lines), style)
 
 
-def _headline(report: Report) -> Iterator[Text]:
+def _headline(report: Report, saved_in: str | None) -> Iterator[Text]:
     said = headline(report)
     yield paragraph(said.answer, f"{said.verdict.upper()}: ", "", f"bold {_STYLES[said.verdict]}")
     for warning in said.warnings:
@@ -62,7 +73,9 @@ def _headline(report: Report) -> Iterator[Text]:
     yield paragraph(said.passed)
     if said.next_step and said.command:
         yield paragraph(said.next_step)
-        yield Text(inert(_continued(said.command)), "bold")
+        elsewhere = saved_in and saved_in != "audit" and report.run["used"]["from_files"]
+        out = [shlex.join(["--out", str(saved_in)])] if elsewhere else []
+        yield Text(inert(_continued([*said.command[:-1], *out, said.command[-1]])), "bold")
 
 
 def _continued(pieces: list[str]) -> str:
@@ -73,13 +86,6 @@ def _continued(pieces: list[str]) -> str:
             lines.append("   ")
         lines[-1] += f" {piece}"
     return " \\\n".join(lines)
-
-
-def _estimate(row: Row | None, digits: int = 2) -> str:
-    if row is None or row["value"] is None:
-        return "-"
-    interval = "" if row["low"] is None else f" [{row['low']:.2f},{row['high']:.2f}]"
-    return f"{row['value']:.{digits}f}{interval}"
 
 
 def _methods(report: Report, summary: list[Row]) -> Iterator[Text]:
@@ -93,27 +99,21 @@ def _methods(report: Report, summary: list[Row]) -> Iterator[Text]:
     yield Text(f"  {'method':<21}{'wins on hiding':<17}{'wins on keeping':<17}{'gain':>5}{'n':>5} verdict", "dim")
     for method in [*by_gain(summary), CONTROL]:
         hidden, kept, gain = (erasure[method, name] for name in ("win_hiding", "win_keeping", "gain"))
-        line = Text(f"{'*' if method in required else ' '} {method:<21}{_estimate(hidden):<17}{_estimate(kept):<17}")
+        line = Text(f"{'*' if method in required else ' '} {method:<21}{estimate(hidden):<17}{estimate(kept):<17}")
         line.append(f"{gain['value']:5.2f}{hidden['n']:5} ")
         verdict = "(control)" if method == CONTROL and method not in required else verdicts[method]
         yield line.append(verdict, _STYLES.get(verdict, ""))
     for (method, measure), row in erasure.items():
         if measure == "gain" and row["value"] is None:
             yield paragraph(f"skipped: {row['reason']}", f"{'*' if method in required else ' '} {method:<21}")
-    yield paragraph(
-        f"* required. A pass needs each whole interval at {needs} or more; chance is 0.50. n counts the examples "
-        "that react to erasure. Attention must also pass `moved`.",
-        "  ",
-        style="dim",
-    )
+    checks = report.run["policy"]["checks"]
+    key = f"A pass needs each whole interval at {needs} or more; chance" if "erasure" in checks else "Chance"
+    also = " Attention must also pass `moved`." if "permutation" in checks else ""
+    yield paragraph(f"* required. {key} is 0.50. n counts the examples that react to erasure.{also}", "  ", style="dim")
 
 
 def _attention(summary: list[Row]) -> Iterator[Text]:
-    rows = [
-        row
-        for row in summary
-        if row["check"] not in ("erasure", "plausibility", "completeness") and row["verdict"] != "skipped"
-    ]
+    rows = [row for row in summary if row["check"] not in _OF_ANY_METHOD and row["verdict"] != "skipped"]
     rows = [row for row in rows if (row["check"], row["measure"]) in _ATTENTION_TESTS or row["threshold"] is not None]
     searched = any(row["measure"] == "searched" and row["value"] for row in summary)
     for number, method in enumerate(dict.fromkeys(row["method"] for row in rows)):
@@ -126,7 +126,7 @@ def _attention(summary: list[Row]) -> Iterator[Text]:
                 name = f"{meaning} ({row['measure']})"
                 line = Text(f"{'*' if row['required'] else ' '}  {name:<42}")
                 small = row["measure"].endswith("tvd")
-                figure = _estimate(row | {"low": None}, 3) if small else _estimate(row)
+                figure = estimate(row | {"low": None}, 3) if small else estimate(row)
                 line.append(f"{figure if figure.startswith('-0') else ' ' + figure:<18}{row['n']:4}")
                 yield (line if row["verdict"] == "info" else line.append(f" {row['verdict']}", _STYLES[row["verdict"]]))
     if any(row["measure"] == "jsd" for row in rows):
@@ -138,11 +138,25 @@ def _attention(summary: list[Row]) -> Iterator[Text]:
         )
 
 
-def _heads(report: Report) -> Iterator[Text]:
-    if report.heads is not None:
-        from auditor._render.heads import terminal_lines
+def _regression(summary: list[Row]) -> Iterator[Text]:
+    measured = [row for row in summary if row["check"] == REGRESSION and row["n"]]
+    if rows := [row for row in measured if row["required"] or row["verdict"] == "fail"] or measured:
+        yield Text("Is it worse than the baseline, on the same examples?", "bold")
+        yield Text(f"  {'method':<21}{'change in win rate':<39}{'n':>5} verdict", "dim")
+        for row in rows:
+            line = Text(f"{'*' if row['required'] else ' '} {row['method']:<21}{estimate(row):<39}{row['n']:5} ")
+            yield line.append(row["verdict"], _STYLES[row["verdict"]])
+        yield Text(f"  It fails only if the whole interval is below {rows[0]['threshold']:.2f}.", "dim")
 
-        yield from terminal_lines(report)
+
+def _further_rules(summary: list[Row]) -> Iterator[Text]:
+    """What the policy gates on that the tables above give no verdict for."""
+    rows = [row for row in summary if row["required"] and row["n"] and row["check"] in _OF_ANY_METHOD]
+    rows = [row for row in rows if row["measure"] not in ("win_hiding", "win_keeping", "win_rate_change")]
+    if rows:
+        yield Text("Does it meet the policy's further thresholds?", "bold")
+    for row in rows:
+        yield paragraph(f"{row['method']}: {path_of(row)} is {estimate(row)}; {rule(row)}: {row['verdict']}", "* ")
 
 
 def _plausibility(summary: list[Row]) -> Iterator[Text]:
@@ -152,11 +166,12 @@ def _plausibility(summary: list[Row]) -> Iterator[Text]:
         yield Text(f"  {'method':<21}{'auprc':<17}{'token_f1':<17}{'n':>5}", "dim")
     for method in dict.fromkeys(method for method, _ in rows):
         area, f1 = rows[method, "auprc"], rows[method, "token_f1"]
-        yield Text(f"  {method:<21}{_estimate(area):<17}{_estimate(f1):<17}{area['n']:5}")
+        yield Text(f"  {method:<21}{estimate(area):<17}{estimate(f1):<17}{area['n']:5}")
 
 
 def _audited(report: Report, saved_in: str | None) -> Iterator[Text]:
-    for label, fact in [*audited_facts(report), *([("Report", saved_in)] if saved_in else [])]:
+    place = [("Report", saved_in)] if saved_in else []
+    for label, fact in [*audited_facts(report), *signature(report, short=True), *place]:
         yield paragraph(fact, f"{label:<11}")
     for note in limits(report):
         yield paragraph(note, f"{'Note':<11}", style="dim")
