@@ -5,38 +5,62 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditor._checks.check import Check, Explained, Findings
-from auditor._checks.erasure import ranking
 from auditor._model import Example
 from auditor._probe import Probe
 
 
+def _by_level(scores: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each distinct score, from the highest down: how many units that have it are marked, and how many have it."""
+    _, level = np.unique(-scores, return_inverse=True)
+    return np.bincount(level, marked), np.bincount(level)
+
+
 def average_precision(scores: np.ndarray, marked: np.ndarray) -> float:
     """The area under the precision-recall steps. Tied units enter together."""
-    _, level = np.unique(-scores, return_inverse=True)
-    hits, sizes = np.bincount(level, marked), np.bincount(level)
+    hits, sizes = _by_level(scores, marked)
     return float((hits * hits.cumsum() / sizes.cumsum()).sum() / marked.sum())
+
+
+def token_f1(scores: np.ndarray, marked: np.ndarray) -> float:
+    """Of as many top units as are marked, so precision equals recall. Ties at the cut share its last places."""
+    hits, sizes = _by_level(scores, marked)
+    places = np.clip(marked.sum() - (sizes.cumsum() - sizes), 0, sizes)
+    return float((hits * places / sizes).sum() / marked.sum())
 
 
 def _marked(example: Example) -> np.ndarray:
     spans = example.record.rationale
     return np.array(
         [
-            any(segment == unit.segment and start < unit.end and unit.start < end for segment, start, end in spans)
+            any(
+                segment == unit.segment and max(start, unit.start) < min(end, unit.end) for segment, start, end in spans
+            )
             for unit in example.units
         ]
     )
 
 
+def _why_undefined(example: Example, marked: np.ndarray) -> str:
+    if not example.record.rationale:
+        return "the record has no rationale"
+    if marked.all():
+        return "the rationale marks every word"
+    if {segment for segment, _, _ in example.record.rationale}.isdisjoint(unit.segment for unit in example.units):
+        return "the rationale is all in the text that has no heatmap"
+    return "the rationale marks no word that the model reads"
+
+
 def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
     for item in group:
         marked = _marked(item.example)
+        defined = marked.any() and not marked.all()
         for method in methods:
-            values: dict[str, float | None] = {"auprc": None, "token_f1": None}
-            if marked.any() and not marked.all():
-                # With as many units chosen as marked, precision, recall and F1 are one number.
-                top = ranking(probe, item.example, item.scores[method])[: marked.sum()]
-                values = {"auprc": average_precision(item.scores[method], marked), "token_f1": marked[top].mean()}
-            findings.measure(item.example, "plausibility", method, values, "its rationale marks no word, or every word")
+            scores = item.scores[method]
+            values = {
+                "auprc": average_precision(scores, marked) if defined else None,
+                "token_f1": token_f1(scores, marked) if defined else None,
+            }
+            findings.measure(item.example, "plausibility", method, values, _why_undefined(item.example, marked))
 
 
 CHECK = Check("plausibility", _measure, cost=lambda *_: 0)
