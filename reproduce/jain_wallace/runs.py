@@ -1,0 +1,105 @@
+"""Trains and audits one model on one data set."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from auditor import AuditError, Report
+from auditor._audit import run_audit
+from auditor._cli.train import vector_source
+from auditor._data import Fields
+from auditor._folder import MANIFEST
+from auditor._progress import Progress
+from auditor._settings import Settings
+from auditor._training.batches import accuracy_and_loss, encode
+from auditor._training.corpus import read_labelled
+from auditor._training.pooled import Recipe, train
+from reproduce.jain_wallace.paper import CONTROL, Setup
+from reproduce.steps import data_file, once, sha256
+
+_CHECKS = ("erasure", "permutation", "agreement", "adversarial")
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str  # of the data set
+    model: str  # an encoder, or the control
+    setup: Setup
+    data: Path
+    out: Path
+    embeddings: str | None
+    seed: int
+    device: str
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.out / self.name / f"{self.model}.pt"
+
+    def file(self, split: str) -> Path:
+        return data_file(self.data, self.name, split)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    model: str
+    accuracy: float
+    test_records: int
+    report: Report | None  # the control has no heatmap to audit
+
+
+def run(job: Job, progress: Progress) -> Result:
+    trained = _trained(job, progress)
+    report = None if job.model == CONTROL else _audited(job, progress)
+    return Result(job.name, job.model, trained["accuracy"], trained["test_records"], report)
+
+
+def _trained(job: Job, progress: Progress) -> dict[str, Any]:
+    setup, fields = job.setup, Fields(*job.setup.columns, "label")
+    recipe = Recipe(
+        architecture="bilstm" if job.model == CONTROL else job.model,
+        attention="uniform" if job.model == CONTROL else "additive",
+        embedding_size=setup.embedding_size,
+        hidden_size=setup.hidden_size * (2 if job.model == "cnn" else 1),
+        epochs=setup.epochs,
+        max_length=setup.max_length,
+        seed=job.seed,
+        device=job.device,
+    )
+    source = job.embeddings if setup.pretrained else None
+
+    def make() -> dict[str, Any]:
+        vectors = vector_source(source) if source else None
+        checkpoint = train(job.file("train"), job.file("dev"), fields, recipe, progress, vectors)
+        test = read_labelled(job.file("test"), fields, setup.max_length, progress)
+        known = [item for item in test if item.label in checkpoint.labels]  # any other label is a miss
+        encoded = encode(known, checkpoint.vocabulary, checkpoint.labels)
+        accuracy = accuracy_and_loss(checkpoint.net, encoded, torch.device("cpu"))[0] * len(known) / len(test)
+        checkpoint.save(job.checkpoint)
+        return {**checkpoint.training, "accuracy": accuracy, "test_records": len(test)}
+
+    inputs = {split: sha256(job.file(split)) for split in ("train", "dev", "test")}
+    vectors = sha256(Path(source)) if source and Path(source).is_file() else source
+    return once(job.checkpoint, inputs | asdict(recipe) | {"embeddings": vectors}, make)
+
+
+def _audited(job: Job, progress: Progress) -> Report:
+    folder = job.checkpoint.with_suffix("")
+    text, pair = job.setup.columns
+    options = {"methods": ["attention"], "checks": [*_CHECKS, *(["plausibility"] if pair else [])]}
+    settings = options | {"examples": job.setup.examples, "text_field": text, "pair_field": pair, "seed": job.seed}
+
+    def make() -> dict[str, Any]:
+        report = run_audit(job.checkpoint, job.file("test"), Settings.of(settings | {"device": job.device}), progress)
+        report.save(folder)
+        return {}
+
+    inputs = settings | {"model": sha256(job.checkpoint), "test": sha256(job.file("test"))}
+    once(folder / MANIFEST, inputs, make)
+    with suppress(AuditError):  # one of its tables may have been lost since
+        return Report.load(folder)
+    once(folder / MANIFEST, inputs, make, again=True)
+    return Report.load(folder)

@@ -1,0 +1,99 @@
+"""Our figures beside the published ones, as Markdown that also reads well in a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reproduce.jain_wallace.paper import CONTROL, PUBLISHED
+from reproduce.jain_wallace.runs import Result
+
+LARGER_DIFFERENCE = 0.08
+
+
+def tables(results: Sequence[Result]) -> str:
+    audited = [result for result in results if result.report]
+    parts = [_agreement(audited), _edits(audited), _control(results), _plausibility(audited)]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _agreement(results: Sequence[Result]) -> str:
+    rows = []
+    for result in results:
+        accuracy, *taus = PUBLISHED[result.name][result.model]
+        cells = [_beside(f"{result.accuracy:.2f}", result.accuracy, accuracy)]
+        for measure, published in zip(("tau_gradient", "tau_loo"), taus, strict=True):
+            row = _row(result, measure)
+            cells.append(_beside(_estimate(row), row.get("value"), published))
+        rows.append([result.name, result.model, *cells])
+    caption = (
+        "Agreement of attention with gradients and leave-one-out. In brackets: Jain and Wallace's figure.\n"
+        f"± covers the 95% interval over the audited examples. * marks a difference of more than {LARGER_DIFFERENCE}."
+    )
+    return _table(caption, ["data", "encoder", "accuracy", "tau_gradient", "tau_loo"], rows)
+
+
+def _edits(results: Sequence[Result]) -> str:
+    measures = (("permutation", "tvd"), ("adversarial", "jsd"), ("permutation", "moved"))
+    rows = [
+        [
+            result.name,
+            result.model,
+            str(result.report.run["sample"]["audited"]),
+            *(_number(_row(result, measure, check).get("value")) for check, measure in measures),
+            result.report.verdict,
+        ]
+        for result in results
+        if result.report
+    ]
+    caption = "Shuffled and adversarial attention, and the auditor's verdict on the attention."
+    return _table(caption, ["data", "encoder", "examples", "tvd", "jsd", "moved", "verdict"], rows)
+
+
+def _control(results: Sequence[Result]) -> str:
+    learned = {result.name: result.accuracy for result in results if result.model == "bilstm"}
+    rows = [
+        [result.name, str(result.test_records), _number(learned.get(result.name), 3), _number(result.accuracy, 3)]
+        for result in results
+        if result.model == CONTROL
+    ]
+    caption = "The BiLSTM's test accuracy with learned attention, and trained with equal weights on all words."
+    return _table(caption, ["data", "test records", "learned", "uniform"], rows)
+
+
+def _plausibility(results: Sequence[Result]) -> str:
+    rows = [
+        [result.name, result.model, *(_estimate(_row(result, "auprc", method=m)) for m in ("attention", "random"))]
+        for result in results
+        if _row(result, "auprc").get("value") is not None
+    ]
+    caption = "Plausibility, which is not faithfulness: auprc against the rationales in the data."
+    return _table(caption, ["data", "encoder", "attention", "random"], rows)
+
+
+def _row(result: Result, measure: str, check: str | None = None, method: str = "attention") -> dict[str, Any]:
+    rows = result.report.summary.to_pylist() if result.report else []
+    matching = (row for row in rows if (row["method"], row["measure"]) == (method, measure))
+    return next((row for row in matching if check in (None, row["check"])), {})
+
+
+def _number(value: float | None, digits: int = 2) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def _estimate(row: dict[str, Any]) -> str:
+    if None in (value := row.get("value"), row.get("low"), row.get("high")):
+        return _number(value)
+    return f"{value:.2f} ±{max(value - row['low'], row['high'] - value):.2f}"
+
+
+def _beside(ours: str, value: float | None, published: float) -> str:
+    differs = value is not None and abs(value - published) > LARGER_DIFFERENCE
+    return f"{ours} ({published:.2f}){' *' if differs else ''}"
+
+
+def _table(caption: str, header: list[str], rows: list[list[str]]) -> str:
+    if not rows:
+        return ""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    padded = (" | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)) for line in lines)
+    return f"{caption}\n\n" + "\n".join(f"| {line} |" for line in padded)

@@ -1,0 +1,57 @@
+"""Finds a data set's files, and skips the work that an earlier run finished on the same inputs."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from auditor._errors import AuditError
+from auditor._folder import write_file
+from auditor._version import __version__
+
+
+def data_file(folder: Path, name: str, split: str) -> Path:
+    for ending in (".jsonl", ".jsonl.gz"):
+        if (path := folder / name / f"{split}{ending}").is_file():
+            return path
+    raise AuditError(
+        f"There is no {folder / name / split}.jsonl or .jsonl.gz. "
+        "Name the folder that holds the data sets, or choose among them with --sets."
+    )
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _finished(product: Path, inputs: Mapping[str, Any]) -> dict[str, Any] | None:
+    """What `once` returned, if the file `product` is the one that it made from these inputs."""
+    try:
+        stamp = json.loads(_stamp(product).read_bytes())
+        current = stamp["inputs"] == _described(inputs) and stamp["sha256"] == sha256(product)
+        return stamp["result"] if current else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def once(
+    product: Path, inputs: Mapping[str, Any], make: Callable[[], dict[str, Any]], again: bool = False
+) -> dict[str, Any]:
+    """`make` writes `product`. The stamp is written after it, so a step that was stopped runs again."""
+    if again or (result := _finished(product, inputs)) is None:
+        began = time.process_time()
+        result = make() | {"cpu_seconds": round(time.process_time() - began, 1)}
+        stamp = {"inputs": _described(inputs), "sha256": sha256(product), "result": result}
+        write_file(_stamp(product), json.dumps(stamp, indent=2).encode())
+    return result
+
+
+def _stamp(product: Path) -> Path:
+    return product.with_name(f"{product.name}.done")
+
+
+def _described(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps({**inputs, "auditor": __version__}))
