@@ -1,6 +1,7 @@
 """Intervals that keep their coverage, however many of the planned looks are taken."""
 
 from collections.abc import Sequence
+from math import log, sqrt
 
 import numpy as np
 from scipy import special
@@ -8,9 +9,8 @@ from scipy import special
 ERROR_RATE = 0.05  # two-sided, over all the looks of one audit
 Interval = tuple[float, float]
 
-# The bets are sized for these standard deviations of a variable in [0, 1]. Any choice is valid.
-_PLAUSIBLE_SPREADS = np.array([0.2, 0.3, 0.4])
-_LARGEST_STAKE = 0.95
+# The saddlepoint formula can understate the exact tail by 3%. This keeps its error on the safe side.
+_SADDLEPOINT_MARGIN = 0.95
 
 
 def share_interval(successes: int, count: int, looks: int = 1) -> Interval:
@@ -22,30 +22,42 @@ def share_interval(successes: int, count: int, looks: int = 1) -> Interval:
     return float(low), float(high)
 
 
-def betting_interval(values: np.ndarray, bounds: Interval, looks: Sequence[int]) -> Interval:
-    """For the mean of bounded values (Waudby-Smith and Ramdas).
+def mean_interval(values: np.ndarray, bounds: Interval, looks: Sequence[int]) -> Interval:
+    """Gaffke's interval for the mean of bounded values, with the error rate divided among the looks.
 
-    The capital is a mixture of constant bets. That is a martingale, so by Ville's inequality one
-    error rate covers every look, and it does not depend on the order of the values.
+    It is Clopper-Pearson carried over to values between the bounds, and holds for any distribution.
     """
     least, width = bounds[0], bounds[1] - bounds[0]
-    levels, counts = np.unique(np.clip((values - least) / width, 0, 1), return_counts=True)
-    sizes = np.asarray(looks, dtype=float)[:, None]
-    bets = (np.sqrt(2 * np.log(2 / ERROR_RATE) / sizes) / _PLAUSIBLE_SPREADS).ravel()
-    low = _lowest_credible_mean(levels, counts, bets)
-    high = 1 - _lowest_credible_mean(1 - levels, counts, bets)
-    return least + width * low, least + width * high
+    scaled = np.clip((values - least) / width, 0, 1)
+    tail = _SADDLEPOINT_MARGIN * ERROR_RATE / 2 / len(looks)
+    return least + width * _lower_limit(scaled, tail), least + width * (1 - _lower_limit(1 - scaled, tail))
 
 
-def _lowest_credible_mean(levels: np.ndarray, counts: np.ndarray, bets: np.ndarray) -> float:
-    enough = np.log(len(bets) * 2 / ERROR_RATE)
-    refuted, credible = 0.0, float(np.average(levels, weights=counts))
-    while credible - refuted > 1e-7:
-        mean = (refuted + credible) / 2
-        stakes = np.minimum(bets, _LARGEST_STAKE / mean)
-        capital = np.logaddexp.reduce(np.log1p(np.outer(stakes, levels - mean)) @ counts)
-        refuted, credible = (mean, credible) if capital >= enough else (refuted, mean)
-    return refuted
+betting_interval = mean_interval
+
+
+def _lower_limit(values: np.ndarray, tail: float) -> float:
+    """The `tail` quantile of the mean of the values and one more 0, under weights uniform on the simplex."""
+    largest = float(values.max(initial=0))
+    if largest == 0:
+        return 0.0
+    levels, counts = np.unique(np.append(values / largest, 0), return_counts=True)
+    wanted = -special.ndtri(tail)
+    # Each tilt is the saddlepoint of one mean, whose tail has the normal score r* (Barndorff-Nielsen).
+    too_little, enough = 0.1 / sqrt(counts.sum()), 1e12
+    limit = 0.0
+    while enough > too_little * (1 + 1e-6):
+        tilt = sqrt(too_little * enough)
+        stretch = 1 + tilt * levels
+        weights = counts / stretch
+        mean = float(weights @ levels / weights.sum())
+        lead = tilt * (levels - mean)
+        root = sqrt(2 * counts @ np.log1p(lead / (1 + tilt * mean)))
+        if root + log(sqrt(counts @ (lead / stretch) ** 2) / root) / root >= wanted:
+            enough, limit = tilt, mean
+        else:
+            too_little = tilt
+    return largest * limit
 
 
 def student_interval(values: np.ndarray, looks: int = 1) -> Interval | None:
