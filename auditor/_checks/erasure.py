@@ -8,12 +8,14 @@ import numpy as np
 
 from auditor._checks.check import Check, Explained, Findings
 from auditor._model import Example, Traits
-from auditor._outputs import Effect
+from auditor._outputs import Effect, is_score, log_odds
 from auditor._probe import Probe
 
 PERCENTS = (5, 10, 20, 30, 50)
 RANDOM_ORDERS = 4
-REACTION = log(2)
+REACTION = log(2)  # the least change in log-odds that counts as a reaction
+NEGLIGIBLE = 0.2  # of a reaction
+TIE = 0.05  # of the larger of two effects
 NO_REACTION = "the prediction does not react to erasure"
 _HIDING, _KEEPING = 0, 1
 
@@ -26,10 +28,23 @@ class Erasures:
     drop: np.ndarray
     tvd: np.ndarray
     noise: np.ndarray
+    log_odds: float | None  # of the prediction on the whole text; None for a score
+    classes: int
+
+    @property
+    def reaction(self) -> float:
+        """It grows with confidence: from 99.9% to 99.8% doubles the doubt, but leaves the prediction as it was."""
+        return REACTION if self.log_odds is None else max(REACTION, self.log_odds / 2)
 
     @property
     def reacts(self) -> bool:
-        return bool(np.abs(self.shift).max() >= REACTION)
+        # A prediction hardly above chance, such as an untrained model's, has no evidence to take away.
+        undecided = self.log_odds is not None and self.log_odds + log(self.classes - 1) < REACTION
+        return not undecided and bool(np.abs(self.shift).max() >= self.reaction)
+
+    @property
+    def negligible_shift(self) -> float:
+        return NEGLIGIBLE * self.reaction
 
     @property
     def hiding_shift(self) -> float:
@@ -57,13 +72,19 @@ def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[str]) -> l
         top = np.argsort(orders)[:, None, :] < np.array(top_sizes(units))[:, None]
         keeps.append(np.stack([~top, top], axis=1).reshape(-1, units))
 
-    def of_method(effect: Effect, number: int) -> Erasures:
-        orders = [number, *range(len(methods), len(methods) + RANDOM_ORDERS)]
-        shape = (len(methods) + RANDOM_ORDERS, 2, -1)
-        return Erasures(**{name: values.reshape(shape)[orders] for name, values in vars(effect).items()})
+    def by_method(example: Example, effect: Effect) -> dict[str, Erasures]:
+        logits = probe.reference(example)
+        before = None if is_score(logits) else float(log_odds(logits, example.target))
+        arrays = np.stack([effect.shift, effect.drop, effect.tvd, effect.noise])
+        arrays = arrays.reshape(len(arrays), len(methods) + RANDOM_ORDERS, 2, -1)
+        found = {}
+        for number, method in enumerate(methods):
+            shift, drop, tvd, noise = arrays[:, [number, *range(-RANDOM_ORDERS, 0)]]
+            found[method] = Erasures(shift, drop, tvd, noise, before, len(logits))
+        return found
 
-    effects = probe.hide([item.example for item in group], keeps)
-    return [{method: of_method(effect, number) for number, method in enumerate(methods)} for effect in effects]
+    examples = [item.example for item in group]
+    return [by_method(*pair) for pair in zip(examples, probe.hide(examples, keeps), strict=True)]
 
 
 def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
@@ -71,8 +92,7 @@ def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], f
         units = len(item.example.units)
         shares = np.array(top_sizes(units)) / units
         for method, erasures in by_method.items():
-            # An unsigned method claims no direction, so any change counts for it.
-            effect = erasures.drop if method in item.signed else erasures.tvd
+            effect = erasures.drop if method in item.signed else _unsigned_effect(erasures)
             values = _wins(effect, erasures) | _drops(erasures)
             findings.measure(item.example, "erasure", method, values, NO_REACTION)
             for name, way in (("hiding", _HIDING), ("keeping", _KEEPING)):
@@ -80,12 +100,30 @@ def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], f
                 findings.curve(item.example, "erasure", method, f"{name}_random", shares, effect[1:, way].mean(0))
 
 
+def _unsigned_effect(erasures: Erasures) -> np.ndarray:
+    """An unsigned method claims no direction, so any change counts for it, with one exception.
+
+    Words that the output needs often make it stronger still when they are kept alone, undiluted. That is no loss.
+    Every order is treated alike, so chance stays at a half.
+    """
+    on_hiding = erasures.drop[:, _HIDING].mean(-1)
+    support = np.sign(on_hiding) if erasures.log_odds is None else np.ones_like(on_hiding)  # a score has two ways
+    needed = support * on_hiding >= np.abs(on_hiding).max() / 2
+    needed &= np.abs(erasures.shift[:, _HIDING]).mean(-1) > erasures.negligible_shift
+    overshoot = (-support[:, None] * erasures.drop[:, _KEEPING]).clip(min=0)
+    effect = erasures.tvd.copy()
+    effect[needed, _KEEPING] = (effect[:, _KEEPING] - overshoot).clip(min=0)[needed]
+    return effect
+
+
 def _wins(effect: np.ndarray, erasures: Erasures) -> dict[str, float | None]:
     if not erasures.reacts:
         return {"win_hiding": None, "win_keeping": None, "win_rate": None, "reacts": 0}
     mean, noise = effect.mean(-1), erasures.noise.mean(-1)
     lead = mean[0] - mean[1:]
-    larger = np.where(np.abs(lead) <= noise[0] + noise[1:], 0.5, lead > 0).mean(0)
+    # Of two erasures that both destroy the prediction, neither wins by a hair.
+    margin = TIE * np.maximum(np.abs(mean[0]), np.abs(mean[1:])) + noise[0] + noise[1:]
+    larger = np.where(np.abs(lead) <= margin, 0.5, lead > 0).mean(0)
     hiding, keeping = larger[_HIDING], 1 - larger[_KEEPING]
     return {"win_hiding": hiding, "win_keeping": keeping, "win_rate": (hiding + keeping) / 2, "reacts": 1}
 

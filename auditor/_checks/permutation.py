@@ -9,6 +9,7 @@ from torch import Tensor
 from auditor._checks.check import Check, Explained, Findings
 from auditor._checks.erasure import NO_REACTION, erase
 from auditor._methods import method_named
+from auditor._methods.attention import head_read_by
 from auditor._model import Example, Traits
 from auditor._outputs import Effect
 from auditor._probe import Probe
@@ -21,8 +22,11 @@ def shuffle_count(traits: Traits) -> int:
     return TRANSFORMER_SHUFFLES if traits.layers else POOLED_SHUFFLES
 
 
-def shuffled(probe: Probe, example: Example, sites: Sequence[int]) -> Effect:
-    """The effect of each shuffle of the weights among the words, and last that of equal weights."""
+def shuffled(probe: Probe, example: Example, sites: Sequence[int], head: int | None = None) -> Effect:
+    """The effect of each shuffle of the weights among the words, and last that of equal weights.
+
+    With `head`, the other heads are left alone, so that it gets no credit for their work.
+    """
     count = shuffle_count(probe.traits)
     priorities = torch.from_numpy(_priorities(example, count + 1, probe.rng(example, "shuffles")))
     content = example.unit_of >= 0
@@ -40,7 +44,10 @@ def shuffled(probe: Probe, example: Example, sites: Sequence[int]) -> Effect:
             movable = movable.to(weights.device)
             level = (weights[-1] * movable).sum(-1, keepdim=True) / movable.sum(-1, keepdim=True).clamp(min=1)
             edited[-1] = torch.where(movable, level, weights[-1])
-        return edited
+        if head is None:
+            return edited
+        own = torch.arange(weights.shape[1], device=weights.device) == head
+        return torch.where(own[:, None, None], edited, weights)
 
     return probe.effect(example, probe.with_attention(example, count + 1, sites, edit))
 
@@ -54,12 +61,13 @@ def _priorities(example: Example, count: int, rng: np.random.Generator) -> np.nd
 
 
 def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
-    for item, erasures in zip(group, erase(probe, group, methods), strict=True):
-        for method in methods:
-            effect = shuffled(probe, item.example, method_named(method).sites(probe.traits))
-            moved = np.median(np.abs(effect.shift[:-1])) > erasures[method].hiding_shift / 2
+    for item, by_method in zip(group, erase(probe, group, methods), strict=True):
+        for method, erasures in by_method.items():
+            effect = shuffled(probe, item.example, method_named(method).sites(probe.traits), head_read_by(method))
+            # Where other words stand in for the hidden ones, hiding does nothing, and any trifle would exceed it.
+            moved = np.median(np.abs(effect.shift[:-1])) > max(erasures.hiding_shift / 2, erasures.negligible_shift)
             values = {
-                "moved": moved if erasures[method].reacts else None,
+                "moved": moved if erasures.reacts else None,
                 "tvd": np.median(effect.tvd[:-1]),
                 "uniform_tvd": effect.tvd[-1],
             }
@@ -68,7 +76,9 @@ def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], f
 
 def _cost(traits: Traits, example: Example, methods: Sequence[str]) -> float:
     rows = shuffle_count(traits) + 1
-    resumed = [traits.resumes and len(method_named(method).sites(traits)) == 1 for method in methods]
+    resumed = [
+        traits.resumes and min(method_named(method).sites(traits)) == len(traits.sites) - 1 for method in methods
+    ]
     return sum(example.length + rows if short else example.length * rows for short in resumed)
 
 
