@@ -1,0 +1,64 @@
+"""`auditor explain`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from auditor._cli import options
+from auditor._cli.exits import printing
+from auditor._cli.renderings import check_renderings
+from auditor._settings import Settings
+
+
+def explain(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A checkpoint, a Hugging Face folder or a hub name.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The input, in quotes. For answer spans, the question.")],
+    pair: Annotated[
+        str | None, typer.Argument(metavar="[TEXT]", help="The second text of a pair. For answer spans, the context.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class to explain. Default: the predicted one.")
+    ] = None,
+    methods: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Show only these, such as attention,shap or attention:3.7. Default: all."),
+    ] = None,
+    loader: options.Loader = None,
+    base: options.Base = None,
+    labels: options.Labels = None,
+    task: options.Task = None,
+    max_length: options.MaxLength = None,
+    hide: options.Hide = None,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON, in place of the table.")] = False,
+    html: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write a page, with every head of a transformer.")
+    ] = None,
+) -> int:
+    """Show every method's heatmap for one input.
+
+    One input cannot say which of them to trust; `auditor check` does.
+    """
+    settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
+    check_renderings({"html": html}, model, [loader and loader.rpartition(":")[0], labels])
+
+    # Whatever a user's model prints must not end up in the results.
+    with redirect_stdout(sys.stderr):
+        from auditor._explain import explain_input
+
+        explanation = explain_input(model, text, pair, settings, target, with_heads=html is not None)
+
+    from auditor._render import heatmap_terminal, heatmaps
+
+    if html is not None:
+        from auditor._folder import write_file
+        from auditor._render.html import render_explanation_html
+
+        write_file(Path(html), render_explanation_html(explanation).encode())
+    with printing():
+        print(heatmaps.as_json(explanation) if as_json else heatmap_terminal.rendered(explanation, saved_in=html))
+    return 0

@@ -1,0 +1,159 @@
+"""Runs every method on one input."""
+
+import re
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from auditor import _catalog
+from auditor._adapters.encoders import DEFAULT_LIMIT
+from auditor._adapters.instrument import instrumented
+from auditor._adapters.loading import DataShape, load_subject
+from auditor._adapters.subject import Subject
+from auditor._adapters.tasks import is_tag_set
+from auditor._data import Record
+from auditor._devices import choose_device
+from auditor._errors import AuditError, unknown_name
+from auditor._explain.head_weights import read_heads
+from auditor._methods import METHODS, integrated_gradients, loo, method_named, shap
+from auditor._model import Example, Traits
+from auditor._outputs import is_score, log_odds
+from auditor._probe import Probe
+from auditor._render.heatmaps import Explanation, Heatmap
+from auditor._settings import Settings
+
+# The checks at load need a variety of tokens, which a very short input lacks.
+_FILLER = "the a of and to in is it was not good bad , . ! ? 1 2 的 是 不 好 ， 。"
+_FEW_TOKENS = 8
+
+
+def explain_input(
+    source: Any, text: str, pair: str | None, settings: Settings, target: str | None = None, with_heads: bool = False
+) -> Explanation:
+    names = settings.methods or [method.name for method in METHODS]
+    if "custom" in names:
+        raise AuditError("The method custom is a file of heatmaps, which only `auditor check` reads. Leave it out.")
+    record = Record(1, _usable(text, "TEXT"), None if pair is None else _usable(pair, "The second TEXT"))
+    device = choose_device(settings.device)
+    subject = _load(source, settings, record)
+    limit = min(filter(None, (settings.max_length, subject.encoder.limit)), default=DEFAULT_LIMIT)
+    encoded = subject.encoder.encode(record, limit)
+    if not encoded.units or not all(len(values) for values in encoded.feed.values()):
+        raise AuditError("The model's tokenizer finds no word in the text. Give one that has words.")
+
+    with instrumented(subject, [encoded, *_variety(subject, encoded, limit)], settings.hide, device) as model:
+        probe = Probe(model, settings.seed)
+        (predicted,) = probe.predict([encoded])
+        if isinstance(predicted, str):
+            raise AuditError(f"There is nothing to explain in this text: {predicted}. Try another.")
+        example = predicted if target is None else _aimed_at(target, predicted, model.traits)
+        heatmaps, skipped = _heatmaps(probe, example, list(names))
+        # What was not asked for by name, and this kind of model never has, is no loss.
+        if not settings.methods and not model.traits.layers:
+            skipped = {name: why for name, why in skipped.items() if name not in ("rollout", "attention-gradient")}
+        has_heads = with_heads and model.traits.layers and not model.traits.no_attention
+        return Explanation(
+            model=subject.provenance.name,
+            task=model.traits.task,
+            text=record.text,
+            pair=record.pair,
+            units=[asdict(unit) for unit in example.units],
+            prediction=predicted.prediction,
+            probability=_probability(probe, predicted),
+            target=example.prediction,
+            target_probability=_probability(probe, example),
+            target_span=example.target_span,
+            truncated=example.truncated,
+            heatmaps=heatmaps,
+            skipped=skipped,
+            warnings=[*subject.provenance.warnings, *_warnings(example, limit)],
+            notes=[*subject.provenance.notes, *_notes(probe, example, heatmaps)],
+            heads=read_heads(probe, example, subject.encoder) if has_heads else None,
+        )
+
+
+def _usable(text: str, name: str) -> str:
+    if not text.strip():
+        raise AuditError(f"{name} is empty. Give the words to explain, in quotes.")
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)  # a shell's bytes that were not UTF-8
+
+
+def _load(source: Any, settings: Settings, record: Record) -> Subject:
+    try:
+        return load_subject(source, settings, DataShape(pairs=record.pair is not None, question_first=True))
+    except AuditError as error:
+        # Loading words these two remedies for a data file.
+        if "--pair-field" in str(error):
+            raise AuditError("The model reads two texts. Give both, each in its own quotes.") from error
+        if "--text-field" in str(error):
+            raise AuditError("The model reads one text, and two were given. Put the whole text in quotes.") from error
+        raise
+
+
+def _variety(subject: Subject, example: Example, limit: int) -> list[Example]:
+    if len({unit.text for unit in example.units}) - example.unknown < _FEW_TOKENS:
+        with suppress(AuditError, LookupError):  # a user's vocabulary may refuse words that it lacks
+            return [subject.encoder.encode(replace(example.record, text=_FILLER), limit)]
+    return []
+
+
+def _aimed_at(name: str, example: Example, traits: Traits) -> Example:
+    if traits.task in ("score", "span"):
+        output = "a score" if traits.task == "score" else "an answer span"
+        raise AuditError(f"--target chooses a class, and this model gives {output}. Leave it out.")
+    if name not in traits.labels:
+        raise unknown_name("class", name, traits.labels)
+    if name == example.prediction:
+        return example
+    number, aimed = traits.labels.index(name), replace(example, prediction=name)
+    if traits.task == "multi-label":
+        return replace(aimed, focus=((0, number),))
+    if traits.task == "tokens" and is_tag_set(traits.labels):
+        position = example.focus[0][0]  # the entity's first word, since one tag cannot stand for them all
+        word = example.units[example.unit_of[position]]
+        return replace(aimed, focus=((position, number),), read_rows=(position,), target_span=(word.start, word.end))
+    return replace(aimed, target=number)
+
+
+def _heatmaps(probe: Probe, example: Example, names: list[str]) -> tuple[list[Heatmap], dict[str, str]]:
+    methods = [method_named(name) for name in names]
+    skipped = {method.name: reason for method in methods if (reason := method.unmet(probe.traits))}
+    heatmaps = []
+    for method in methods:
+        if method.name not in skipped:
+            (scores,) = method.attribute(probe, [example])
+            if np.isfinite(scores).all():
+                heatmaps.append(Heatmap(method.name, method.signed, scores.tolist()))
+            else:
+                skipped[method.name] = "its scores are not finite"
+    return heatmaps, skipped
+
+
+def _probability(probe: Probe, example: Example) -> float | None:
+    logits = probe.reference(example)
+    return None if is_score(logits) else float(log_odds(logits, example.target).sigmoid())
+
+
+def _warnings(example: Example, limit: int) -> list[str]:
+    warnings = [f"The input was cut to {limit} tokens; the model did not read the rest."] if example.truncated else []
+    if example.unknown:
+        warnings.append(f"The model does not know {example.unknown} of the {len(example.content)} tokens.")
+    return warnings
+
+
+def _notes(probe: Probe, example: Example, heatmaps: list[Heatmap]) -> list[str]:
+    shown = [heatmap.method for heatmap in heatmaps]
+    notes = [
+        f"{method} scored {most} groups of neighbouring words."
+        for method, most in (("loo", loo.most_groups(probe.traits)), ("shap", shap.MAX_PLAYERS))
+        if method in shown and len(example.units) > most
+    ]
+    if "integrated-gradients" in shown:
+        error = integrated_gradients.integral(probe, example).error
+        if error > integrated_gradients.TOLERANCE:
+            notes.append(f"integrated-gradients missed its sum by {error:.0%}.")
+    if _catalog.CONTROL in shown:
+        notes.append("random is the control: its scores mean nothing.")
+    return notes

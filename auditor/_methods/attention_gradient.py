@@ -1,0 +1,49 @@
+"""Attention weighted by its gradient, and carried through the layers (Chefer et al. 2021)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from auditor._methods.attention import no_layers, read_positions
+from auditor._methods.method import Method, one_by_one
+from auditor._model import Edit, Example
+from auditor._outputs import log_odds
+from auditor._probe import Probe
+
+
+def attention_gradient(probe: Probe, example: Example) -> np.ndarray:
+    relevance = _relevance(probe, example)
+    # One row of (I + A_last) ... (I + A_first) is all that is shown, so no matrix product is needed.
+    flow = relevance[-1].mean(0) if probe.traits.sites[-1].pooled else read_positions(example)
+    for layer in reversed(probe.traits.layers):
+        flow = flow + flow @ relevance[layer]
+    return example.per_unit(flow)
+
+
+def _relevance(probe: Probe, example: Example) -> list[np.ndarray]:
+    """For each site, the mean over heads of max(0, weight * slope), as `[queries, keys]`."""
+    seen: list[Tensor] = []
+    offsets: list[Tensor] = []
+
+    def watched(site: int, weights: Tensor, scores: Tensor) -> Tensor:
+        # An added zero gives the slope without cutting the paths through the later layers' weights.
+        seen.append(weights.detach())
+        offsets.append(torch.zeros_like(weights, requires_grad=True))
+        return weights + offsets[-1]
+
+    with probe.gradients():
+        logits = probe.run(example, 1, Edit(attention=watched, sites=range(len(probe.traits.sites))))
+        slopes = torch.autograd.grad(log_odds(logits, example.target).sum(), offsets, materialize_grads=True)
+    return [
+        (weights * slope)[0].clamp(min=0).mean(0).cpu().double().numpy()
+        for weights, slope in zip(seen, slopes, strict=True)
+    ]
+
+
+METHOD = Method(
+    "attention-gradient",
+    one_by_one(attention_gradient),
+    cost=lambda _, example: 2 * example.length,
+    unmet=lambda traits: no_layers(traits) or traits.no_editing or traits.no_gradients,
+    sites=lambda traits: range(len(traits.sites)),
+)

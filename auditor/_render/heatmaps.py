@@ -1,0 +1,77 @@
+"""Every method's heatmap for one input: what `auditor explain` shows."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+ONE_INPUT = "One input cannot say which heatmap to trust; `auditor check` tests them."
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    method: str
+    signed: bool
+    scores: list[float]  # one for each unit
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    segment: int | None  # None for a special token
+
+
+@dataclass(frozen=True)
+class HeadWeights:
+    """The attention of every head, among the tokens shown."""
+
+    tokens: list[Token]
+    layers: list[np.ndarray]  # each `[heads, queries, keys]`
+    left_out: int  # tokens of the input
+
+
+@dataclass(frozen=True)
+class Explanation:
+    model: str
+    task: str
+    text: str
+    pair: str | None
+    units: list[dict[str, Any]]  # text, segment, start, end
+    prediction: str
+    probability: float | None
+    target: str
+    target_probability: float | None
+    target_span: tuple[int, int] | None
+    truncated: bool
+    heatmaps: list[Heatmap]
+    skipped: dict[str, str]  # why, by method
+    warnings: list[str]
+    notes: list[str]
+    heads: HeadWeights | None = None
+
+
+def percents(scores: np.ndarray) -> np.ndarray:
+    """Scores as whole percents of the largest magnitude, which is how erasure ranks them too."""
+    largest = np.abs(scores).max(initial=0)
+    return np.round(scores / (largest or 1) * 100).astype(np.int8)
+
+
+def outcome(explanation: Explanation) -> list[tuple[str, str]]:
+    """The prediction, and the target where that differs, as labelled lines."""
+    if explanation.probability is None:
+        return [("Score", explanation.prediction)]
+    where = ""
+    if explanation.task == "tokens" and explanation.target_span:
+        start, end = explanation.target_span
+        where = f' for "{explanation.text[start:end]}"'
+    lines = [("Predicted", f"{explanation.prediction}{where} (probability {explanation.probability:.3f})")]
+    if explanation.target != explanation.prediction:
+        lines.append(("Explained", f"{explanation.target} (probability {explanation.target_probability:.3f})"))
+    return lines
+
+
+def as_json(explanation: Explanation) -> str:
+    content = {name: value for name, value in vars(explanation).items() if name != "heads"}
+    content["heatmaps"] = [asdict(heatmap) for heatmap in explanation.heatmaps]
+    return json.dumps(content, indent=2, allow_nan=False)

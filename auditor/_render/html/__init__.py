@@ -1,0 +1,53 @@
+"""Self-contained pages: styles, scripts and data are all in the one file, and nothing is fetched."""
+
+from auditor._render import facts, findings, heads
+from auditor._render.heatmaps import ONE_INPUT, Explanation, outcome
+from auditor._render.html import batch, classes, examples, explanation, figures, measures
+from auditor._render.html.page import fill
+from auditor._render.html.tables import Tables
+from auditor._render.rows import NamedReports
+from auditor._render.signature import signature
+from auditor._report import Report
+
+
+def render_html(report: Report) -> str:
+    tables = Tables(report)
+    return fill(
+        "report.html",
+        run=report.run,
+        said=findings.headline(report),
+        deciding=measures.deciding(report),
+        comparison=measures.comparison(report),
+        checks=measures.by_check(report),
+        erasure=figures.erasure_charts(tables),
+        spreads=figures.spread_charts(tables),
+        heads=None if report.heads is None else _heads(report),
+        classes=classes.by_class(tables),
+        examples=examples.page_data(tables),
+        facts=[*facts.audited_facts(report), *signature(report)],
+        limits=facts.limits(report),
+    )
+
+
+def notebook_html(report: Report) -> str:
+    """The page in a frame of its own, so that its styles and scripts cannot reach the notebook."""
+    return fill("notebook.html", said=findings.headline(report), page=render_html(report))
+
+
+def render_batch_html(entries: NamedReports) -> str:
+    """Each entry is a checkpoint's name, with its report or the error that stopped its audit."""
+    return fill("batch.html", **batch.overview(entries))
+
+
+def render_explanation_html(shown: Explanation) -> str:
+    return fill(
+        "explain.html",
+        shown=shown,
+        outcome=outcome(shown),
+        caution=ONE_INPUT.replace("`", ""),
+        data=explanation.page_data(shown),
+    )
+
+
+def _heads(report: Report) -> dict[str, object]:
+    return {"title": heads.TITLE, "findings": heads.head_findings(report), "maps": figures.head_maps(report)}

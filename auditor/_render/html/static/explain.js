@@ -1,0 +1,1 @@
+byId("heatmaps").append(...data.methods.map((method) => heatmap(data, method.heatmap, method)));

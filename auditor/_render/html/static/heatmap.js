@@ -1,0 +1,38 @@
+const data = JSON.parse(byId("data").textContent);
+
+function unit(word, level, largest, marked) {
+  const classes = ["unit", level < 0 && "against", marked && "marked"].filter(Boolean).join(" ");
+  const title = `${level}% of the largest score, which is ${largest}`;
+  return element("span", { class: classes, style: `--level:${Math.abs(level) / 100}`, "data-level": level, title }, word);
+}
+
+// `cuts` holds the lengths of gaps and words by turns, in code points.
+function passage({ text, cuts, first }, levels, largest, input) {
+  const characters = Array.from(text);
+  const made = element("p", { class: "passage", dir: "auto" });
+  let done = 0;
+  cuts.forEach((length, number) => {
+    const piece = characters.slice(done, (done += length)).join("");
+    const at = first + (number - 1) / 2;
+    if (number % 2) made.append(unit(piece, levels[at], largest, input.marked.includes(at)));
+    else if (input.truncated && number > 0 && number === cuts.length - 1) {
+      made.append(element("span", { class: "unread", title: "Cut off: the model did not read this" }, piece));
+    } else made.append(piece);
+  });
+  return made;
+}
+
+function heatmap(input, [largest, packed], method, remark = "") {
+  const levels = new Int8Array(bytesOf(packed).buffer);
+  const name = element("b", {}, method.title ?? method.name, method.signed ? " ±" : "");
+  return element(
+    "div",
+    { class: "heatmap", "data-method": method.name },
+    element("header", {}, name, element("small", {}, remark)),
+    element("div", {}, ...input.passages.map((each) => passage(each, levels, largest, input))),
+  );
+}
+
+const showNumbers = () => document.body.classList.toggle("numbers", byId("numbers").checked);
+byId("numbers").addEventListener("change", showNumbers);
+addEventListener("pageshow", showNumbers);
