@@ -1,18 +1,23 @@
 """A source of records that can be read more than once, and what was decided in reading it."""
 
-import hashlib
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from auditor._data.jsonl import read_jsonl
+from auditor._data import names
+from auditor._data.cells import label_in, list_in, spans_in, text_in
+from auditor._data.columns import choose_fields, named, named_pairs, nested
+from auditor._data.formats import Data, open_table
+from auditor._data.labels import label_text
+from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
 from auditor._data.records import Fields, Record
+from auditor._data.table import Row, Table, counted
 from auditor._errors import AuditError
 
-Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+__all__ = ["Data", "Dataset", "Table", "open_dataset", "open_table"]
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -25,56 +30,121 @@ class Dataset:
     records: Callable[[], Iterator[Record]]
     notes: list[str] = field(default_factory=list)  # for the report; whole after one pass over the records
 
-
-@dataclass(frozen=True)
-class Table:
-    """A file's rows by column name, before any column has a role."""
-
-    name: str
-    sha256: str
-    format: str
-    rows: Callable[[], Iterator[Mapping[str, Any]]]
-
-
-def open_table(data: Data) -> Table:
-    if not isinstance(data, str | os.PathLike):
-        listed = list(data)
-        return Table("records", hashlib.sha256(ascii(listed).encode()).hexdigest(), "Python objects", listed.__iter__)
-    path = Path(data)
-    if not path.is_file():
-        raise AuditError(f"There is no data file {path}. Check the path.")
-    with path.open("rb") as file:
-        return Table(str(path), hashlib.file_digest(file, "sha256").hexdigest(), "JSON Lines", lambda: read_jsonl(path))
-
-
-def _choose(first: Mapping[str, Any], wanted: Fields) -> Fields:
-    pairs = (("context", "question"), ("question", "answer"), ("premise", "hypothesis"), ("sentence1", "sentence2"))
-    text, pair = wanted.text, wanted.pair
-    if text is None:
-        text, pair = next((both for both in pairs if set(both) <= set(first)), ("text", pair))
-    labels = [name for name in ("label", "gold_label", "answer") if name in first and name not in (text, pair)]
-    return Fields(text, wanted.pair or pair, wanted.label or next(iter(labels), None))
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
 
 def open_dataset(data: Data, wanted: Fields) -> Dataset:
-    table = open_table(data)
-    name, rows = table.name, table.rows
-    first = next(rows(), None)
-    if first is None:
-        raise AuditError(f"{name} has no records. Give a file with one JSON object per line.")
-    fields = _choose(first, wanted)
-    if fields.text not in first:
-        raise AuditError(f"{name} has no field '{fields.text}'. Name the text with --text-field.")
-
-    def text(row: Mapping[str, Any], column: str | None) -> str:
-        return _SURROGATE.sub("\ufffd", str(row.get(column or "") or ""))
+    table = open_table(data, [name for name in (wanted.text, wanted.pair, wanted.label) if name is not None])
+    if not table.columns or next(table.rows(), None) is None:
+        raise AuditError(f"{table.name} has no records. Check that it is the right file, and was saved whole.")
+    notes = list(table.notes)
+    fields = choose_fields(table, wanted, notes)
+    rationales = _rationale_columns(table, fields, notes)
 
     def records() -> Iterator[Record]:
-        for number, row in enumerate(rows(), 1):
-            pair = text(row, fields.pair) if fields.pair else None
-            label = row.get(fields.label or "")
-            sources = ((0, "rationale"), (0, f"{fields.text}_rationale"), (1, f"{fields.pair}_rationale"))
-            marked = tuple((segment, start, end) for segment, key in sources for start, end in row.get(key) or ())
-            yield Record(number, text(row, fields.text), pair, label, text(row, "id") or None, marked)
+        reader = _RecordReader(table, fields, rationales)
+        yield from reader.records()
+        for oddity, count in reader.oddities.items():
+            dataset.note(f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
 
-    return Dataset(name, table.sha256, table.format, fields, records)
+    shown = Fields(*(column and _encodable(column) for column in (fields.text, fields.pair, fields.label)))
+    dataset = Dataset(_encodable(table.name), table.sha256, table.format, shown, records, list(map(_encodable, notes)))
+    return dataset
+
+
+def _encodable(text: str) -> str:
+    """Half of a surrogate pair cannot be hashed, tokenized or stored. Its stand-in keeps the offsets."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _rationale_columns(table: Table, fields: Fields, notes: list[str]) -> list[tuple[int, str]]:
+    """Each with the segment that its offsets are in."""
+    texts = [column for column in (fields.text, fields.pair) if column is not None]
+    found = [
+        (segment, column)
+        for segment, text in enumerate(texts)
+        for column in named(table.columns, [names.plain_name(text) + "rationale"])
+    ]
+    # A bare `rationale` marks the text that is read by default, whichever the user chose.
+    pairs = named_pairs(table.columns)
+    usual = [pairs[0][0]] if pairs else named(table.columns, names.TEXT) or texts
+    for column in named(table.columns, ["rationale"]):
+        if usual[0] in texts:
+            found.append((texts.index(usual[0]), column))
+        elif column not in texts:
+            notes.append(f"'{column}' was not used: it is taken to mark '{usual[0]}', which was not read.")
+    return [(segment, column) for segment, column in found if column not in (*texts, fields.label)]
+
+
+class _RecordReader:
+    """One pass over a table, counting what the user should hear about."""
+
+    def __init__(self, table: Table, fields: Fields, rationales: list[tuple[int, str]]) -> None:
+        self._table, self._fields, self._rationales = table, fields, rationales
+        self._id = next((column for name in names.IDS for column in named(table.columns, [name])), None)
+        self._token_columns = named(table.columns, names.TOKENS)
+        self.oddities: Counter[str] = Counter()
+        self.first: dict[str, int] = {}
+
+    def records(self) -> Iterator[Record]:
+        fields = self._fields
+        assert fields.text is not None
+        class_names = self._table.class_names.get(fields.label or "")
+        for number, row in enumerate(self._rows(), 1):
+            text = self._text(row, fields.text, number)
+            pair = None if fields.pair is None else self._text(row, fields.pair, number)
+            label = None if fields.label is None else label_in(row.get(fields.label), class_names)
+            identity = None if self._id is None else _identity(row.get(self._id))
+            rationale = self._rationale(row, (text, pair or ""), number) if self._rationales else ()
+            yield Record(number, text, pair, label, identity, rationale)
+
+    def _rows(self) -> Iterator[Row]:
+        table, fields = self._table, self._fields
+        used = {fields.text, fields.pair, fields.label, self._id, *(column for _, column in self._rationales)}
+        paths = {path: path.split(".", 1) for path in used if path is not None and path not in table.columns}
+        used |= {outer for outer, _ in paths.values()}
+        rows = table.rows_of([c for c in table.columns if c in used]) if table.rows_of else table.rows()
+        if not paths:
+            return rows
+        return (
+            {**row, **{path: nested(row.get(outer), inner) for path, (outer, inner) in paths.items()}} for row in rows
+        )
+
+    def _count(self, oddity: str, number: int) -> None:
+        self.oddities[oddity] += 1
+        self.first.setdefault(oddity, number)
+
+    def _text(self, row: Row, column: str, number: int) -> str:
+        value = row.get(column)
+        if value is None and column not in row:
+            self._count(f"the field '{_encodable(column)}' is missing", number)
+        text = text_in(list_in(value) if column in self._token_columns else value)
+        if text is None:
+            raise AuditError(
+                f"{self._table.name}, record {number} has a {type(value).__name__} in '{column}', not a text or a list "
+                "of words. Fix that record, or name another column with --text-field (outer.inner for a nested one)."
+            )
+        if len(text) > MAX_RECORD_CHARACTERS:
+            raise too_long(f"{self._table.name}, record {number}")
+        if not text.isascii() and _SURROGATE.search(text):
+            self._count("broken characters (lone surrogates) were replaced by U+FFFD", number)
+            return _encodable(text)
+        return text
+
+    def _rationale(self, row: Row, texts: tuple[str, str], number: int) -> tuple[tuple[int, int, int], ...]:
+        marked: set[tuple[int, int, int]] = set()
+        for segment, column in self._rationales:
+            spans = spans_in(row.get(column), len(texts[segment]))
+            if spans is None:  # the rest of it would be a wrong answer key
+                self._count(f"'{column}' was ignored: it is not a list of [start, end] offsets into the text", number)
+                return ()
+            marked.update((segment, start, end) for start, end in spans)
+        return tuple(sorted(marked))
+
+
+def _identity(value: Any) -> str | None:
+    if isinstance(value, str):
+        return (value if value.isascii() else _encodable(value)).strip() or None
+    return str(value) if type(value) is int else label_text(value)

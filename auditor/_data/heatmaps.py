@@ -2,22 +2,27 @@
 
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from auditor._data.dataset import Dataset, open_table
+from auditor._data.cells import whole_number
+from auditor._data.columns import named
+from auditor._data.dataset import Dataset
+from auditor._data.formats import open_table
 from auditor._data.records import Record
-from auditor._errors import AuditError
+from auditor._data.source import split_part
+from auditor._data.span_fit import ScoredSpan, SpanFit
+from auditor._data.table import Row, Table, counted
+from auditor._errors import AuditError, unknown_name
+from auditor._seeds import digest
 
-
-@dataclass(frozen=True)
-class ScoredSpan:
-    segment: int
-    start: int
-    end: int
-    score: float
+_REQUIRED = ("row", "start", "end", "score")
+_SHOWN_AS = ("text", "word", "token")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
@@ -26,52 +31,142 @@ class Heatmaps:
     sha256: str
     by_row: Mapping[int, list[ScoredSpan]]
     signed: bool  # some score is negative, so the scores claim a direction
+    notes: tuple[str, ...] = ()
 
 
 def read_heatmaps(source: str | os.PathLike[str]) -> Heatmaps:
-    table = open_table(source)
+    table, method = _open(os.fspath(source))
+    columns = _columns(table)
     by_row = defaultdict(list)
-    for number, entry in enumerate(table.rows(), 1):
-        row, span = _parse(entry, f"{table.name}, entry {number}")
-        by_row[row].append(span)
+    empty = 0
+    commas: set[bool] = set()  # for each score with a comma, whether that might separate thousands
+    for number, entry in _entries(table, columns.get("method"), method):
+        cells = {role: entry.get(column) for role, column in columns.items()}
+        if isinstance(score := cells["score"], str) and _DECIMAL_COMMA.fullmatch(score.strip()):
+            commas.add(bool(_THOUSANDS.fullmatch(score.strip())))
+            cells["score"] = score.replace(",", ".")
+        row, span = _parse(cells, f"{table.name}, entry {number}")
+        if span.start == span.end:
+            empty += 1
+        else:
+            by_row[row].append(span)
+    if commas == {True}:
+        raise AuditError(f"{table.name} has scores such as 1,234, which can be read two ways. Write 1234 or 1.234.")
     if not by_row:
         raise AuditError(f"{table.name} has no scores. Give a table with the columns row, start, end and score.")
+    for row, spans in by_row.items():
+        spans.sort(key=lambda span: span[:3])
+        if len({span[:3] for span in spans}) < len(spans):
+            spans[:] = _without_repeats(spans, f"{table.name} scores the same characters of record {row}")
     signed = any(span.score < 0 for spans in by_row.values() for span in spans)
-    return Heatmaps(table.name, table.sha256, dict(by_row), signed)
+    notes = [f"{table.name}: {note}" if table.name not in note else note for note in table.notes]
+    if empty:
+        notes.append(f"{counted(empty, 'span')} of no characters in {table.name}, as special tokens have, ignored.")
+    if signed:
+        notes.append(
+            f"{table.name} has negative scores, so a positive one is read as evidence for the predicted class. "
+            "Scores made for one fixed class, as LIME makes them by default, would fail for that reason alone."
+        )
+    return Heatmaps(table.name, table.sha256, dict(by_row), signed, tuple(notes))
 
 
-def _parse(entry: Mapping[str, Any], where: str) -> tuple[int, ScoredSpan]:
+def _open(name: str) -> tuple[Table, str | None]:
+    path, part = split_part(name)
+    if part is None or path.lower().endswith((".xlsx", ".xlsm")):
+        return open_table(name, _REQUIRED), None
+    return replace(open_table(path, _REQUIRED), name=name), part
+
+
+def _columns(table: Table) -> dict[str, str]:
+    found = {role: named(table.columns, [role]) for role in (*_REQUIRED, "segment", "method")}
+    found["text"] = [column for name in _SHOWN_AS for column in named(table.columns, [name])][:1]
+    if wrong := [role for role, columns in found.items() if len(columns) > 1 or (not columns and role in _REQUIRED)]:
+        raise AuditError(
+            f"{table.name} needs one column named '{wrong[0]}'. --attributions takes a table with a header, "
+            "and the columns row, start, end and score."
+        )
+    return {role: columns[0] for role, columns in found.items() if columns}
+
+
+def _entries(table: Table, column: str | None, method: str | None) -> Iterator[tuple[int, Row]]:
+    methods = sorted({str(row.get(column)) for row in table.rows()}) if column else []
+    if method is not None and not column:
+        raise AuditError(f"{table.name} has no column 'method' to choose from. Leave out '#{method}'.")
+    if method is not None and method not in methods:
+        raise unknown_name("method", method, methods)
+    if method is None and len(methods) > 1:
+        raise AuditError(
+            f"{table.name} holds the scores of several methods ({', '.join(methods[:12])}). "
+            f"Choose one, as in --attributions {table.name}#{methods[-1]}"
+        )
+    for number, row in enumerate(table.rows(), 1):
+        if method is None or str(row.get(column or "")) == method:
+            yield number, row
+
+
+def _parse(cells: Mapping[str, Any], where: str) -> tuple[int, ScoredSpan]:
+    def whole(role: str, least: int, also: str) -> int:
+        number = whole_number(cells[role])
+        if number is None or number < least:
+            raise AuditError(f"{where}: {role} must be a whole number of at least {least}. {also}")
+        return number
+
+    row = whole("row", 1, "Rows count the data's records from 1; if yours count from 0, add 1 to each.")
+    start = whole("start", 0, "Offsets count characters from 0.")
+    end = whole("end", start, "A span is text[start:end].")
+    segment = 0 if cells.get("segment") in (None, "") else whole_number(cells["segment"])
+    if segment not in (0, 1):
+        raise AuditError(f"{where}: segment must be 0 for the text, or 1 for its pair. Fix that entry.")
     try:
-        row, start, end = (int(entry[name]) for name in ("row", "start", "end"))
-        span = ScoredSpan(int(entry.get("segment") or 0), start, end, float(entry["score"]))
-    except (KeyError, TypeError, ValueError) as error:
-        raise AuditError(f"{where} needs the numbers row, start, end and score. Fix that entry.") from error
-    if row < 1 or not 0 <= span.start <= span.end or not math.isfinite(span.score):
-        raise AuditError(f"{where} is out of range. Rows count from 1, offsets from 0, and scores must be finite.")
-    return row, span
+        score = float(cells["score"])
+    except (TypeError, ValueError, OverflowError):
+        score = math.nan
+    if not math.isfinite(score):
+        raise AuditError(f"{where}: score must be a finite number. Fix that entry, or leave out its record.")
+    shown = cells.get("text")
+    return row, ScoredSpan(segment, start, end, score, shown if isinstance(shown, str) else None)
+
+
+def _without_repeats(spans: list[ScoredSpan], what: str) -> list[ScoredSpan]:
+    """The byte-level pieces of one character share its offsets, and add up. Anything else is a second heatmap."""
+    merged: dict[tuple[int, int, int], ScoredSpan] = {}
+    repeated = set()
+    for span in spans:
+        place = span.segment, span.start, span.end
+        if place in merged:
+            repeated.add(place)
+            span = span._replace(score=span.score + merged[place].score, text=None)
+        merged[place] = span
+    if any(end - start > 2 for _, start, end in repeated):
+        raise AuditError(f"{what} twice. Keep one heatmap for each record: that of the predicted class.")
+    return list(merged.values())
 
 
 def with_heatmaps(dataset: Dataset, heatmaps: Heatmaps) -> Dataset:
-    """Only the records that have a heatmap, each checked against its spans."""
+    """Only the records that have a heatmap. Refuses heatmaps that were not made for these texts."""
+    fit = SpanFit(heatmaps.name, heatmaps.by_row)
+    chosen: dict[str, tuple[bytes, int]] = {}
+    total = 0
+    for record in dataset.records():
+        total = record.row
+        fit.add(record)
+        if spans := heatmaps.by_row.get(record.row):
+            # Copies are audited once. Which one's heatmap is used must not depend on the order of the file.
+            candidate = digest(record.text, record.pair, spans), record.row
+            chosen[record.key] = min(chosen.get(record.key, candidate), candidate)
+    fit.check(total)
+    rows = {row for _, row in chosen.values()}
+    for note in heatmaps.notes:
+        dataset.note(note)
+    if len(heatmaps.by_row) < total:
+        dataset.note(
+            f"Only the {len(heatmaps.by_row):,} of {total:,} records with a heatmap in {heatmaps.name} were sampled. "
+            "The verdict speaks for the rest only if those were chosen at random."
+        )
+    if copies := len(heatmaps.by_row) - len(rows):
+        dataset.note(f"{counted(copies, 'heatmap')} of repeated inputs left out: each input is audited once.")
 
     def records() -> Iterator[Record]:
-        total = 0
-        for record in dataset.records():
-            total = record.row
-            for span in heatmaps.by_row.get(record.row, ()):
-                if span.end > len(record.pair or "" if span.segment else record.text):
-                    raise AuditError(
-                        f"{heatmaps.name} has a span past the end of record {record.row}. "
-                        "Rows count from 1, and offsets are characters of that record's text."
-                    )
-            if record.row in heatmaps.by_row:
-                yield record
-        if max(heatmaps.by_row) > total:
-            raise AuditError(
-                f"{heatmaps.name} names record {max(heatmaps.by_row)}, past the data's end. Check both files."
-            )
-        note = f"Only the {len(heatmaps.by_row):,} of {total:,} records with a heatmap in {heatmaps.name} were sampled."
-        if len(heatmaps.by_row) < total and note not in dataset.notes:
-            dataset.notes.append(note)
+        return (record for record in dataset.records() if record.row in rows)
 
     return replace(dataset, records=records)

@@ -28,6 +28,10 @@ class Record:
 
     @cached_property
     def key(self) -> str:
-        """Identifies the input in any file. Spacing is left out, since file formats change it."""
-        texts = (self.text,) if self.pair is None else (self.text, self.pair)
-        return digest(*(" ".join(text.split()) for text in texts)).hex()
+        return key_of(self.text, self.pair)
+
+
+def key_of(text: str, pair: str | None) -> str:
+    """Identifies the input in any file. Spacing is left out, since file formats change it."""
+    spaced = " ".join(text.split())
+    return (digest(spaced) if pair is None else digest(spaced, " ".join(pair.split()))).hex()

@@ -1,16 +1,19 @@
 """Draws distinct records in an order fixed by the seed and their content, in bounded memory."""
 
-import heapq
-import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from auditor._data.dataset import Dataset
-from auditor._data.records import Record
+from auditor._data.labels import folded, label_text
+from auditor._data.records import Record, key_of
 from auditor._seeds import digest
 
 PAGE = 4096
+PAGE_CHARACTERS = 12_000_000  # a page of long records ends early
+_MOST_VOTES = 32  # copies with more labels than this have none
+_PAST_THE_END = b"\xff" * 17
 
 
 @dataclass(frozen=True)
@@ -24,62 +27,97 @@ class Page:
     last: bool
 
 
-@dataclass
 class _Copies:
-    record: Record
-    labels: Counter[str] = field(default_factory=Counter)
-    label_values: dict[str, object] = field(default_factory=dict)
+    """The records with one input. Nothing that comes of them may depend on their order in the file."""
+
+    __slots__ = ("count", "record", "size", "votes")
+
+    def __init__(self, record: Record) -> None:
+        self.record, self.count, self.size = record, 1, _size(record)
+        self.votes: dict[str, tuple[int, Any]] | None = None  # most inputs occur once
 
     def add(self, record: Record) -> None:
-        # Which copy stands for the rest must not depend on the order of the file.
-        if (record.text, record.pair or "") < (self.record.text, self.record.pair or ""):
-            self.record = record
-        spelled = json.dumps(record.label, default=str, sort_keys=True)
-        self.labels[spelled] += 1
-        self.label_values[spelled] = record.label
+        if self.votes is None:
+            self.votes = {}
+            self._vote(self.record.label)
+        self._vote(record.label)
+        self.count += 1
+        self.size = max(self.size, _size(record))
+        self.record = min(self.record, record, key=_precedence)
+
+    def _vote(self, label: Any) -> None:
+        assert self.votes is not None
+        if (text := label_text(label)) and len(self.votes) <= _MOST_VOTES:
+            count, spelled = self.votes.get(folded(text), (0, label))
+            self.votes[folded(text)] = count + 1, min(spelled, label, key=repr)
 
     def merged(self) -> Record:
-        votes = [(spelled, count) for spelled, count in self.labels.most_common() if spelled != "null"]
-        agreed = len(votes) == 1 or (len(votes) > 1 and votes[0][1] > votes[1][1])
-        label = self.label_values[votes[0][0]] if agreed else None
-        return replace(self.record, label=label, copies=self.labels.total())
+        if self.votes is None:
+            return self.record
+        top = Counter({text: count for text, (count, _) in self.votes.items()}).most_common(2)
+        agreed = len(self.votes) == 1 or (1 < len(self.votes) <= _MOST_VOTES and top[0][1] > top[1][1])
+        return replace(self.record, label=self.votes[top[0][0]][1] if agreed else None, copies=self.count)
 
 
-def pages(dataset: Dataset, seed: int, size: int = PAGE) -> Iterator[Page]:
+def _precedence(record: Record) -> tuple[object, ...]:
+    return not record.rationale, record.text, record.pair or "", record.rationale, record.id or ""
+
+
+def _size(record: Record) -> int:
+    """In characters, or what weighs as much."""
+    label = record.label
+    extras = len(label) if isinstance(label, str) else 8 * len(str(label)) if isinstance(label, list | dict) else 0
+    return len(record.text) + len(record.pair or "") + len(record.id or "") + extras + 32 * len(record.rationale)
+
+
+def pages(dataset: Dataset, seed: int, size: int = PAGE, characters: int = PAGE_CHARACTERS) -> Iterator[Page]:
     """Each page costs one pass over the file. Pages grow, so that a full read takes few passes."""
-    after = -1
+    after = b""
     while True:
-        page, after = _page_after(dataset, seed, after, size)
+        page, after = _page_after(dataset, seed, after, size, characters)
         yield page
         if page.last:
             return
         size *= 4
 
 
-def _page_after(dataset: Dataset, seed: int, after: int, size: int) -> tuple[Page, int]:
-    kept: dict[int, _Copies] = {}
-    latest_first: list[int] = []
+def _page_after(dataset: Dataset, seed: int, after: bytes, size: int, characters: int) -> tuple[Page, bytes]:
+    kept: dict[bytes, _Copies] = {}
+    before = _PAST_THE_END  # from here on, places are known not to fit
     blank: list[Record] = []
-    total = total_blank = 0
-    last = True
+    total = total_blank = blank_size = held = 0
     for record in dataset.records():
         total += 1
-        if not record.text.strip():
+        if not record.text or record.text.isspace():
             total_blank += 1
-            if len(blank) < size:
+            if len(blank) < size and blank_size < characters // 4:
                 blank.append(record)
+                blank_size += _size(record)
             continue
-        place = int.from_bytes(digest(seed, record.key))
-        if place <= after:
+        place = digest(seed, key_of(record.text, record.pair))
+        if not after < place < before:
             continue
-        if place not in kept:
-            if len(kept) == size:
-                last = False
-                if place > -latest_first[0]:
-                    continue
-                del kept[-heapq.heappop(latest_first)]
-            heapq.heappush(latest_first, -place)
-            kept[place] = _Copies(record)
-        kept[place].add(record)
+        if copies := kept.get(place):
+            held -= copies.size
+            copies.add(record)
+        else:
+            copies = kept[place] = _Copies(record)
+        held += copies.size
+        if len(kept) > 2 * size or (held > 1.25 * characters and len(kept) > 1):
+            before, held = _trim(kept, size, characters, before)
+    before, _ = _trim(kept, size, characters, before)
     records = [kept[place].merged() for place in sorted(kept)]
-    return Page(records, blank, total, total_blank, last), max(kept, default=after)
+    return Page(records, blank, total, total_blank, before == _PAST_THE_END), max(kept, default=after)
+
+
+def _trim(kept: dict[bytes, _Copies], size: int, characters: int, before: bytes) -> tuple[bytes, int]:
+    """Keeps the earliest places that fit, and at least one. Returns the first that does not, and the size kept."""
+    places = sorted(kept)
+    held = 0
+    for count, place in enumerate(places):
+        if count == size or (count and held + kept[place].size > characters):
+            for later in places[count:]:
+                del kept[later]
+            return place, held
+        held += kept[place].size
+    return before, held

@@ -10,15 +10,16 @@ from auditor._probe import Probe
 
 def custom_method(heatmaps: Heatmaps | None) -> Method:
     def scores(_: Probe, example: Example) -> np.ndarray:
-        """Each span's score is shared among the units that it covers, by their characters."""
+        """A word takes the sum of the spans that touch it.
+
+        So pieces of a word add up, and every word of a phrase has the phrase's score, as a reader of the heatmap
+        sees it. Sharing that score out would rank a phrase's words by its length.
+        """
         assert heatmaps is not None
         segments, starts, ends = np.array([(unit.segment, unit.start, unit.end) for unit in example.units]).T
         total = np.zeros(len(example.units))
         for span in heatmaps.by_row[example.record.row]:
-            covered = (np.minimum(ends, span.end) - np.maximum(starts, span.start)).clip(min=0)
-            covered *= segments == span.segment
-            if covered.any():
-                total += span.score * covered / covered.sum()
+            total[(segments == span.segment) & (starts < span.end) & (span.start < ends)] += span.score
         return total
 
     return Method(

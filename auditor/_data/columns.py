@@ -1,0 +1,181 @@
+"""Decides which columns hold the text, its pair and the label: by name, and failing that by content."""
+
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+
+from auditor._data import names
+from auditor._data.names import plain_name
+from auditor._data.profile import Profile, profiles_of
+from auditor._data.records import Fields
+from auditor._data.table import Table, numbered
+from auditor._errors import AuditError
+
+NO_LABEL = "none"
+Profiles = Callable[[], dict[str, Profile]]  # costs a pass over the file, so it is called only if names fail
+
+
+def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
+    profiles = cache(lambda: profiles_of(table.rows(), table.columns))
+    text, pair = _resolve(table, wanted.text, "text"), _resolve(table, wanted.pair, "pair")
+    unlabelled = wanted.label == NO_LABEL and NO_LABEL not in table.columns
+    label = None if unlabelled else _resolve(table, wanted.label, "label")
+    given = [column for column in (text, pair, label) if column is not None]
+    if len(set(given)) < len(given):
+        raise AuditError(
+            "One column is named for two roles. Give --text-field, --pair-field and --label-field their own."
+        )
+    if text is None:
+        text, pair = _find_texts(table, [c for c in table.columns if c != label], pair, profiles, notes)
+    if label is None and not unlabelled:
+        label = _find_label(table, [c for c in table.columns if c not in (text, pair)], text, profiles, notes)
+    return Fields(text, pair, label)
+
+
+def named(columns: Sequence[str], spellings: Collection[str]) -> list[str]:
+    return [column for column in columns if plain_name(column) in spellings]
+
+
+def named_pairs(columns: Sequence[str]) -> list[tuple[str, str]]:
+    plain: dict[str, list[str]] = {}
+    for column in columns:
+        plain.setdefault(plain_name(column), []).append(column)
+    return [(a, b) for first, second in names.PAIRS for a in plain.get(first, ()) for b in plain.get(second, ())]
+
+
+def _resolve(table: Table, wanted: str | None, role: str) -> str | None:
+    if wanted is None or wanted in table.columns:
+        return wanted
+    if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(table.columns):
+        return table.columns[int(wanted) - 1]
+    if len(alike := named(table.columns, [plain_name(wanted)])) == 1:
+        return alike[0]
+    outer, dot, inner = wanted.partition(".")
+    if dot and outer in table.columns and any(nested(row.get(outer), inner) is not None for row in table.rows()):
+        return wanted
+    raise AuditError(
+        f"{table.name} has no column '{wanted}'. Give --{role}-field one of these, or its number: "
+        f"{_listed(table.columns)}."
+    )
+
+
+def nested(value: object, path: str) -> object:
+    """The value at a path such as `review.body`."""
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(column[:40] for column in columns[:20]) + (", ..." if len(columns) > 20 else "")
+
+
+def _option(table: Table, role: str, column: str) -> str:
+    index = table.columns.index(column)
+    return f"--{role}-field {index + 1 if column == numbered(index) else shlex.quote(column)}"
+
+
+def _find_texts(
+    table: Table, columns: list[str], pair: str | None, profiles: Profiles, notes: list[str]
+) -> tuple[str, str | None]:
+    pairs = named_pairs(columns)
+    if pair is not None:
+        partners = [a if b == pair else b for a, b in pairs if pair in (a, b)]
+        return (partners[0] if partners else _find_text(table, [c for c in columns if c != pair], profiles, [])), pair
+    # An answer that is a class, such as yes or no, is the label.
+    if pairs and plain_name(pairs[0][1]) == "answer":
+        answers = profiles()[pairs[0][1]]
+        pairs = [] if answers.repeats and not answers.has_phrases else pairs
+    if not pairs:
+        return _find_text(table, columns, profiles, notes), None
+    first = pairs[0]
+    spelled = [plain_name(column) for column in first]
+    rivals = [c for other in pairs if not set(other) & set(first) for c in other]
+    rivals += [c for c in named(columns, {*names.TEXT, *spelled}) if c not in first]
+    if rivals:
+        raise _several_texts(table, list(dict.fromkeys([*first, *rivals])))
+    return first
+
+
+def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list[str]) -> str:
+    if len(exact := named(columns, names.TEXT)) > 1:
+        raise _several_texts(table, exact)
+    if exact or (len(columns) == len(table.columns) == 1 and plain_name(columns[0]) in {"line", *names.LIKELY_TEXT}):
+        return (exact or columns)[0]
+    found = profiles()
+    columns = [c for c in columns if c not in named(columns, names.LABELS[0]) and not c.endswith("rationale")]
+    phrases = [column for column in columns if found[column].has_phrases]
+    prose = [column for column in phrases if found[column].is_prose] or phrases
+    prose = [column for column in prose if not found[column].repeats] or prose
+    prose = (
+        [column for column in prose if plain_name(column) not in names.BESIDE_TEXT]
+        or named(prose, names.TOKENS)
+        or prose
+    )
+    likely = named(phrases, names.LIKELY_TEXT)
+    if len(likely) == 1 and all(found[column].words <= found[likely[0]].words for column in prose):
+        if others := [column for column in prose if column != likely[0]]:
+            notes.append(f"'{others[0]}' also holds text, and was not read. For a pair, name it with --pair-field.")
+        return likely[0]
+    candidates = [column for column in columns if column in prose or column in likely]
+    if len(candidates) > 1:
+        raise _several_texts(table, candidates)
+    if candidates := candidates or named(columns, names.LIKELY_TEXT | names.TOKENS):
+        return candidates[0]
+    raise AuditError(
+        f"{table.name} has no usable text: no column holds sentences ({_listed(table.columns)}). "
+        "Name the text with --text-field; for a nested field, write outer.inner."
+    )
+
+
+def _several_texts(table: Table, columns: list[str]) -> AuditError:
+    first, second = (_option(table, "text", column) for column in columns[:2])
+    return AuditError(
+        f"{table.name} has several columns that could be the text ({_listed(columns)}). Choose one, as in {first} "
+        f"or {second}; or a pair, as in {first} {_option(table, 'pair', columns[1])}."
+    )
+
+
+def _find_label(table: Table, columns: list[str], text: str, profiles: Profiles, notes: list[str]) -> str | None:
+    for rank, spellings in enumerate(names.LABELS):
+        candidates = named(columns, spellings)
+        if len(candidates) > 1 and rank:
+            candidates = [column for column in candidates if profiles()[column].repeats] or candidates
+        if len(candidates) > 1:
+            raise _several_labels(table, candidates, profiles())
+        if candidates:
+            return candidates[0]
+    columns = [c for c in columns if plain_name(c) not in names.NEVER_LABEL and not c.endswith("rationale")]
+    if not columns:
+        return None
+    found = profiles()
+    candidates = [
+        c for c in columns if found[c].repeats and not found[c].is_prose and found[c].filled > found[c].rows / 2
+    ]
+    headless = text.startswith("column ")
+    candidates = [c for c in candidates if len(found[c].values) > 1] or (candidates if headless else [])
+    hinted = [c for c in candidates if any(word in plain_name(c) for word in ("label", "sentiment", "class"))]
+    candidates = hinted or candidates
+    if len(candidates) > 1 and (hinted or plain_name(text) not in names.KNOWN):
+        raise _several_labels(table, candidates, found)
+    if len(candidates) > 1:
+        notes.append(
+            f"No label was read. If one of these is the label, give it to --label-field: {_listed(candidates)}."
+        )
+        return None
+    if candidates and not headless:
+        notes.append(f"'{candidates[0]}' was taken for the label by its values. If it is not, set --label-field.")
+    return candidates[0] if candidates else None
+
+
+def _several_labels(table: Table, columns: list[str], profiles: dict[str, Profile]) -> AuditError:
+    def described(column: str) -> str:
+        values = sorted(profiles[column].values)
+        shown = ", ".join(value[:20] for value in values[:3]) + (", ..." if len(values) > 3 else "")
+        return f"{_option(table, 'label', column)} ({shown or 'empty'})"
+
+    fewest_first = sorted(columns, key=lambda column: len(profiles[column].values))
+    return AuditError(
+        f"{table.name} has several columns that could be the label. Choose one: "
+        f"{'; '.join(map(described, fewest_first[:6]))}; or --label-field {NO_LABEL}."
+    )

@@ -1,0 +1,240 @@
+"""CSV, TSV and their kin. A way of reading is accepted only if every row of the file fits it."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from auditor._data.grid import Layout, find_layout, is_blank
+from auditor._data.limits import MAX_RECORD_CHARACTERS, check_width, too_long
+from auditor._data.names import HEATMAP
+from auditor._data.profile import is_number, word_count
+from auditor._data.table import Row, Table, counted
+from auditor._data.text_file import TextFile
+from auditor._errors import AuditError
+
+# Rarest in prose first, which settles ties.
+_SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+_QUOTINGS: dict[str, dict[str, Any]] = {
+    "quoted": {"strict": True},
+    "quotes as text": {"quoting": csv.QUOTE_NONE},
+    "quoted with backslashes": {"strict": True, "escapechar": "\\", "doublequote": False},
+}
+
+
+class _Misfit(AuditError):
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    quoting: str = "quoted"
+    padded: bool = False  # a space follows each separator
+
+    def reader(self, lines: Iterable[str]) -> Any:
+        if csv.field_size_limit() <= MAX_RECORD_CHARACTERS:
+            csv.field_size_limit(MAX_RECORD_CHARACTERS + 1)
+        if self.separator == "":  # one column, whose texts may hold any separator
+            if self.quoting == "quotes as text":
+                return ([line.rstrip("\r\n")] if line.strip() else [] for line in lines)
+            return csv.reader(lines, **_QUOTINGS[self.quoting])
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded, **_QUOTINGS[self.quoting])
+
+
+@dataclass(frozen=True)
+class _Reading:
+    dialect: _Dialect
+    layout: Layout
+    body: list[list[str]]  # the first records
+    fit: float  # the share of them that are as wide as the table
+
+
+def read_delimited(file: TextFile, given: Collection[str]) -> Table | None:
+    """None if the file is lines of text rather than a table."""
+    dialect = _find_separator(file, given)
+    if dialect is None:
+        return None
+    reading, repeats, notes = _find_quoting(file, dialect, given)
+    layout = reading.layout
+    check_width(len(layout.columns), file.name)
+
+    def rows() -> Iterator[Row]:
+        for cells in _body(file, reading):
+            if not layout.is_header(cells):
+                yield dict(zip(layout.columns, cells, strict=False))
+
+    kind = f"{_SEPARATORS[dialect.separator]}-separated" if dialect.separator else "one column"
+    words = f"{kind}, {file.encoding_in_words}, {reading.dialect.quoting}, {layout.in_words}"
+    return Table(words, layout.columns, rows, layout.notes(repeats) + notes)
+
+
+def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(dialect.reader(file.head))
+    widths = Counter(len(row) for row in rows if not is_blank(row))
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    check_width(width if dialect.separator == "\t" or file.source.extension == ".csv" else 0, file.name)
+    layout = find_layout(rows, given, width)
+    body = [row for row in rows[layout.start :] if not is_blank(row)]
+    fitting = sum(_fits(row, len(layout.columns)) for row in body)
+    # A stray quote ends the trial early, and the few rows before it prove little.
+    whole = len(rows) >= min(len(file.head), 20) / 4
+    return _Reading(dialect, layout, body, fitting / len(body) if body and whole else 0)
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    return len(cells) == width or (len(cells) > width and is_blank(cells[width:]))
+
+
+def _find_separator(file: TextFile, given: Collection[str]) -> _Dialect | None:
+    first = next((line for line in file.head if line.strip()), "")
+    if set(first.lower().strip().split(" ")) >= HEATMAP:
+        return _Dialect(" ", padded=True)
+    readings = []
+    for separator in "\t;|,":
+        if lines := [line for line in file.head if separator in line]:
+            padded = separator != "\t" and sum(_is_padded(line, separator) for line in lines) >= 0.9 * len(lines)
+            for quoting in ("quoted", "quotes as text"):
+                readings.append(_try(file, _Dialect(separator, quoting, padded), given))
+    tables = [reading for reading in readings if len(reading.layout.columns) > 1 and _is_table(reading, file)]
+    named = file.source.extension in (".csv", ".tsv")
+    single = _try(file, _Dialect("", "quotes as text"), given)
+    if single.layout.known and not single.layout.titles and not any(table.layout.known for table in tables):
+        return _Dialect("")
+    if tables:
+        return max(tables, key=lambda reading: (min(reading.layout.known, 2), reading.fit)).dialect
+    return _Dialect("") if named else None
+
+
+def _is_padded(line: str, separator: str) -> bool:
+    bare = re.sub(r'"[^"]*"', '""', line).rstrip()
+    return bare.count(separator) == bare.count(separator + " ") + bare.endswith(separator)
+
+
+def _is_table(reading: _Reading, file: TextFile) -> bool:
+    """Prose has commas too, so a table needs a header, or a column that no sentence would give."""
+    dialect, body = reading.dialect, reading.body
+    if reading.layout.known > 1 or (reading.layout.known and (reading.fit >= 0.5 or not dialect.padded)):
+        return True
+    if dialect.separator == "\t":
+        return reading.fit > 0.5
+    split = [row for row in body if len(row) > 1]
+    if not split or len(split) < 0.9 * len(body):
+        return False
+    named = file.source.extension in (".csv", ".tsv")
+    if named and reading.fit >= 0.9 and not dialect.padded:
+        return True
+    for cells in ([row[end].strip() for row in split] for end in (0, -1)):
+        repeats = len(set(cells)) <= len(cells) / 2 and all(word_count(cell) <= 2 for cell in cells[1:])
+        if all(map(is_number, cells[1:] or cells)) or (repeats and (named or not dialect.padded)):
+            return True
+    return False
+
+
+def _find_quoting(file: TextFile, dialect: _Dialect, given: Collection[str]) -> tuple[_Reading, int, list[str]]:
+    """The reading, how often the header repeats in it, and what to tell the user."""
+    fitting: list[tuple[_Reading, Counter[bool]]] = []
+    misfits: list[_Misfit] = []
+    opening, stray, escaped = _count_quotes(file, dialect)
+    for quoting in _QUOTINGS if opening else ["quoted"]:
+        # Quotes that open most lines are no accident.
+        if (quoting == "quotes as text" and opening > 2 * stray + 2 and misfits and _mostly_wrapped(file, dialect)) or (
+            quoting == "quoted with backslashes" and not (escaped and misfits)
+        ):
+            continue
+        reading = _try(file, replace(dialect, quoting=quoting), given)
+        try:
+            fitting.append((reading, Counter(map(reading.layout.is_header, _body(file, reading)))))
+        except _Misfit as misfit:
+            misfits.append(misfit)
+    if not fitting:
+        raise AuditError(str(max(misfits, key=lambda misfit: misfit.line) if dialect.separator == "\t" else misfits[0]))
+    reading, counts = fitting[-1]
+    notes = []
+    if len(fitting) == 2 and not misfits:
+        (quoted, quoted_counts), swallowed = fitting[0], counts[False] - fitting[0][1][False]
+        # A writer that quotes leaves no quote inside a bare cell, and seldom a cell that looks like whole rows.
+        if not stray and not (swallowed > 0 and dialect.separator == "\t"):
+            reading, counts = quoted, quoted_counts
+        if swallowed > 0 and dialect.separator:
+            notes.append(
+                f"{file.name} has {counted(quoted_counts[False], 'record')} if quotes can join lines, and "
+                f"{quoted_counts[False] + swallowed:,} if not; {counts[False]:,} were read. If that is wrong, "
+                "save it as JSON Lines."
+            )
+    return reading, counts[True], notes
+
+
+def _wrapped_cell(dialect: _Dialect) -> re.Pattern[str]:
+    edge = re.escape(dialect.separator or "\n")
+    space = " *" if dialect.padded else ""
+    return re.compile(rf'(?:^|(?<={edge})){space}"[^"]*+(?:""[^"]*+)*+"(?={edge}|[\r\n]|$)')
+
+
+def _mostly_wrapped(file: TextFile, dialect: _Dialect) -> bool:
+    wrapped = _wrapped_cell(dialect)
+    return sum(bool(wrapped.search(line)) for line in file.head) > len(file.head) / 2
+
+
+def _count_quotes(file: TextFile, dialect: _Dialect) -> tuple[int, int, int]:
+    """Lines with a quote that opens a cell, with one inside a bare cell, and with one after a backslash."""
+    wrapped = _wrapped_cell(dialect)
+    opener = re.compile(rf'(?:^|{re.escape(dialect.separator or chr(10))}{" *" if dialect.padded else ""})"')
+    opening = stray = escaped = 0
+    inside = False
+    for line in file.lines():
+        if '"' in line:
+            opens = bool(opener.search(line))
+            opening += opens
+            escaped += '\\"' in line
+            odd = line.count('"') % 2 == 1
+            if not inside and not (opens and odd):
+                stray += '"' in wrapped.sub("", line)
+            inside = inside != odd and (inside or opens)
+    return opening, stray, escaped
+
+
+def _body(file: TextFile, reading: _Reading) -> Iterator[list[str]]:
+    width, dialect = len(reading.layout.columns), reading.dialect
+    first = read = size = 0  # the lines before this record, the lines read, and the record's characters
+
+    def lines() -> Iterator[str]:
+        nonlocal read, size
+        for line in file.lines():
+            read += 1
+            size += len(line)
+            if size > MAX_RECORD_CHARACTERS + 2:
+                raise _Misfit(f"{too_long(f'{file.name}, line {first + 1}')} Or close its quote.", first)
+            yield line
+
+    reader = dialect.reader(lines())
+    try:
+        for _ in islice(reader, reading.layout.start):
+            first, size = read, 0
+        for cells in reader:
+            if cells == [""] and width == 1:  # a quoted empty text, not a blank line
+                yield cells
+            elif not is_blank(cells):
+                if len(cells) != width and not _fits(cells, width):
+                    raise _Misfit(
+                        f"{file.name}, line {first + 1} has {counted(len(cells), 'cell')}, and the table has "
+                        f"{counted(width, 'column')}. Fix that line: a text with a "
+                        f"{_SEPARATORS[dialect.separator or ',']} or a line break in it needs double quotes.",
+                        first,
+                    )
+                yield cells
+            first, size = read, 0
+    except csv.Error as error:
+        raise _Misfit(
+            f"{file.name}, line {first + 1} opens a quote that is not closed properly. "
+            'Close it, and write each quote inside the text twice ("").',
+            first,
+        ) from error

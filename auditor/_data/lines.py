@@ -1,0 +1,109 @@
+"""One record to a line: plain text, fastText, or a label and a space before the text."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from auditor._data.names import KNOWN, plain_name
+from auditor._data.profile import is_number
+from auditor._data.table import Row, Table, counted
+from auditor._data.text_file import TextFile
+from auditor._errors import AuditError
+
+WHOLE_LINE = "line"  # the only column of plain text. Asking for it turns detection off
+_LEADING = re.compile(r"\s*((?:__label__[^\s,]+(?:\s+|$))+)")
+_TRAILING = re.compile(r"(?<!\S)((?:__label__\S+\s*)+)$")
+_LABEL_WORD = re.compile(r"(?i:pos|neg|neu|positive|negative|neutral|spam|ham|true|false)|\w+[_:]\w+|[A-Z]{3,}")
+_COMMON_WORD = re.compile(r"(?i:an?|the|i|it|we|you|s?he|they|this|that|my|is|do|can|wh\w+|how)")
+_MOST_LABELS = 200
+
+
+def is_fasttext(file: TextFile) -> bool:
+    lines = [line for line in file.head if line.strip()]
+    marked = sum(bool(_LEADING.match(line) or _TRAILING.search(line[-1000:])) for line in lines)
+    headed = bool(lines) and any(
+        plain_name(cell) in KNOWN for cell in lines[0].split("\t") if "__label__" not in lines[0]
+    )
+    return (
+        marked > len(lines) / 2 and not headed and not all(line.count("\t") > line.count("__label__") for line in lines)
+    )
+
+
+def read_fasttext(file: TextFile) -> Table:
+    def rows() -> Iterator[Row]:
+        for _, line in _filled(file):
+            if match := _LEADING.match(line):
+                text = line[match.end() :]
+            elif "__label__" in line and (match := _TRAILING.search(line, max(0, len(line) - 1000))):
+                text = line[: match.start()].rstrip()
+            else:
+                yield {"label": None, "text": line}
+                continue
+            labels = [label.removeprefix("__label__") for label in match[1].split()]
+            yield {"label": labels[0] if len(labels) == 1 else labels, "text": text}
+
+    return Table(f"fastText, {file.encoding_in_words}", ["label", "text"], rows)
+
+
+def read_plain(file: TextFile) -> Table:
+    filled = blank = gap = 0
+    for line in file.lines():
+        if line.strip():
+            filled, blank, gap = filled + 1, blank + gap, 0
+        else:
+            gap += 1
+    notes = [f"{counted(blank, 'blank line')} skipped, and not counted as records."] if blank else []
+    return Table(
+        f"plain text, {file.encoding_in_words}",
+        [WHOLE_LINE] if filled else [],
+        lambda: ({WHOLE_LINE: line} for _, line in _filled(file)),
+        notes,
+    )
+
+
+def read_lines(file: TextFile, given: Collection[str]) -> Table:
+    """Plain text, unless the first word of each line is a label or a line number."""
+    words: Counter[str] = Counter()
+    total = numbers = 0
+    first_other = None
+    for number, line in _filled(file):
+        word = line.split(None, 1)[0][:100]
+        total += 1
+        if is_number(word):
+            numbers += 1
+        elif first_other is None:
+            first_other = number
+        if word in words or len(words) <= _MOST_LABELS:
+            words[word] += 1
+    few = len(words) <= min(_MOST_LABELS, max(2, total / 2))
+    if total > 1 and numbers == total:
+        return _split_first_word(file, "label" if few or len(words) < min(total, _MOST_LABELS) else "id")
+    if few and numbers >= 0.9 * total > 0 and total > 1:
+        raise AuditError(
+            f"{file.name}, line {first_other} does not start with a label, as the other lines do. "
+            f"Fix that line, or read each line whole with --text-field {WHOLE_LINE}."
+        )
+    if "2" in given or (few and total > 1 and all(map(_LABEL_WORD.fullmatch, words))):
+        return _split_first_word(file, "label")
+    doubtful = 1 < len(words) <= min(_MOST_LABELS, total / 10) and not any(map(_COMMON_WORD.fullmatch, words))
+    if doubtful and not given and all(" " in line.strip() for line in file.head if line.strip()):
+        raise AuditError(
+            f"Every line of {file.name} starts with one of {len(words)} words, such as '{min(words)}'. "
+            f"If they are labels, add --text-field 2; if they belong to the text, --text-field {WHOLE_LINE}."
+        )
+    return read_plain(file)
+
+
+def _split_first_word(file: TextFile, role: str) -> Table:
+    def rows() -> Iterator[Row]:
+        for _, line in _filled(file):
+            word, *text = line.split(None, 1)
+            yield {role: word, "text": text[0] if text else ""}
+
+    return Table(f"lines of {role} and text, {file.encoding_in_words}", [role, "text"], rows)
+
+
+def _filled(file: TextFile) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(file.lines(), 1):
+        if not line.isspace():
+            yield number, line.rstrip("\r\n")

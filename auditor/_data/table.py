@@ -1,0 +1,30 @@
+"""What every format is read into."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows by column name, before any column has a role."""
+
+    format: str  # in words, for the report
+    columns: Sequence[str]
+    rows: Callable[[], Iterator[Row]]
+    notes: list[str] = field(default_factory=list)
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, where the file has them
+    rows_of: Callable[[Collection[str]], Iterator[Row]] | None = None  # where reading fewer columns is faster
+    name: str = ""
+    sha256: str = ""
+
+
+def numbered(index: int) -> str:
+    """The name of a column that has none."""
+    return f"column {index + 1}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

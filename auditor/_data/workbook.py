@@ -1,0 +1,112 @@
+"""Excel workbooks. They are slow to parse, so the chosen sheet is copied once to a temporary file."""
+
+import json
+import warnings
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+from auditor._data.grid import Layout, find_layout, is_blank
+from auditor._data.limits import MAX_WORKBOOK_TEXT_BYTES
+from auditor._data.source import Scratch, Source, unreadable
+from auditor._data.table import Row, Table, numbered
+from auditor._errors import AuditError, unknown_name
+
+_HEAD_ROWS = 1000
+
+
+def read_workbook(source: Source, sheet_name: str | None, given: Collection[str]) -> Table:
+    import openpyxl
+
+    try:
+        _check_archive(source)
+        with source.path.open("rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
+                return _read(book, source.name, sheet_name, given)
+    except AuditError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever a damaged part raises
+        raise unreadable(source.name, error) from error
+
+
+def _check_archive(source: Source) -> None:
+    with zipfile.ZipFile(source.path) as archive:
+        parts = archive.infolist()
+    if any(part.filename.endswith("data.pkl") for part in parts):
+        raise AuditError(f"{source.name} is a PyTorch file, not data. The model comes first, then the data.")
+    if not any(part.filename == "xl/workbook.xml" for part in parts):
+        raise AuditError(f"{source.name} is a zip archive, and no .xlsx workbook. Unpack it, or save it as CSV.")
+    loaded = sum(part.file_size for part in parts if not part.filename.startswith(("xl/worksheets/", "xl/media/")))
+    if loaded > MAX_WORKBOOK_TEXT_BYTES:
+        raise AuditError(
+            f"{source.name} is over the limit of {MAX_WORKBOOK_TEXT_BYTES // 10**6} MB of text for a workbook. "
+            "Save it as CSV, which has no such limit."
+        )
+
+
+def _read(book: Any, name: str, sheet_name: str | None, given: Collection[str]) -> Table:
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    if sheet_name is not None and sheet_name not in sheets:
+        raise unknown_name("sheet", sheet_name, sheets)
+    titles = [sheet_name] if sheet_name else [title for title in sheets if sheets[title].sheet_state == "visible"]
+    surveys = {title: survey for title in titles if (survey := _survey(sheets[title], given))[1]}
+    if not surveys:
+        return Table("xlsx", [], lambda: iter(()))
+    title = _choose_sheet(surveys, name)
+    layout = surveys[title][0]
+    scratch, width, repeats = Scratch(), len(layout.columns), 0
+    with scratch.path.open("w", encoding="ascii") as copy:
+        for cells in islice(_rows(sheets[title]), layout.start, None):
+            if cells and layout.is_header(cells):
+                repeats += 1
+            elif cells:
+                width = max(width, len(cells))
+                copy.write(json.dumps(cells, default=str) + "\n")
+    columns = [*layout.columns, *map(numbered, range(len(layout.columns), width))]
+
+    def rows() -> Iterator[Row]:
+        with scratch.path.open(encoding="ascii") as lines:
+            for line in lines:
+                cells = json.loads(line)
+                yield dict(zip(columns, cells + [None] * (width - len(cells)), strict=True))
+
+    notes = layout.notes(repeats)
+    if len(surveys) > 1:
+        notes.append(f"Only the sheet '{title}' was read. Name another as '{name}#SHEET'.")
+    return Table(f"xlsx, sheet '{title}', {layout.in_words}", columns, rows, notes)
+
+
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    """Without the blank cells at the end of each."""
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # some writers state a size that is too small
+    for row in sheet.iter_rows(values_only=True):
+        cells = [unescape(cell) if isinstance(cell, str) and "_x00" in cell else cell for cell in row]
+        while cells and is_blank(cells[-1:]):
+            cells.pop()
+        yield cells
+
+
+def _survey(sheet: Any, given: Collection[str]) -> tuple[Layout, int]:
+    """The layout, and how many cells the first rows fill."""
+    head = list(islice(_rows(sheet), _HEAD_ROWS))
+    layout = find_layout(head, given, max(map(len, head), default=0))
+    return layout, sum(map(len, head))
+
+
+def _choose_sheet(surveys: dict[str, tuple[Layout, int]], name: str) -> str:
+    largest = max(size for _, size in surveys.values())
+    # A few lines of notes are no rival to a table, and nor is a table whose header says nothing.
+    tables = {title: layout for title, (layout, size) in surveys.items() if size >= largest / 4 or layout.known > 1}
+    best = max(min(layout.known, 2) for layout in tables.values())
+    titles = [title for title, layout in tables.items() if min(layout.known, 2) == best]
+    if len(titles) > 1:
+        raise AuditError(
+            f"{name} has several sheets that could be the data ({', '.join(titles)}). "
+            f"Name one after the file, as in '{name}#{titles[0]}'."
+        )
+    return titles[0]
