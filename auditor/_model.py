@@ -124,6 +124,9 @@ class Model(Protocol):
     def forward(self, feeds: list[Feed], edit: Edit | None = None) -> Tensor:
         """The model's own outputs for feeds of equal shape, as float64 on the CPU."""
 
+    def embeddings(self, feed: Feed) -> tuple[Tensor, ...]:
+        """`[1, positions, width]` for each embedding of the input; nearly every model has one."""
+
     def aim(self, example: Example, output: Tensor, rng: np.random.Generator) -> Example | str:
         """Chooses what to explain from the output for the whole example, or says why there is nothing."""
 

@@ -114,13 +114,7 @@ class Probe:
             on_part = Edit(attention=lambda site, weights, _: edit(part, site, weights), sites=sites, prefix=prefix)
             return self.run(example, part.stop - part.start, on_part)
 
-        return torch.cat(self._in_batches(rows, example.length, run))
-
-    def embeddings(self, example: Example, feed: Feed) -> tuple[Tensor, ...]:
-        """`[1, positions, width]` for each embedding that the model has; nearly always one."""
-        found: dict[int, Tensor] = {}
-        self._forward([feed], Edit(found.setdefault))
-        return tuple(embedded.detach() for embedded in found.values())
+        return torch.cat(self.in_batches(rows, example.length, run))
 
     def target_at(self, example: Example, embeddings: Sequence[Tensor]) -> Tensor:
         """The target's log-odds with the embeddings replaced, one row for each of theirs."""
@@ -158,11 +152,13 @@ class Probe:
                     ) from error
                 self.batch_tokens //= 2
 
-    def _in_batches(self, count: int, length: int, run: Callable[[slice], T]) -> list[T]:
+    def in_batches(self, count: int, length: int, run: Callable[[slice], T], rows_each: int = 1) -> list[T]:
+        """Calls `run` on as many of `count` items at a time as fit in a pass."""
         results, done = [], 0
 
         def next_batch(rows: int) -> tuple[T, int]:
-            passes = -(-(count - done) // rows)  # equal parts, so that the last is not a sliver
+            # Equal parts, so that the last is not a sliver.
+            passes = -(-(count - done) // max(1, rows // rows_each))
             part = slice(done, done - (done - count) // passes)
             return run(part), part.stop
 
@@ -183,7 +179,7 @@ class Probe:
 
     def _all_rows(self, feeds: list[Feed]) -> np.ndarray:
         return torch.cat(
-            self._in_batches(len(feeds), _length(feeds[0]), lambda part: self._forward(feeds[part]))
+            self.in_batches(len(feeds), _length(feeds[0]), lambda part: self._forward(feeds[part]))
         ).numpy()
 
     def _forward(self, feeds: list[Feed], edit: Edit | None = None) -> Tensor:

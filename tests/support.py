@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -45,7 +46,7 @@ def cli_process(*arguments, **options):
 def assert_refused(run, *words):
     assert run.code == 2, run.err
     assert run.out == ""
-    assert run.err.count("Error:") == 1 and "Traceback" not in run.err
+    assert len(re.findall("^Error:", run.err, re.MULTILINE)) == 1 and "Traceback" not in run.err
     for word in words:
         assert word in run.err
 

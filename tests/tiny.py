@@ -66,3 +66,11 @@ def saved(folder, family="bert", **options):
     net.save_pretrained(folder)
     tokenizer(family).save_pretrained(folder)
     return net
+
+
+def per_word(report, row, text, per_token, family="bert"):
+    """Sums a value per token over each word of the report, by the tokenizer's own offsets."""
+    offsets = tokenizer(family)(text, return_offsets_mapping=True)["offset_mapping"]
+    words = [entry for entry in report.attributions.to_pylist() if (entry["row"], entry["method"]) == (row, "random")]
+    inside = [[word["start"] <= start < end <= word["end"] for start, end in offsets] for word in words]
+    return (torch.tensor(inside) * per_token.double()).sum(1).numpy()

@@ -1,11 +1,16 @@
 """Finds where in a text the tokens of a user's own tokenizer came from."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from numbers import Integral
 
 from auditor._adapters.encoders import Span
 from auditor._errors import AuditError, brief
+from auditor._words import word_spans
+
+_LETTER = re.compile(r"[0-9A-Za-z\u00c0-\u052f]")  # of the scripts that put spaces between words
+_LONGEST_GAP = 200  # characters that a tokenizer may drop between two tokens
 
 
 def located(tokenizer: Callable[[str], Sequence[str]]) -> Callable[[str], list[tuple[str, Span | None]]]:
@@ -47,6 +52,26 @@ def _fold(character: str) -> str:
 
 
 def _align(text: str, tokens: list[str]) -> list[Span]:
+    spans = _search(text, tokens)
+    # Where there is one token to a word, that says more than a search for stems or rewritten words.
+    for words in ([match.span() for match in re.finditer(r"\S+", text)], word_spans(text)):
+        if len(words) == len(tokens):
+            pairs = zip(words, tokens, strict=True)
+            if None in spans or all(text[start:end].lower().startswith(token.lower()) for (start, end), token in pairs):
+                return words
+    filled = _fill_gaps(text, spans)
+    # A stem stands for its whole word.
+    limits = [start for start, _ in filled[1:]] + [len(text)]
+    return [(start, _word_end(text, end, limit)) for (start, end), limit in zip(filled, limits, strict=False)]
+
+
+def _word_end(text: str, end: int, limit: int) -> int:
+    while 0 < end < limit and _LETTER.match(text, end - 1) and _LETTER.match(text, end):
+        end += 1
+    return end
+
+
+def _search(text: str, tokens: list[str]) -> list[Span | None]:
     folded_parts = [_fold(character) for character in text]
     folded = "".join(folded_parts)
     origin = [place for place, part in enumerate(folded_parts) for _ in part] + [len(text)]
@@ -55,20 +80,25 @@ def _align(text: str, tokens: list[str]) -> list[Span]:
     for token in tokens:
         wanted = "".join(map(_fold, token))
         at = _find_token(folded, wanted, cursor)
-        if at < 0:
+        if at < 0 or (spans and spans[-1] and origin[at] < spans[-1][1]):
             spans.append(None)
             continue
         cursor = at + len(wanted)
         spans.append((origin[at], max(origin[cursor - 1] + 1, origin[cursor])))
-    return _fill_gaps(text, spans)
+    return spans
 
 
 def _find_token(folded: str, wanted: str, cursor: int) -> int:
-    """Right at the cursor, or at the start of one of the next words: never inside a dropped word."""
-    at = folded.find(wanted, cursor, cursor + len(wanted) + 200) if wanted else -1
-    while at > cursor and folded[at - 1].isalnum() and folded[at].isalnum() and folded[at].isascii():
-        at = folded.find(wanted, at + 1, cursor + len(wanted) + 200)
+    """Right at the cursor, or as one of the next few words: never as part of a word that was dropped."""
+    reach = cursor + len(wanted) + _LONGEST_GAP
+    at = folded.find(wanted, cursor, reach) if wanted else -1
+    while at >= 0 and _LETTER.search(folded, cursor, at) and not _is_whole_word(folded, at, at + len(wanted)):
+        at = folded.find(wanted, at + 1, reach)
     return at
+
+
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    return not any(_LETTER.match(text, edge - 1) and _LETTER.match(text, edge) for edge in (start, end))
 
 
 def _fill_gaps(text: str, spans: list[Span | None]) -> list[Span]:

@@ -107,10 +107,17 @@ def _scores_act_elsewhere(wiring: Wiring, trials: Trials, number: int) -> bool:
     sources: list[Tensor] = []
 
     def keep_scores(_: int, weights: Tensor, scores: Tensor) -> Tensor:
-        sources.append(scores if scores._base is None else scores._base)
+        sources.append(scores)
         return weights
 
     with torch.enable_grad():
         edit = Edit(lambda _, embedded: embedded.detach().requires_grad_(), keep_scores, [number])
-        (gradient,) = torch.autograd.grad(wiring.run(trials.one, edit).sum(), sources, allow_unused=True)
-    return gradient is not None and bool(gradient.any())
+        output = wiring.run(trials.one, edit).sum()
+        (scores,) = sources
+        base = scores if scores._base is None else scores._base
+        (gradient,) = torch.autograd.grad(output, base, materialize_grads=True)
+    # The scores may be one slice of a wider tensor, whose other slices do not count.
+    laid_out = gradient.new_empty_strided(base.shape, base.stride()).copy_(gradient)
+    return bool(
+        laid_out.as_strided(scores.shape, scores.stride(), scores.storage_offset() - base.storage_offset()).any()
+    )

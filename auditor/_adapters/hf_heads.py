@@ -70,7 +70,7 @@ def build(config: Any, weights: StateDict, name: str, task: str | None, labels: 
         raise AuditError(
             f"The head in {name} ({_some(strays)}) is not that of {type(skeletons[0]).__name__}"
             f"{f': it lacks {_some(missing)}' if missing else ''}. "
-            "If the model is your own class, load it with --loader and auditor.wrap."
+            "If it is your own class, load it with --loader and auditor.wrap; if a tagger, add --task tokens."
         )
 
     config = copy.deepcopy(config)
@@ -85,8 +85,10 @@ def _kinds_to_try(config: Any, task: str | None, labels: Sequence[str] | None) -
     if task is not None:
         return [kind for kind in kinds if kind == (task if task in _HEADS else "classes")]
     # Some families give taggers and classifiers the same keys, so the order decides.
-    tags = is_tag_set(tuple(labels or config.id2label.values()))
-    return sorted(kinds, key=lambda kind: (not _declared(config).endswith(_HEADS[kind][0]), tags and kind != "tokens"))
+    declared = [kind for kind in kinds if _declared(config).endswith(_HEADS[kind][0])]
+    tagger = ["tokens"] if "tokens" in kinds and is_tag_set(tuple(labels or config.id2label.values())) else []
+    # A lone linear layer is more often a user's own head than a tagger's, so that is never assumed.
+    return list(dict.fromkeys([*declared, *tagger, *(kind for kind in kinds if kind != "tokens")]))
 
 
 def _skeleton(config: Any, kind: str) -> Any:

@@ -63,9 +63,7 @@ def _subject(
         if not base:
             raise AuditError(f"The adapter {name} does not name its base model. Name it with --base.")
     # A folder's own config describes its fine-tune. One that merely lies beside a file yields to --base.
-    own_config = (folder / "config.json").exists() and (
-        not base or files[0].parent == Path(name).expanduser() or not Path(name).exists()
-    )
+    own_config = (folder / "config.json").exists() and not Path(name).is_file()
     config_folder = folder if own_config or not base else hf_files.folder_of(base)
     config = hf_files.read_config(config_folder, name if config_folder == folder else str(base))
     if is_adapter:
@@ -79,6 +77,8 @@ def _subject(
         provenance.notes.append("The weights are half precision; the audit ran in float32.")
 
     provenance.kind = type(net).__name__
+    if not is_adapter and (config_folder != folder or config.architectures != [provenance.kind]):
+        provenance.notes.append(f"The weights fit {provenance.kind}. If your own class runs them, use --loader.")
     tokenizer = _tokenizer(
         name, folder, base, config, provenance, prefer_base=config_folder != folder and not is_adapter
     )

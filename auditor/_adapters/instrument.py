@@ -11,6 +11,7 @@ from torch import nn
 from auditor._adapters import self_checks
 from auditor._adapters.attention_choice import choose_attention
 from auditor._adapters.output_choice import choose_output
+from auditor._adapters.shortcuts import with_shortcuts
 from auditor._adapters.subject import Subject
 from auditor._adapters.tasks import Task
 from auditor._adapters.text_model import TextModel, at_positions, one_token
@@ -84,7 +85,7 @@ def _verified(subject: Subject, wiring: Wiring, trials: Trials, hide: str | None
     mask_id = subject.encoder.mask_id
 
     wiring = self_checks.batched(wiring, trials, provenance)
-    wiring = self_checks.with_shortcuts(wiring, trials, attention.read_out)
+    wiring = with_shortcuts(wiring, trials, attention.read_out)
     if wiring.sites:
         last = wiring.sites[-1]
         rows = "the predicted tokens" if output.task.per_position else _READ_OUTS[attention.read_out]

@@ -7,11 +7,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from auditor._adapters.trials import ROWS, Trials, agree, agree_closely
+from auditor._adapters.trials import Trials, agree, agree_closely
 from auditor._errors import AuditError, brief
 from auditor._model import Edit, Provenance
-from auditor._tapping.tap import Narrowing
-from auditor._tapping.trace import find_lookups, find_weights, linears_after, plan_replay, trace
+from auditor._tapping.trace import find_lookups, find_weights, trace
 from auditor._tapping.wiring import IDS, Batch, Wiring
 
 _LARGEST_FIXED_BATCH = 1024
@@ -164,41 +163,12 @@ def _everything(wiring: Wiring, batch: Batch, first_row: int) -> list[Tensor]:
 
     def tilt(number: int, weights: Tensor, _: Tensor) -> Tensor:
         seen.append(weights.clone())
-        return _tilted(weights, rows)
+        return tilted(weights, rows)
 
     output = wiring.run(batch, Edit(scale, tilt, range(len(wiring.sites))))
     return [*seen, output]
 
 
-def _tilted(weights: Tensor, rows: Tensor) -> Tensor:
+def tilted(weights: Tensor, rows: Tensor) -> Tensor:
     peak = torch.nn.functional.one_hot((rows + 1) % weights.shape[-1], weights.shape[-1])
     return (weights + peak[:, None, None]) / 2
-
-
-def with_shortcuts(wiring: Wiring, trials: Trials, read_out: str) -> Wiring:
-    """Adds each way of saving work that gives the plain model's answers."""
-    if not wiring.sites or wiring.max_rows is not None:
-        return wiring
-    site = wiring.sites[-1]
-    rows = torch.arange(ROWS, device=trials.device)
-    edit = Edit(attention=lambda _, weights, __: _tilted(weights, rows), sites=[len(wiring.sites) - 1])
-    distinct, copies = trials.batch(trials.shorter), trials.batch(trials.shorter[:1] * ROWS)
-    plain, edited = wiring.run(distinct), wiring.run(copies, edit)
-    two, three = trace(wiring, trials.batch(trials.longer[:2])), trace(wiring, trials.batch(trials.longer))
-
-    if not site.pooled and read_out in ("first", "last"):
-        row = 0 if read_out == "first" else -1
-        narrow = replace(wiring, narrowing=Narrowing(site.call, row, linears_after(three, site.call)))
-        if holds(
-            lambda: agree_closely(plain, narrow.run(distinct)) and agree_closely(edited, narrow.run(copies, edit))
-        ):
-            wiring = narrow
-    try:
-        resuming = replace(wiring, replay=plan_replay(two, three, site.call))
-        prefix = resuming.record(trials.batch(trials.shorter[:1]))
-        resuming.run(distinct)  # a module that keeps results on itself now holds another input's
-        if resuming.replay and agree_closely(edited, resuming.run(copies, replace(edit, prefix=prefix))):
-            return resuming
-    except Exception:  # its modules' outputs cannot be stored and repeated
-        return wiring
-    return wiring

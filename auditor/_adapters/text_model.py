@@ -1,5 +1,6 @@
 """The `Model` for every module that reads token ids."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,6 +34,10 @@ def one_token(feed: Feed, token: int, blank: bool) -> Feed:
     """Stands in for an empty input, on which most modules raise."""
     single = {**at_positions(feed, np.zeros(1, dtype=int)), IDS: np.array([token])}
     return {**single, BLANK: np.ones(1, dtype=bool)} if blank else single
+
+
+class _Enough(BaseException):
+    """Ends a forward pass early. Not an `Exception`, which the model might catch."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,19 @@ class TextModel:
                 "too long for it, set --max-length; if too short, use --hide mask."
             ) from error
         return self._logits_of(outputs) if self.takes_log else outputs
+
+    def embeddings(self, feed: Feed) -> tuple[Tensor, ...]:
+        found = []
+
+        def keep(number: int, embedded: Tensor) -> Tensor:
+            found.append(embedded.detach())
+            if number == len(self.wiring.lookups) - 1:
+                raise _Enough
+            return embedded
+
+        with suppress(_Enough):
+            self.forward([feed], Edit(keep))
+        return tuple(found)
 
     def aim(self, example: Example, output: Tensor, rng: np.random.Generator) -> Example | str:
         rows: Any = {"first": [0], "last": [example.length - 1], "words": example.content.tolist()}

@@ -72,7 +72,8 @@ def read_weights_file(path: Path) -> Any:
         raise AuditError(f"{path} is a web page, not a checkpoint. Download the file itself, not its page.")
     if head[8:10] == b'{"' and b"\0" in head[:8]:
         try:
-            return load_file(path)
+            # Copies are aligned in memory as any other format's are, and so give the same last digits.
+            return {name: tensor.clone() for name, tensor in load_file(path).items()}
         except SafetensorError as error:
             raise _cut_off(path) from error
     if head.startswith(b"PK"):

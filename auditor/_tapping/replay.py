@@ -19,7 +19,10 @@ ReplayPlan = Mapping[nn.Module, tuple[int | None, ...]]
 def batch_axes(of_two_rows: Any, of_three_rows: Any) -> tuple[int | None, ...] | None:
     """Compares one module's outputs. None if a row's part of them cannot be told apart."""
     axes: list[int | None] = []
-    for two, three in zip(pytree.tree_leaves(of_two_rows), pytree.tree_leaves(of_three_rows), strict=True):
+    twos, threes = pytree.tree_leaves(of_two_rows), pytree.tree_leaves(of_three_rows)
+    if len(twos) != len(threes):
+        return None
+    for two, three in zip(twos, threes, strict=True):
         if two is None:
             axes.append(None)
             continue

@@ -13,6 +13,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode, redispatch_function
 
+from auditor._tapping.fast_linear import linear
+
 _KINDS: dict[Any, str] = {
     **dict.fromkeys((F.softmax, torch.softmax, Tensor.softmax, torch.special.softmax), "softmax"),
     **dict.fromkeys((torch.div, torch.divide, torch.true_divide, F.normalize), "division"),
@@ -66,6 +68,7 @@ class Tap(TorchFunctionMode):
         no_dropout: bool = False,
         keep_gradients: bool = False,
         narrowing: Narrowing | None = None,
+        fast_linear: bool = False,
     ) -> None:
         super().__init__()
         self.calls: Counter[tuple[str, str, int, int]] = Counter()
@@ -75,6 +78,7 @@ class Tap(TorchFunctionMode):
         self._keep_gradients = keep_gradients
         self._narrowing = narrowing
         self._narrow_next = 0
+        self._fast_linear = fast_linear
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -85,6 +89,8 @@ class Tap(TorchFunctionMode):
             self._narrow_next -= 1
             # One position, which broadcasts against the residual stream.
             args = (args[0].select(1, self._narrowing.row).unsqueeze(1), *args[1:])
+        if kind == "linear" and self._fast_linear:
+            func = linear
         if kind == "fused attention" and self._no_dropout:
             args, kwargs = (
                 args[:4],

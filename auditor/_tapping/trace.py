@@ -137,6 +137,9 @@ def linears_after(seen: Trace, site: Call) -> int:
 
 
 def plan_replay(two_rows: Trace, three_rows: Trace, site: Call) -> ReplayPlan:
+    """Empty if the model's steps depend on the size of its batch."""
+    if [done.module for done in two_rows.returns] != [done.module for done in three_rows.returns]:
+        return {}
     before = list(two_rows.events).index(site)
     pairs = list(zip(two_rows.returns, three_rows.returns, strict=True))
     plan = {}

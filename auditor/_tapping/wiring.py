@@ -67,6 +67,7 @@ class Wiring:
     sites: tuple[Weights, ...] = ()
     narrowing: Narrowing | None = None
     replay: ReplayPlan | None = None
+    fast_linear: bool = False
 
     def filled(self, batch: Batch) -> Batch:
         return {name: _fill(tensor, self.fill) for name, tensor in batch.items() if name != BLANK}
@@ -132,8 +133,9 @@ class _Pass:
             no_dropout=wiring.no_dropout,
             keep_gradients=torch.is_grad_enabled(),
             narrowing=wiring.narrowing,
+            fast_linear=wiring.fast_linear,
         )
-        needed = kinds or wiring.no_dropout or wiring.narrowing
+        needed = kinds or wiring.no_dropout or wiring.narrowing or wiring.fast_linear
         batch = wiring.filled(self.batch)
         with (
             recording.recording(tap) if recording else nullcontext(),
