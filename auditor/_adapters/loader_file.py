@@ -3,27 +3,49 @@
 import importlib.util
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
+from auditor._adapters.loader_sources import BrokenLoader, local_modules, local_sources, parse_loader
 from auditor._adapters.subject import Subject
 from auditor._adapters.weight_files import StateDict, sha256_of
 from auditor._adapters.wrapped import Wrapped
 from auditor._errors import AuditError, brief
 
+_MODULE_PREFIX = "_auditor_loader_"
+
 
 def load_with(loader: str, checkpoint: str) -> Subject:
-    file_name, colon, function = loader.rpartition(":")
-    if not colon or not function.isidentifier():
-        raise AuditError(f"--loader takes FILE.py:FUNCTION, such as loader.py:load, not '{loader}'.")
-    file = Path(file_name)
-    if not file.is_file():
-        raise AuditError(f"There is no loader file {file}. Check the path in --loader.")
+    file, function = parse_loader(loader)
+    _import_neighbours_from(file.resolve().parent)
+    _forget_edited_modules()
+    before = local_modules()
     try:
-        wrapped = _run(file.resolve(), function, checkpoint)
+        with _blamed_on(file, BrokenLoader):
+            load = _function_in(file.resolve(), function)
+        with _blamed_on(file, AuditError):
+            wrapped = load(checkpoint)
+    finally:
+        _note_imports(file.resolve(), {name: source for name, source in local_modules().items() if name not in before})
+    if not isinstance(wrapped, Wrapped):
+        raise AuditError(f"{loader} returned a {type(wrapped).__name__}. It must return auditor.wrap(net, ...).")
+    subject = wrapped.subject(checkpoint)
+    subject.provenance.facts["loader_sha256"] = _code_sha256(file.resolve())
+    if Path(checkpoint).is_file():
+        subject.provenance.facts["sha256"] = sha256_of([Path(checkpoint)])
+    return subject
+
+
+@contextmanager
+def _blamed_on(file: Path, kind: type[AuditError]) -> Iterator[None]:
+    # Cached bytecode hides an edit that keeps a file's size and second, and the hash would describe other code.
+    cached, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
     except AuditError:
         raise
     except (Exception, SystemExit) as error:
@@ -31,27 +53,45 @@ def load_with(loader: str, checkpoint: str) -> Subject:
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file.resolve())
         ]
         where = f", line {lines[-1]}" if lines else ""
-        raise AuditError(f"The loader failed in {file}{where} ({brief(error)}). Fix it there.") from error
-    if not isinstance(wrapped, Wrapped):
-        raise AuditError(f"{loader} returned a {type(wrapped).__name__}. It must return auditor.wrap(net, ...).")
-    subject = wrapped.subject(checkpoint)
-    subject.provenance.facts["loader_sha256"] = sha256_of([file])
-    if Path(checkpoint).is_file():
-        subject.provenance.facts["sha256"] = sha256_of([Path(checkpoint)])
-    return subject
+        raise kind(f"The loader failed in {file}{where} ({brief(error)}). Fix it there.") from error
+    finally:
+        sys.dont_write_bytecode = cached
 
 
-def _run(file: Path, function: str, checkpoint: str) -> Any:
-    spec = importlib.util.spec_from_file_location(f"_auditor_loader_{file.stem}", file)
+def _function_in(file: Path, function: str) -> Any:
+    spec = importlib.util.spec_from_file_location(f"{_MODULE_PREFIX}{file.stem}", file)
     if spec is None or spec.loader is None:
-        raise AuditError(f"{file} is not a Python file. --loader takes FILE.py:FUNCTION.")
+        raise BrokenLoader(f"{file} is not a Python file. --loader takes FILE.py:FUNCTION.")
     module = importlib.util.module_from_spec(spec)
-    _import_neighbours_from(file.parent)
     sys.modules[spec.name] = module
     spec.loader.exec_module(module)
     if not callable(getattr(module, function, None)):
-        raise AuditError(f"{file} has no function '{function}'. Name the one that loads the model.")
-    return getattr(module, function)(checkpoint)
+        raise BrokenLoader(f"{file} has no function '{function}'. Name the one that loads the model.")
+    return getattr(module, function)
+
+
+# For each loader that has run here: the user's modules that it brought in, with their files and hashes then.
+_imports: dict[Path, dict[str, tuple[Path, str]]] = {}
+
+
+def _note_imports(file: Path, modules: Mapping[str, Path]) -> None:
+    own = {name: source for name, source in modules.items() if not name.startswith(_MODULE_PREFIX)}
+    _imports.setdefault(file, {}).update({name: (source, sha256_of([source])) for name, source in own.items()})
+
+
+def _forget_edited_modules() -> None:
+    """In a notebook, the model's code may have changed since the last audit."""
+    for file, modules in list(_imports.items()):
+        if any(not source.is_file() or sha256_of([source]) != sha256 for source, sha256 in modules.values()):
+            for name in _imports.pop(file):
+                sys.modules.pop(name, None)
+
+
+def _code_sha256(file: Path) -> str:
+    """Of the loader and its local imports. Worked out after it ran, since it may have added to the path."""
+    folders = [Path(entry).resolve() for entry in sys.path]
+    ran = [source.resolve() for source, _ in _imports[file].values()]
+    return sha256_of([file, *(source for source in local_sources([file, *ran], folders) if source != file)])
 
 
 _loader_folders: set[Path] = set()

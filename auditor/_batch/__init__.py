@@ -1,0 +1,1 @@
+"""Many checkpoints. One process, with no torch, plans and writes; worker processes audit."""

@@ -1,0 +1,50 @@
+"""Refuses once, before any work, what would fail for every checkpoint."""
+
+import os
+import sys
+import uuid
+from contextlib import nullcontext
+from pathlib import Path
+
+from auditor._adapters.loader_sources import parse_loader
+from auditor._batch.job import Work
+from auditor._batch.piped import data_name
+from auditor._data.source import path_of
+from auditor._errors import AuditError
+from auditor._measuring.inputs import read_inputs
+from auditor._no_text import text_withheld
+from auditor._policy import Policy
+from auditor._settings import Settings
+
+
+def checked_work(data: str, out: Path, settings: Settings, policy: Policy) -> Work:
+    if settings.attributions and _is_pipe(settings.attributions):
+        raise AuditError("A batch reads --attributions for each checkpoint, so it cannot be a pipe. Name a file.")
+    if settings.loader:
+        parse_loader(settings.loader)
+    piped = _drained(data) if _is_pipe(data) else None
+    with text_withheld() if settings.no_text else nullcontext(), data_name(data, piped) as name:
+        inputs = read_inputs(name, settings, policy)
+    dataset = inputs.dataset
+    if not inputs.first_page.records:
+        raise AuditError(f"{dataset.name} has no text. If the wrong column was read, name another with --text-field.")
+    hashes = {"sha256": dataset.sha256, "attributions_sha256": inputs.heatmaps.sha256 if inputs.heatmaps else None}
+    return Work(uuid.uuid4().hex, str(Path.cwd()), str(out.resolve()), name, piped, hashes, settings, policy)
+
+
+def _is_pipe(name: str) -> bool:
+    """Or anything else that only this process can read."""
+    path = path_of(name)
+    own = name == "-" or name == "/dev/stdin" or name.startswith(("/dev/fd/", "/proc/self/"))
+    return own or (os.path.exists(path) and path.is_fifo())  # noqa: PTH110 - Path.exists raises on a long name
+
+
+def _drained(data: str) -> bytes:
+    if data != "-":
+        try:
+            return path_of(data).read_bytes()
+        except OSError as error:
+            raise AuditError(f"Cannot read {data}: {error.strerror}. Check the path.") from error
+    if sys.stdin is None or sys.stdin.isatty():
+        raise AuditError("--data - reads standard input, and nothing is piped in. Pipe the data, or name a file.")
+    return sys.stdin.buffer.read()

@@ -1,0 +1,135 @@
+"""`auditor batch`, and `auditor report` on the folder that it writes."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from auditor._cli.check import check
+from auditor._cli.exits import printing
+from auditor._cli.renderings import Wanted, check_renderings
+from auditor._errors import AuditError
+from auditor._folder import BATCH_MANIFEST, write_file
+from auditor._policy import resolve_policy
+from auditor._render.plain_text import inert
+from auditor._settings import Settings
+
+if TYPE_CHECKING:
+    from auditor._batch.folder import Entry
+    from auditor._report import Report
+
+EXAMPLES = 128
+_GRAVEST_FIRST = (4, 2, 1, 3, 0)
+
+
+def batch(
+    models: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MODEL...", help="Checkpoints, folders of them, Trainer output folders, globs or hub names."
+        ),
+    ],
+    data: Annotated[
+        str, typer.Option("--data", metavar="DATA", help="Texts like those the models serve; - reads standard input.")
+    ],
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the reports and their summary.")] = "audit",
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Audit N at a time, sharing the cores or the GPUs. Default: 1."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Audit on this Dask cluster, such as tcp://127.0.0.1:8786.")
+    ] = None,
+    examples: Annotated[
+        str | None,
+        typer.Option(metavar="N|all|auto", help=f"The sample size. Default: {EXAMPLES}, or the baseline's examples."),
+    ] = None,
+    **options: Any,
+) -> int:
+    """Audit many checkpoints on the same examples, and compare them. The same command again resumes.
+
+    The exit code is the gravest of theirs: 4 a crash, 2 bad input, 1 fail, 3 inconclusive, 0 pass.
+    """
+    given = {name: value for name, value in options.items() if name in Settings.__annotations__}
+    settings = Settings.of(given | {"examples": examples})
+    policy = resolve_policy(settings)
+    if examples is None and not settings.baseline:
+        settings = replace(settings, examples=max(EXAMPLES, policy.min_examples))
+    if scheduler is not None and (jobs or not scheduler.strip()):
+        raise AuditError("Give either --jobs N, or --scheduler with an address. A cluster's workers set its width.")
+    wanted = {kind: options[kind] for kind in ("html", "markdown", "junit")}
+
+    from auditor._batch import cluster, folder
+    from auditor._batch.discovery import find_checkpoints
+    from auditor._batch.inputs import checked_work
+    from auditor._batch.running import run_batch
+    from auditor._progress import on_stderr
+
+    if scheduler:
+        cluster.require_dask()
+    place = Path(out).expanduser()
+    found = find_checkpoints(models, place, has_loader=bool(settings.loader))
+    inputs = (*found.checkpoints, data, policy.file, settings.attributions, str(place / BATCH_MANIFEST))
+    check_renderings(wanted, out, inputs)
+    work = checked_work(data, place, settings, policy)
+    with folder.claimed(place):
+        with on_stderr() as progress:
+            if left_out := found.left_out:
+                more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
+                progress.say(inert(f"Not checkpoints, so left out: {', '.join(left_out[:3])}{more}."))
+            entries = run_batch(found.checkpoints, work, place, jobs or 1, scheduler, progress)
+        return _show(place, entries, lambda report: report, wanted, options["as_json"])
+
+
+def _with_options_of_check(command: Callable[..., int]) -> inspect.Signature:
+    own = dict(inspect.signature(command).parameters)
+    del own["options"]
+    inherited = [option for name, option in inspect.signature(check).parameters.items() if name not in ("model", *own)]
+    return inspect.Signature([*own.values(), *inherited], return_annotation=int)
+
+
+batch.__signature__ = _with_options_of_check(batch)  # type: ignore[attr-defined]
+
+
+def report_batch(
+    folder: Path, judge: Callable[["Report"], "Report"], wanted: Wanted, as_json: bool, no_text: bool = False
+) -> int:
+    from auditor._batch.folder import read_entries
+
+    entries = read_entries(folder)
+    if no_text:
+        withheld = "It could not be audited. --no-text withheld the reason, which may quote the data."
+        entries = [replace(entry, error=entry.error and withheld) for entry in entries]
+    return _show(folder, entries, judge, wanted, as_json)
+
+
+def _show(
+    folder: Path, entries: Sequence["Entry"], judge: Callable[["Report"], "Report"], wanted: Wanted, as_json: bool
+) -> int:
+    from auditor._batch.folder import report_of
+    from auditor._render import comparison
+
+    codes = {}
+
+    def reports() -> Iterator[tuple[str, "Report | str"]]:
+        for entry in entries:
+            if isinstance(report := report_of(folder, entry), str):
+                codes[entry.checkpoint] = 2 if entry.folder else entry.exit_code
+            else:
+                report = judge(report)
+                codes[entry.checkpoint] = report.exit_code
+            yield entry.checkpoint, report
+
+    text = comparison.as_json(reports()) if as_json else comparison.rendered(reports(), str(folder))
+    for kind, name in wanted.items():
+        if name is not None:
+            function = "render_batch_html" if kind == "html" else f"render_{kind}"
+            render = getattr(import_module(f"auditor._render.{kind}"), function)
+            write_file(Path(name), render(reports()).encode(errors="backslashreplace"))
+    with printing():
+        print(text)
+    return min(codes.values(), key=_GRAVEST_FIRST.index)
