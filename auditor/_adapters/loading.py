@@ -76,12 +76,6 @@ def _load(model: Any, settings: Settings, shape: DataShape) -> Subject:
     return load_pretrained(name, settings, shape.several_labels)
 
 
-def is_hub_name(name: str) -> bool:
-    owner, slash, _ = name.partition("/")
-    local = name.lower().endswith(_FILE_ENDINGS) or (bool(slash) and Path(owner).is_dir())
-    return not local and bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name))
-
-
 def _from_file(path: Path, settings: Settings, shape: DataShape) -> Subject:
     if path.name in (
         "config.json",
