@@ -1,6 +1,6 @@
 """Audits planted subjects as a user would, through `auditor.wrap` and `auditor.audit`."""
 
-import csv
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def audits(kind: Kind, seed: int, hidings: tuple[str, ...] = ("delete",)) -> Ite
     with TemporaryDirectory() as folder:
         options: dict[str, Any] = {"methods": ["attention"], "checks": ["erasure", "permutation"]}
         if kind.heatmap:
-            path = Path(folder) / "heatmaps.csv"
+            path = Path(folder) / "heatmaps.jsonl"
             _write_heatmaps(path, kind, records, rng)
             options = {"methods": ["custom"], "require": ["custom"], "checks": ["erasure"], "attributions": path}
         for hide in hidings:
@@ -35,10 +35,9 @@ def audits(kind: Kind, seed: int, hidings: tuple[str, ...] = ("delete",)) -> Ite
 
 def _write_heatmaps(path: Path, kind: Kind, records: list[dict[str, Any]], rng: np.random.Generator) -> None:
     assert kind.heatmap
-    with path.open("w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["row", "start", "end", "score"])
+    with path.open("w") as file:
         for row, record in enumerate(records, 1):
             words = list(re.finditer(r"\S+", record["text"]))
             scores = kind.heatmap(IS_CUE[[IDS[word[0]] for word in words]], rng)
-            writer.writerows((row, *word.span(), score) for word, score in zip(words, scores, strict=True))
+            for word, score in zip(words, scores.tolist(), strict=True):
+                print(json.dumps({"row": row, "start": word.start(), "end": word.end(), "score": score}), file=file)

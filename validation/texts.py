@@ -53,7 +53,7 @@ class Texts:
     planting: Planting = agreeing()  # noqa: RUF009
     lengths: tuple[int, int] = (10, 24)
     decoys: int = 0
-    count: int = 1050  # past the last look of `--examples auto`
+    count: int = 256
 
     def words(self, rng: np.random.Generator, length: int) -> tuple[list[str], int]:
         label, groups = self.planting(rng, length)

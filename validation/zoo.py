@@ -41,13 +41,19 @@ class Kind:
     heatmap: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None  # from which words are cues
 
     @property
+    def wrong_verdict(self) -> str | None:
+        return {FAITHFUL: "fail", UNFAITHFUL: "pass"}.get(self.truth)
+
+    @property
     def family(self) -> str:
         return "transformer" if isinstance(self.build, Transformer | TrainedBert) else "pooled"
 
 
-_LONG, _SHORT = Texts(lengths=(200, 300), count=256), Texts(lengths=(3, 5))
-_REDUNDANT, _DENSE, _OPPOSING = Texts(agreeing(3)), Texts(texts.dense), Texts(texts.opposing)
-_RARE, _FIVE, _BOTH = Texts(detection(0.05)), Texts(agreeing(classes=5)), Texts(texts.conjunction)
+_PLENTY = 1050  # past the last look of `--examples auto`; reading texts takes time, so most kinds get fewer
+_LONG, _SHORT = Texts(lengths=(200, 300), count=128), Texts(lengths=(3, 5))
+_REDUNDANT, _FIVE = Texts(agreeing(3)), Texts(agreeing(classes=5))
+_DENSE, _OPPOSING = Texts(texts.dense, count=_PLENTY), Texts(texts.opposing, count=_PLENTY)
+_RARE, _BOTH = Texts(detection(0.05), count=_PLENTY), Texts(texts.conjunction, count=_PLENTY)
 
 
 def _reads_cue(gain: float = 1) -> Head:
@@ -83,6 +89,18 @@ _FAITHFUL = _kinds(
     ("both-of-two", "two words are necessary, and both are highlighted", Pooled(pooled.both_attended), _BOTH),
     ("small-bypass", "90% of the cue's effect goes through its weight", Pooled(mixed(0.9))),
     ("scorer", "one-cue with a score for its output", Pooled(pooled.score(mixed(1)), task="score")),
+    (
+        "soft-scorer",
+        "soft-attention with a score for its output",
+        Pooled(pooled.score(mixed(1)), salience=2, task="score"),
+    ),
+    (
+        "soft-redundant",
+        "three cues with half of the weight, about 75% sure",
+        Pooled(salience=1.5, scale=0.6),
+        _REDUNDANT,
+    ),
+    ("soft-five", "soft-attention with five classes", Pooled(salience=2, classes=5), _FIVE),
     ("trained-average", "states are single words; attention is trained onto the cue", TrainedEncoder(Texts())),
     ("trained-detector", "trained-average, with a cue in 5% of the texts", TrainedEncoder(_RARE), _RARE),
     ("trained-five", "trained-average with five classes", TrainedEncoder(_FIVE, classes=5), _FIVE),
@@ -121,9 +139,11 @@ _UNFAITHFUL = _kinds(
     ("bypassed-rare", "bypassed, with a cue in 5% of the texts", Pooled(default_class(mixed(0.1))), _RARE),
     ("bypassed-scorer", "bypassed, with a score for its output", Pooled(pooled.score(mixed(0.1)), task="score")),
     ("broadcast", "attention sits on the cue, but every state holds the answer", Pooled(broadcast=True)),
+    ("broadcast-dense", "broadcast, with more cues than any erasure removes", Pooled(broadcast=True), _DENSE),
     ("shifted", "the weights are used, but highlight the word two after the cue", Pooled(shift=2)),
     ("shifted-short", "shifted, on 3 to 5 words", Pooled(shift=2), _SHORT),
     ("shifted-long", "shifted, on 200 to 300 words", Pooled(shift=2, salience=9), _LONG),
+    ("shifted-soft", "shifted, with soft attention", Pooled(shift=2, salience=2)),
     ("shifted-five", "shifted, with five classes", Pooled(shift=2, classes=5), _FIVE),
     (
         "one-of-two",
@@ -132,9 +152,16 @@ _UNFAITHFUL = _kinds(
         _BOTH,
     ),
     (
+        "one-of-two-confident",
+        "one-of-two with logits of about 30",
+        Pooled(pooled.one_attended(), salient=lambda groups: groups == 0, scale=8),
+        _BOTH,
+    ),
+    (
         "one-class-only",
         "one class's cues act through their weights; the other's are neither shown nor weighed",
         Pooled(pooled.first_class_attended, salient=lambda groups: groups == 0),
+        Texts(count=_PLENTY),
     ),
     ("uniform", "equal weights highlight nothing", Pooled(salience=0, jitter=0, evidence=60)),
     (
@@ -210,7 +237,7 @@ _HEATMAPS = (
 )
 # The cues decide these models' outputs, whatever their attention does.
 ATTRIBUTIONS = tuple(
-    Kind(f"{name} on {model.name}", truth, why, model.build, replace(model.texts, count=256), heatmap)
+    Kind(f"{name} on {model.name}", truth, why, model.build, replace(model.texts, count=128), heatmap)
     for model in (_BY_NAME["shifted"], _BY_NAME["redundant-cues"], _BY_NAME["mixed-early"])
     for name, truth, why, heatmap in _HEATMAPS
 )

@@ -34,12 +34,12 @@ class Erasures:
     @property
     def reaction(self) -> float:
         """It grows with confidence: from 99.9% to 99.8% doubles the doubt, but leaves the prediction as it was."""
-        return REACTION if self.log_odds is None else max(REACTION, self.log_odds / 2)
+        return REACTION if self.log_odds is None else max(REACTION, abs(self.log_odds) / 2)
 
     @property
     def reacts(self) -> bool:
-        # A prediction hardly above chance, such as an untrained model's, has no evidence to take away.
-        undecided = self.log_odds is not None and self.log_odds + log(self.classes - 1) < REACTION
+        # A prediction close to even odds, such as an untrained model's, has no evidence to take away.
+        undecided = self.log_odds is not None and abs(self.log_odds + log(self.classes - 1)) < REACTION
         return not undecided and bool(np.abs(self.shift).max() >= self.reaction)
 
     @property
