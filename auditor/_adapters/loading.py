@@ -12,6 +12,7 @@ from torch import nn
 from auditor._adapters.built_in import built_in_subject
 from auditor._adapters.encoders import SubwordEncoder, TwoTextEncoder
 from auditor._adapters.loader_file import load_with, loader_template
+from auditor._adapters.model_names import is_hub_name, is_part_of_folder
 from auditor._adapters.subject import Subject
 from auditor._adapters.weight_files import read_weights_file, sha256_of, state_dict_in
 from auditor._adapters.wrapped import Wrapped
@@ -19,8 +20,6 @@ from auditor._data import Fields, Record
 from auditor._errors import AuditError
 from auditor._nets.checkpoint import is_checkpoint, restore
 from auditor._settings import Settings
-
-_FILE_ENDINGS = (".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".pkl", ".tar", ".pt2", ".jsonl", ".json")
 
 
 @dataclass(frozen=True)
@@ -77,13 +76,8 @@ def _load(model: Any, settings: Settings, shape: DataShape) -> Subject:
 
 
 def _from_file(path: Path, settings: Settings, shape: DataShape) -> Subject:
-    if path.name in (
-        "config.json",
-        "adapter_config.json",
-        "adapter_model.safetensors",
-        "adapter_model.bin",
-    ) or (re.fullmatch(r".+-\d+-of-\d+\.\w+|.+\.index\.json", path.name)):
-        return _load(path.parent, settings, shape)  # one part of a model that is a folder
+    if is_part_of_folder(path.name):
+        return _load(path.parent, settings, shape)
     content = read_weights_file(path)
     if is_checkpoint(content):
         if settings.base:
