@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint format sample install validate reproduce
+.PHONY: demo test lint format sample install validate reproduce bench
 
 demo: $(READY)
 	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require integrated-gradients
@@ -29,6 +29,9 @@ validate: $(READY)
 
 reproduce: $(READY)
 	$(BIN)/python -m reproduce $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 install: $(READY)
 

@@ -13,14 +13,19 @@ from auditor._probe import Probe
 
 MAX_PLAYERS = 64
 EVALUATIONS_PER_PLAYER = 8
+EVALUATIONS_PER_GROUP = 8  # where the players are groups of words
+
+
+def _size(example: Example) -> tuple[int, int]:
+    """The number of players, and of evaluations."""
+    if len(example.units) > MAX_PLAYERS:
+        return MAX_PLAYERS, EVALUATIONS_PER_GROUP * MAX_PLAYERS
+    return len(example.units), EVALUATIONS_PER_PLAYER * len(example.units)
 
 
 def shapley(probe: Probe, examples: Sequence[Example]) -> list[np.ndarray]:
     groups = [neighbour_groups(example, MAX_PLAYERS) for example in examples]
-    subsets = [
-        draw_subsets(int(group[-1]) + 1, EVALUATIONS_PER_PLAYER * (int(group[-1]) + 1), probe.rng(example, "shap"))
-        for example, group in zip(examples, groups, strict=True)
-    ]
+    subsets = [draw_subsets(*_size(example), probe.rng(example, "shap")) for example in examples]
     # The last row of each is the empty set.
     keeps = [
         np.vstack([drawn[:, group], np.zeros(len(group), bool)]) for drawn, group in zip(subsets, groups, strict=True)
@@ -75,7 +80,7 @@ def solve(subsets: np.ndarray, values: np.ndarray, total: float) -> np.ndarray:
 
 def _cost(traits: Traits, example: Example) -> float:
     kept = example.length if traits.hide == "mask" else example.length - len(example.content) / 2
-    return EVALUATIONS_PER_PLAYER * min(len(example.units), MAX_PLAYERS) * kept
+    return _size(example)[1] * kept
 
 
 METHOD = Method("shap", shapley, _cost, signed=True)

@@ -1,0 +1,35 @@
+"""`make bench DATA=folder`: runs the benchmarks, and prints their tables."""
+
+import argparse
+import platform
+from pathlib import Path
+
+import torch
+
+from benchmarks import accuracy, long_texts, peers
+from benchmarks.setting import ROOT, WORK
+
+PARTS = {
+    "peers": peers.compare,
+    "audits": peers.whole_audits,
+    "methods": accuracy.by_method,
+    "budgets": long_texts.budgets,
+    "transformer-budgets": long_texts.transformer_budgets,
+    "growth": long_texts.growth,
+    "start-up": long_texts.start_up,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}; by default, all")
+parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="holds sst2, imdb and movies")
+arguments = parser.parse_args()
+if unknown := set(arguments.parts) - set(PARTS):
+    parser.error(f"no part is called {unknown.pop()}")
+if not (arguments.data / "sst2").is_dir():
+    parser.error(f"{arguments.data} has no sst2 folder. Name the data: make bench DATA=folder")
+
+WORK.mkdir(parents=True, exist_ok=True)
+processor = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+print(f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+for part in arguments.parts or PARTS:
+    PARTS[part](arguments.data.resolve())

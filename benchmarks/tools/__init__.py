@@ -1,0 +1,1 @@
+"""One script for each tool that is timed. Each runs in that tool's own environment."""
