@@ -6,7 +6,7 @@ from functools import cache
 
 from auditor._data import names
 from auditor._data.names import plain_name
-from auditor._data.profile import Profile, profiles_of
+from auditor._data.profile import MOST_CLASSES, Profile, is_number, profiles_of
 from auditor._data.records import Fields
 from auditor._data.table import Table, numbered
 from auditor._errors import AuditError
@@ -82,6 +82,8 @@ def _find_texts(
     if pair is not None:
         partners = [a if b == pair else b for a, b in pairs if pair in (a, b)]
         return (partners[0] if partners else _find_text(table, [c for c in columns if c != pair], profiles, [])), pair
+    # Beside a column called "text", a "pair" or a "question" may be a mere code.
+    pairs = [both for both in pairs if not named(both, names.TEXT) or all(profiles()[c].has_phrases for c in both)]
     # An answer that is a class, such as yes or no, is the label.
     if pairs and plain_name(pairs[0][1]) == "answer":
         answers = profiles()[pairs[0][1]]
@@ -103,15 +105,16 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list
     if exact or (len(columns) == len(table.columns) == 1 and plain_name(columns[0]) in {"line", *names.LIKELY_TEXT}):
         return (exact or columns)[0]
     found = profiles()
-    columns = [c for c in columns if c not in named(columns, names.LABELS[0]) and not c.endswith("rationale")]
+    labels = named(columns, names.LABELS[0])
+    columns = [column for column in columns if column not in labels and not column.endswith("rationale")]
     phrases = [column for column in columns if found[column].has_phrases]
+    tokens = named(phrases, names.TOKENS | names.LIKELY_TEXT)
+    if tokens:  # the other lists hold the tokens' tags
+        phrases = [column for column in phrases if column in tokens or not found[column].lists]
     prose = [column for column in phrases if found[column].is_prose] or phrases
     prose = [column for column in prose if not found[column].repeats] or prose
-    prose = (
-        [column for column in prose if plain_name(column) not in names.BESIDE_TEXT]
-        or named(prose, names.TOKENS)
-        or prose
-    )
+    main = [column for column in prose if plain_name(column) not in names.BESIDE_TEXT]
+    prose = main or named(prose, names.TOKENS) or prose
     likely = named(phrases, names.LIKELY_TEXT)
     if len(likely) == 1 and all(found[column].words <= found[likely[0]].words for column in prose):
         if others := [column for column in prose if column != likely[0]]:
@@ -148,12 +151,14 @@ def _find_label(table: Table, columns: list[str], text: str, profiles: Profiles,
     columns = [c for c in columns if plain_name(c) not in names.NEVER_LABEL and not c.endswith("rationale")]
     if not columns:
         return None
-    found = profiles()
-    candidates = [
-        c for c in columns if found[c].repeats and not found[c].is_prose and found[c].filled > found[c].rows / 2
-    ]
-    headless = text.startswith("column ")
-    candidates = [c for c in candidates if len(found[c].values) > 1] or (candidates if headless else [])
+    found, headless = profiles(), text.startswith("column ")
+    terse = [c for c in columns if not found[c].is_prose and found[c].filled > found[c].rows / 2]
+    candidates = [column for column in terse if found[column].repeats and len(found[column].values) > 1]
+    if not candidates and len(terse) == 1 and (headless or len(table.columns) == 2):
+        # One class, or nearly as many as records. Numbers that never repeat are ids.
+        only = found[terse[0]]
+        is_id = len(only.values) == only.filled > 2 and all(map(is_number, only.values))
+        candidates = [] if is_id or len(only.values) > MOST_CLASSES else terse
     hinted = [c for c in candidates if any(word in plain_name(c) for word in ("label", "sentiment", "class"))]
     candidates = hinted or candidates
     if len(candidates) > 1 and (hinted or plain_name(text) not in names.KNOWN):
@@ -171,7 +176,7 @@ def _find_label(table: Table, columns: list[str], text: str, profiles: Profiles,
 def _several_labels(table: Table, columns: list[str], profiles: dict[str, Profile]) -> AuditError:
     def described(column: str) -> str:
         values = sorted(profiles[column].values)
-        shown = ", ".join(value[:20] for value in values[:3]) + (", ..." if len(values) > 3 else "")
+        shown = ", ".join(f"'{value[:20]}'" for value in values[:3]) + (", ..." if len(values) > 3 else "")
         return f"{_option(table, 'label', column)} ({shown or 'empty'})"
 
     fewest_first = sorted(columns, key=lambda column: len(profiles[column].values))

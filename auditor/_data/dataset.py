@@ -31,8 +31,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)  # for the report; whole after one pass over the records
 
     def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+        _note_once(self.notes, text)
 
 
 def open_dataset(data: Data, wanted: Fields) -> Dataset:
@@ -42,16 +41,21 @@ def open_dataset(data: Data, wanted: Fields) -> Dataset:
     notes = list(table.notes)
     fields = choose_fields(table, wanted, notes)
     rationales = _rationale_columns(table, fields, notes)
+    notes = [_encodable(note) for note in notes]
 
     def records() -> Iterator[Record]:
         reader = _RecordReader(table, fields, rationales)
         yield from reader.records()
         for oddity, count in reader.oddities.items():
-            dataset.note(f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
+            _note_once(notes, f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
 
     shown = Fields(*(column and _encodable(column) for column in (fields.text, fields.pair, fields.label)))
-    dataset = Dataset(_encodable(table.name), table.sha256, table.format, shown, records, list(map(_encodable, notes)))
-    return dataset
+    return Dataset(_encodable(table.name), table.sha256, table.format, shown, records, notes)
+
+
+def _note_once(notes: list[str], text: str) -> None:
+    if _encodable(text) not in notes:
+        notes.append(_encodable(text))
 
 
 def _encodable(text: str) -> str:
@@ -119,7 +123,7 @@ class _RecordReader:
     def _text(self, row: Row, column: str, number: int) -> str:
         value = row.get(column)
         if value is None and column not in row:
-            self._count(f"the field '{_encodable(column)}' is missing", number)
+            self._count(f"the field '{column}' is missing", number)
         text = text_in(list_in(value) if column in self._token_columns else value)
         if text is None:
             raise AuditError(

@@ -13,6 +13,7 @@ from auditor._data.grid import Layout, find_layout, is_blank
 from auditor._data.limits import MAX_RECORD_CHARACTERS, check_width, too_long
 from auditor._data.names import HEATMAP
 from auditor._data.profile import is_number, word_count
+from auditor._data.quotes import count_quotes
 from auditor._data.table import Row, Table, counted
 from auditor._data.text_file import TextFile
 from auditor._errors import AuditError
@@ -24,6 +25,7 @@ _QUOTINGS: dict[str, dict[str, Any]] = {
     "quotes as text": {"quoting": csv.QUOTE_NONE},
     "quoted with backslashes": {"strict": True, "escapechar": "\\", "doublequote": False},
 }
+_CODE = re.compile(r"[\w:/-]{1,60}", re.ASCII)  # such as a label or an id
 
 
 class _Misfit(AuditError):
@@ -54,6 +56,9 @@ class _Reading:
     layout: Layout
     body: list[list[str]]  # the first records
     fit: float  # the share of them that are as wide as the table
+    # Over the whole file, once it is known to fit:
+    records: int = 0
+    repeats: int = 0  # of the header
 
 
 def read_delimited(file: TextFile, given: Collection[str]) -> Table | None:
@@ -61,7 +66,7 @@ def read_delimited(file: TextFile, given: Collection[str]) -> Table | None:
     dialect = _find_separator(file, given)
     if dialect is None:
         return None
-    reading, repeats, notes = _find_quoting(file, dialect, given)
+    reading, notes = _find_quoting(file, dialect, given)
     layout = reading.layout
     check_width(len(layout.columns), file.name)
 
@@ -72,7 +77,7 @@ def read_delimited(file: TextFile, given: Collection[str]) -> Table | None:
 
     kind = f"{_SEPARATORS[dialect.separator]}-separated" if dialect.separator else "one column"
     words = f"{kind}, {file.encoding_in_words}, {reading.dialect.quoting}, {layout.in_words}"
-    return Table(words, layout.columns, rows, layout.notes(repeats) + notes)
+    return Table(words, layout.columns, rows, layout.notes(reading.repeats) + notes)
 
 
 def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
@@ -80,18 +85,19 @@ def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
     with suppress(csv.Error):
         rows.extend(dialect.reader(file.head))
     widths = Counter(len(row) for row in rows if not is_blank(row))
-    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    width = max(widths, key=lambda width: (widths[width], width), default=0) if dialect.separator else 1
     check_width(width if dialect.separator == "\t" or file.source.extension == ".csv" else 0, file.name)
     layout = find_layout(rows, given, width)
     body = [row for row in rows[layout.start :] if not is_blank(row)]
-    fitting = sum(_fits(row, len(layout.columns)) for row in body)
+    fitting = sum(_fits(row, layout) for row in body)
     # A stray quote ends the trial early, and the few rows before it prove little.
     whole = len(rows) >= min(len(file.head), 20) / 4
     return _Reading(dialect, layout, body, fitting / len(body) if body and whole else 0)
 
 
-def _fits(cells: list[str], width: int) -> bool:
-    return len(cells) == width or (len(cells) > width and is_blank(cells[width:]))
+def _fits(cells: list[str], layout: Layout) -> bool:
+    """Separators at the end of a line are optional where the header has no name."""
+    return len(cells) >= len(layout.header or layout.columns) and is_blank(cells[len(layout.columns) :])
 
 
 def _find_separator(file: TextFile, given: Collection[str]) -> _Dialect | None:
@@ -101,7 +107,7 @@ def _find_separator(file: TextFile, given: Collection[str]) -> _Dialect | None:
     readings = []
     for separator in "\t;|,":
         if lines := [line for line in file.head if separator in line]:
-            padded = separator != "\t" and sum(_is_padded(line, separator) for line in lines) >= 0.9 * len(lines)
+            padded = separator != "\t" and sum(_is_padded(line, separator) for line in lines) >= len(lines) / 2
             for quoting in ("quoted", "quotes as text"):
                 readings.append(_try(file, _Dialect(separator, quoting, padded), given))
     tables = [reading for reading in readings if len(reading.layout.columns) > 1 and _is_table(reading, file)]
@@ -116,7 +122,8 @@ def _find_separator(file: TextFile, given: Collection[str]) -> _Dialect | None:
 
 def _is_padded(line: str, separator: str) -> bool:
     bare = re.sub(r'"[^"]*"', '""', line).rstrip()
-    return bare.count(separator) == bare.count(separator + " ") + bare.endswith(separator)
+    spaced = bare.count(separator + " ")
+    return spaced > 0 and bare.count(separator) == spaced + bare.count(separator + '"') + bare.endswith(separator)
 
 
 def _is_table(reading: _Reading, file: TextFile) -> bool:
@@ -134,72 +141,42 @@ def _is_table(reading: _Reading, file: TextFile) -> bool:
         return True
     for cells in ([row[end].strip() for row in split] for end in (0, -1)):
         repeats = len(set(cells)) <= len(cells) / 2 and all(word_count(cell) <= 2 for cell in cells[1:])
-        if all(map(is_number, cells[1:] or cells)) or (repeats and (named or not dialect.padded)):
+        codes = not dialect.padded and all(_CODE.fullmatch(cell) for cell in cells)
+        if codes or all(map(is_number, cells[1:] or cells)) or (repeats and (named or not dialect.padded)):
             return True
     return False
 
 
-def _find_quoting(file: TextFile, dialect: _Dialect, given: Collection[str]) -> tuple[_Reading, int, list[str]]:
-    """The reading, how often the header repeats in it, and what to tell the user."""
-    fitting: list[tuple[_Reading, Counter[bool]]] = []
+def _find_quoting(file: TextFile, dialect: _Dialect, given: Collection[str]) -> tuple[_Reading, list[str]]:
+    """The reading that fits the whole file, and what to tell the user."""
     misfits: list[_Misfit] = []
-    opening, stray, escaped = _count_quotes(file, dialect)
-    for quoting in _QUOTINGS if opening else ["quoted"]:
-        # Quotes that open most lines are no accident.
-        if (quoting == "quotes as text" and opening > 2 * stray + 2 and misfits and _mostly_wrapped(file, dialect)) or (
-            quoting == "quoted with backslashes" and not (escaped and misfits)
-        ):
-            continue
+
+    def attempt(quoting: str) -> _Reading | None:
         reading = _try(file, replace(dialect, quoting=quoting), given)
         try:
-            fitting.append((reading, Counter(map(reading.layout.is_header, _body(file, reading)))))
+            headers = Counter(map(reading.layout.is_header, _body(file, reading)))
         except _Misfit as misfit:
             misfits.append(misfit)
-    if not fitting:
-        raise AuditError(str(max(misfits, key=lambda misfit: misfit.line) if dialect.separator == "\t" else misfits[0]))
-    reading, counts = fitting[-1]
-    notes = []
-    if len(fitting) == 2 and not misfits:
-        (quoted, quoted_counts), swallowed = fitting[0], counts[False] - fitting[0][1][False]
-        # A writer that quotes leaves no quote inside a bare cell, and seldom a cell that looks like whole rows.
-        if not stray and not (swallowed > 0 and dialect.separator == "\t"):
-            reading, counts = quoted, quoted_counts
-        if swallowed > 0 and dialect.separator:
-            notes.append(
-                f"{file.name} has {counted(quoted_counts[False], 'record')} if quotes can join lines, and "
-                f"{quoted_counts[False] + swallowed:,} if not; {counts[False]:,} were read. If that is wrong, "
-                "save it as JSON Lines."
-            )
-    return reading, counts[True], notes
+            return None
+        return replace(reading, records=headers[False], repeats=headers[True])
 
-
-def _wrapped_cell(dialect: _Dialect) -> re.Pattern[str]:
-    edge = re.escape(dialect.separator or "\n")
-    space = " *" if dialect.padded else ""
-    return re.compile(rf'(?:^|(?<={edge})){space}"[^"]*+(?:""[^"]*+)*+"(?={edge}|[\r\n]|$)')
-
-
-def _mostly_wrapped(file: TextFile, dialect: _Dialect) -> bool:
-    wrapped = _wrapped_cell(dialect)
-    return sum(bool(wrapped.search(line)) for line in file.head) > len(file.head) / 2
-
-
-def _count_quotes(file: TextFile, dialect: _Dialect) -> tuple[int, int, int]:
-    """Lines with a quote that opens a cell, with one inside a bare cell, and with one after a backslash."""
-    wrapped = _wrapped_cell(dialect)
-    opener = re.compile(rf'(?:^|{re.escape(dialect.separator or chr(10))}{" *" if dialect.padded else ""})"')
-    opening = stray = escaped = 0
-    inside = False
-    for line in file.lines():
-        if '"' in line:
-            opens = bool(opener.search(line))
-            opening += opens
-            escaped += '\\"' in line
-            odd = line.count('"') % 2 == 1
-            if not inside and not (opens and odd):
-                stray += '"' in wrapped.sub("", line)
-            inside = inside != odd and (inside or opens)
-    return opening, stray, escaped
+    quotes, tabs = count_quotes(file.lines(), dialect.separator, dialect.padded), dialect.separator == "\t"
+    quoted = attempt("quoted") if quotes.opening or dialect.separator else None
+    # If most lines have a quoted cell, a line that does not fit is broken, and no sign that quotes are text.
+    bare = attempt("quotes as text") if (quotes.opening or not dialect.separator) and not quotes.usual else None
+    if quoted and bare:
+        # A writer that quotes leaves no quote inside a bare cell, and seldom writes a cell that looks like rows.
+        swallowed = bare.records > quoted.records and dialect.separator != ""
+        reading = bare if quotes.stray or (swallowed and tabs and not quotes.doubled) else quoted
+        doubt = (
+            f"{file.name} has {counted(quoted.records, 'record')} if quotes can join lines, and {bare.records:,} "
+            f"if not; {reading.records:,} were read. If that is wrong, save it as JSON Lines."
+        )
+        return reading, [doubt] if swallowed else []
+    escaped = attempt("quoted with backslashes") if quotes.escaped and not quoted and not (bare and tabs) else None
+    if only := quoted or escaped or bare:
+        return only, []
+    raise AuditError(str(max(misfits, key=lambda misfit: misfit.line) if tabs else misfits[0]))
 
 
 def _body(file: TextFile, reading: _Reading) -> Iterator[list[str]]:
@@ -223,7 +200,7 @@ def _body(file: TextFile, reading: _Reading) -> Iterator[list[str]]:
             if cells == [""] and width == 1:  # a quoted empty text, not a blank line
                 yield cells
             elif not is_blank(cells):
-                if len(cells) != width and not _fits(cells, width):
+                if len(cells) != width and not _fits(cells, reading.layout):
                     raise _Misfit(
                         f"{file.name}, line {first + 1} has {counted(len(cells), 'cell')}, and the table has "
                         f"{counted(width, 'column')}. Fix that line: a text with a "

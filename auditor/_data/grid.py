@@ -59,8 +59,7 @@ def find_layout(head: Sequence[Cells], given: Collection[str], width: int) -> La
     titles = filled.index(at)
     if not known and not _looks_like_header(rows[at], [rows[below] for below in filled[titles + 1 :]]):
         return Layout([numbered(index) for index in range(width)], at, titles, None)
-    header = _trimmed(rows[at])
-    return Layout(_column_names(header), at + 1, titles, header, known)
+    return Layout(_column_names(rows[at]), at + 1, titles, _trimmed(rows[at]), known)
 
 
 def _text(cell: Any) -> str:
@@ -119,12 +118,14 @@ def _counts_up(row: list[str]) -> bool:
 
 
 def _looks_like_header(row: list[str], below: list[list[str]]) -> bool:
-    if not below or len(row) < 2:
+    if not below:
         return False
     columns = [list(_column((other for other in below if other != row), index)) for index in range(len(row))]
     wordy = [sum(map(word_count, cells)) >= 3 * len(cells) > 0 for cells in columns]
     if _counts_up(row):
         return any(wordy)
+    if len(row) == 1:  # as a text, one word could not be audited anyway
+        return wordy[0] and word_count(row[0]) == 1 and row[0].isidentifier()
     named = [(cell, cells, prose) for cell, cells, prose in zip(row, columns, wordy, strict=True) if cell]
     if any(len(cell) > _LONGEST_NAME or is_number(cell) or cell in cells for cell, cells, _ in named):
         return False

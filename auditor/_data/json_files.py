@@ -32,7 +32,7 @@ def read_json(file: TextFile) -> Table:
     values: Callable[[], Iterator[tuple[int, Any]]]
     if start.startswith("[") and not (first.rstrip().endswith("]") and rest.lstrip().startswith("[")):
         kind, values = "JSON array", lambda: _streamed(file, array=True)
-    elif start.startswith("{") and first.rstrip().endswith(("{", "[", ",")) and not rest.lstrip("\n").startswith('{"'):
+    elif start.startswith("{") and _continues(first.rstrip(), rest.lstrip()):
         kind, values = "JSON", lambda: _streamed(file, array=False)
     else:
         kind, values = "JSON Lines", lambda: _by_line(file)
@@ -40,6 +40,11 @@ def read_json(file: TextFile) -> Table:
     if len(opening) == 1 and kind != "JSON array" and (inner := records_within(opening[0], file.name)) is not None:
         return table_of(lambda: enumerate(inner, 1), f"JSON, {file.encoding_in_words}", file.name, "record")
     return table_of(values, f"{kind}, {file.encoding_in_words}", file.name, "line")
+
+
+def _continues(line: str, rest: str) -> bool:
+    """Whether the object that this line opens goes on in the next."""
+    return line.endswith(("{", "[")) or (bool(rest) and not line.endswith("}") and not rest.startswith("{"))
 
 
 def _start(file: TextFile) -> str:

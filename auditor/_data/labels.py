@@ -36,6 +36,8 @@ def label_text(label: Any) -> str | None:
     text = str(label).lower() if isinstance(label, bool) else str(label).strip().removeprefix("__label__")
     if not text.isascii():
         text = unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", text))
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text):  # as NumPy saves a whole number
+        text = str(float(text))
     return re.sub(r"^\+?(-?\d+)(\.0*)?$", r"\1", text) or None
 
 
@@ -71,19 +73,12 @@ def match_labels(labels: Iterable[Any], classes: Sequence[str]) -> LabelMatch:
     real = Counter({text: count for text, count in counts.items() if text in by_name or not means_no_label(text)})
     if not real:
         return LabelMatch({}, "Every record is marked as unlabelled, so there is no accuracy." if counts else None)
-    ways: list[tuple[str | None, Callable[[], dict[str, int]]]] = [
-        (
-            None,
-            lambda: (
-                by_name if _names_suffice(by_name, real, classes) and not _shortened(real, classes, by_name) else {}
-            ),
-        ),
-        ("by meaning", lambda: _by_meaning(real, classes, by_name)),
-        ("by the order of the model's outputs", lambda: _by_position(counts, real, classes, stored, by_name)),
-    ]
-    for how, way in ways:
-        if matched := way():
-            return LabelMatch(matched, _account(how, matched, counts, classes))
+    if _names_suffice(by_name, real, classes) and not _shortened(real, classes, by_name):
+        return LabelMatch(by_name, _account(None, by_name, counts, classes))
+    if matched := _by_meaning(real, classes, by_name):
+        return LabelMatch(matched, _account("by meaning", matched, counts, classes))
+    if matched := _by_position(counts, real, classes, stored, by_name):
+        return LabelMatch(matched, _account("by the order of the model's outputs", matched, counts, classes))
     return LabelMatch(
         {},
         f"The labels ({_some(sorted(real))}) do not match the model's classes ({_some(classes)}), "
@@ -158,7 +153,7 @@ def _by_meaning(real: Counter[str], classes: Sequence[str], by_name: dict[str, i
     matched = _unique(real, [value(name) for name in classes], value)
     if any(folded(text) in _TRUTH for text in matched) and len(classes) != 2:
         return {}
-    return matched if _share(matched, real) >= 1 - _MOST_STRAY_NUMBERS else {}
+    return matched if _names_suffice(matched, real, classes) else {}
 
 
 def _by_position(

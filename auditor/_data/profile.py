@@ -10,6 +10,7 @@ from auditor._data.table import Row
 MOST_CLASSES = 1000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
+_NOT_WORDS = re.compile(r"""\{["']|\[[\[{]|[\d\W]+$""")  # JSON, or a date or a list of numbers
 _ENOUGH = 400  # characters, to tell what a cell holds
 
 
@@ -29,6 +30,7 @@ class Profile:
     filled: int = 0
     words: int = 0
     phrases: int = 0  # cells of several words
+    lists: bool = False
     values: set[str] = field(default_factory=set)  # stops growing just past MOST_CLASSES
 
     @property
@@ -48,8 +50,11 @@ class Profile:
     def add(self, value: Any) -> None:
         if isinstance(value, str):
             text = value[:_ENOUGH].strip()
+            self.lists |= text.startswith(("['", '["'))
+        elif isinstance(value, bytes):
+            text = value[:_ENOUGH].decode("utf-8", "ignore").strip()
         elif isinstance(value, list) and all(isinstance(item, str) for item in value):
-            text = " ".join(value)[:_ENOUGH]
+            text, self.lists = " ".join(value)[:_ENOUGH], True
         elif isinstance(value, int | float) and value == value:
             text = str(value)
         else:
@@ -58,9 +63,7 @@ class Profile:
             words = word_count(text)
             self.filled += 1
             self.words += words
-            self.phrases += (
-                words > 1 and text[0] != "{" and not text.startswith(("[[", "[0", "[1")) and not text[:4].isdecimal()
-            )
+            self.phrases += words > 1 and not _NOT_WORDS.match(text)
             if len(self.values) <= MOST_CLASSES:
                 self.values.add(text[:100])
 

@@ -57,13 +57,14 @@ class SpanFit:
         words = [word_spans(text) for text in texts] if shifts else []
         for segment, (text, found) in enumerate(zip(texts, words, strict=False)):
             starts, ends = {start for start, _ in found}, {end for _, end in found}
-            # Some tokenizers count the space before a word as part of it.
+            # Some tokenizers count the space before a word, or after it, as part of it.
             spaced_starts = starts | {start - 1 for start in starts if text[start - 1 : start] == " "}
             for shift in shifts:
                 for span in self._by_row[record.row - shift.row]:
                     if span.segment == segment and span.end + shift.end <= len(text):
-                        on_words = (span.start + shift.start in spaced_starts) + (span.end + shift.end in ends)
-                        self._edges_on_words[shift] += on_words
+                        start, end = span.start + shift.start, span.end + shift.end
+                        end -= shift == _AS_GIVEN and start in starts and text[end - 1] == " "
+                        self._edges_on_words[shift] += (start in spaced_starts) + (end in ends)
         if _AS_GIVEN in shifts:
             self._tally(spans, texts)
 
