@@ -69,6 +69,8 @@ def _named_by(path: Path, out: Path, has_loader: bool, globbed: bool) -> Iterato
     # The shell expands run/* to everything that a Trainer wrote.
     swept_up = globbed or is_model_folder(path.parent) or _holds_trainer_checkpoints(path.parent)
     if path.is_dir():
+        if path.name.startswith("global_step") and is_model_folder(path.parent):  # DeepSpeed's training state
+            return
         inside = list(_inside(path, out, set()))
         if not inside and not swept_up and not has_loader:
             raise AuditError(

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from auditor._judge import Row
 from auditor._render import series
 from auditor._render.findings import listed
 from auditor._render.plain_text import inert
@@ -45,10 +46,11 @@ def rendered(reports: NamedReports, saved_in: str | None = None) -> str:
 
 
 def as_json(reports: NamedReports) -> str:
-    lines, checkpoints = [], []
+    lines = []
+    checkpoints: list[Row] = []
     for name, report in reports:
         lines.append(line := series.line_of(name, report))
-        entry = {"checkpoint": name, "verdict": line.verdict, "reason": line.reason, "warnings": line.warnings}
+        entry: Row = {"checkpoint": name, "verdict": line.verdict, "reason": line.reason, "warnings": line.warnings}
         entry |= {"accuracy": line.accuracy, "best_method": line.best}
         if isinstance(report, str):
             checkpoints.append(entry | {"summary": []})

@@ -1,0 +1,127 @@
+"""Real worker processes that crash, are killed, or lose their parent."""
+
+import json
+import os
+import signal
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+import torch
+from batch_support import QUICK, calls, errors, has_ended, wait_for, write_data, write_loader, write_texts
+from support import COMMAND, assert_refused, cli, rows
+
+from auditor import Report
+from auditor._batch.auditing import take_gpu
+from auditor._batch.worker import thread_share
+
+
+@pytest.fixture
+def project(tmp_path):
+    data, run, out = write_data(tmp_path / "data.jsonl"), tmp_path / "run", tmp_path / "out"
+    options = ["--loader", write_loader(tmp_path), *QUICK, "--examples", "8"]
+    return SimpleNamespace(data=data, run=run, out=out, command=["batch", run, "--data", data, "--out", out, *options])
+
+
+def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
+    write_texts(project.run, a="exit", b="kill", c="bug", d="3", e="3", f="edit")
+    run = cli(*project.command, "--json")
+    assert run.code == 4
+    reasons = errors(project.out)
+    assert list(reasons) == ["a.pt", "b.pt", "c.pt", "f.pt"]
+    assert "status 1" in reasons["a.pt"] and "SIGKILL" in reasons["b.pt"]
+    assert "bug in the auditor" in reasons["c.pt"] and "Traceback" in run.err
+    # What changes while it is audited is not reported under the old hash: a fresh worker sees that too.
+    assert "changed after the batch began" in reasons["f.pt"]
+    assert json.loads(run.out)["verdict"] == "error" and "noise" in capfd.readouterr().err
+
+    workers = {name: worker for name, worker, _ in calls(tmp_path)}
+    assert workers["d.pt"] == workers["e.pt"] != workers["c.pt"]
+    assert all(has_ended(worker) for worker in workers.values())
+    # The user's module counts the models that it has built, and must start afresh for each.
+    first, second = (Report.load(project.out / name) for name in "de")
+    assert first.attributions.equals(second.attributions)
+    assert set(first.run["batch"]["loader_read"]) == {str(tmp_path / n) for n in ("loader.py", "net.py", "words.json")}
+
+
+def started(project, tmp_path, waits_at, **options):
+    (tmp_path / f"hold-{waits_at}").touch()
+    process = subprocess.Popen([*COMMAND, *project.command], stderr=subprocess.PIPE, start_new_session=True, **options)
+    if process.stdin:
+        process.stdin.write(project.data.read_bytes())
+        process.stdin.close()
+    worker = wait_for(lambda: [worker for name, worker, _ in calls(tmp_path) if name == f"{waits_at}.pt"])[0]
+    return process, worker
+
+
+def test_kill_takes_the_worker_along_and_a_rerun_resumes(project, tmp_path):
+    write_texts(project.run, a="1", b="2", c="3")
+    process, worker = started(project, tmp_path, "c")
+    with process:
+        try:
+            wait_for((project.out / "b").exists)
+            assert_refused(cli(*project.command, "--seed", 1), "Another batch")
+            assert_refused(cli("check", project.run / "a.pt", project.data, "--out", project.out), "batch")
+        finally:
+            process.kill()
+    wait_for(lambda: has_ended(worker))
+    assert_refused(cli("report", project.out), "has not finished")
+
+    (tmp_path / "hold-c").unlink()
+    run = cli(*project.command)
+    assert run.code == 3 and "Reusing 2 of 3" in run.err
+    assert [name for name, *_ in calls(tmp_path)] == ["a.pt", "b.pt", "c.pt", "c.pt"]
+
+
+def test_piped_data_and_ctrl_c(project, tmp_path):
+    write_texts(project.run, a="1", b="2", c="3")
+    project.command[3] = "-"
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    process, worker = started(
+        project,
+        tmp_path,
+        "c",
+        stdin=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
+    )
+    with process:
+        try:
+            wait_for((project.out / "b").exists)
+        finally:
+            os.killpg(process.pid, signal.SIGINT)
+        said = process.stderr.read().decode()
+    assert process.returncode == 130 and said.endswith("Interrupted.\n") and "Traceback" not in said
+    assert has_ended(worker) and not list(scratch.glob("auditor-*"))
+    first, second = (Report.load(project.out / name) for name in "ab")
+    assert first.run["data"]["name"] == "standard input" and len(rows(second.examples, skipped=None)) == 8
+    assert first.examples["text"].equals(second.examples["text"])
+
+
+def test_a_loader_that_cannot_be_imported_is_refused_once(project, tmp_path):
+    write_texts(project.run, a="1", b="2")
+    (tmp_path / "net.py").write_text("import no_such_module")
+    run = cli(*project.command)
+    assert_refused(run, "no_such_module")
+    assert run.err.count("no_such_module") == 1
+
+
+def test_jobs_share_the_cores_unless_told_otherwise(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    assert [thread_share(jobs).get("OMP_NUM_THREADS") for jobs in (1, 2, 3, 20)] == [None, "4", "2", "1"]
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert thread_share(2) == {}
+
+
+def test_workers_take_the_gpus_in_turn(monkeypatch):
+    taken = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
+    for device in ("auto", "cuda", "cuda:1", "cpu"):
+        for slot in range(3):
+            take_gpu(device, slot)
+    assert taken == [0, 1, 0, 0, 1, 0]
