@@ -191,7 +191,7 @@ def _row(head: _Head, values: Values) -> Row:
     wins = values[head.method, "win_rate"]
     row: Row = {"layer": head.layer, "head": head.number, "method": head.method, "n": len(wins)}
     if wins:
-        row["low"], row["high"] = _stats.betting_interval(np.array(wins), (0.0, 1.0), [len(wins)])
+        row["low"], row["high"] = _stats.mean_interval(np.array(wins), (0.0, 1.0), [len(wins)])
     return row | {name: float(np.mean(taken)) if (taken := values[head.method, name]) else None for name in _MEANS}
 
 

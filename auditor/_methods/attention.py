@@ -14,10 +14,7 @@ def attention(probe: Probe, example: Example) -> np.ndarray:
 
 def rollout(probe: Probe, example: Example) -> np.ndarray:
     sites = probe.attention(example)
-    if probe.traits.sites[-1].pooled:
-        flow = sites[-1].read.mean(0)
-    else:
-        flow = read_positions(example)
+    flow = sites[-1].read.mean(0) if probe.traits.sites[-1].pooled else read_positions(example)
     for layer in reversed(probe.traits.layers):
         flow = (flow @ sites[layer].mean + flow) / 2
     return example.per_unit(flow)

@@ -6,8 +6,8 @@ from textwrap import wrap
 from rich.text import Text
 
 from auditor._judge import Row
-from auditor._render.rows import listed
 from auditor._render.plain_text import inert
+from auditor._render.rows import listed
 from auditor._report import Report
 
 TITLE = "Which heads point at words that matter?"

@@ -1,5 +1,7 @@
 """Self-contained pages: styles, scripts and data are all in the one file, and nothing is fetched."""
 
+from functools import partial
+
 from auditor._render import facts, findings, heads
 from auditor._render.heatmaps import ONE_INPUT, Explanation, outcome
 from auditor._render.html import batch, classes, examples, explanation, figures, measures
@@ -9,10 +11,13 @@ from auditor._render.rows import NamedReports
 from auditor._render.signature import signature
 from auditor._report import Report
 
+MOST_BYTES = 4_900_000
+
 
 def render_html(report: Report) -> str:
     tables = Tables(report)
-    return fill(
+    page = partial(
+        fill,
         "report.html",
         run=report.run,
         said=findings.headline(report),
@@ -23,10 +28,11 @@ def render_html(report: Report) -> str:
         spreads=figures.spread_charts(tables),
         heads=None if report.heads is None else _heads(report),
         classes=classes.by_class(tables),
-        examples=examples.page_data(tables),
         facts=[*facts.audited_facts(report), *signature(report)],
         limits=facts.limits(report),
     )
+    rest = len(page(examples=examples.page_data(tables, room=0)).encode())
+    return page(examples=examples.page_data(tables, room=MOST_BYTES - rest))
 
 
 def notebook_html(report: Report) -> str:
@@ -44,7 +50,7 @@ def render_explanation_html(shown: Explanation) -> str:
         "explain.html",
         shown=shown,
         outcome=outcome(shown),
-        caution=ONE_INPUT.replace("`", ""),
+        caution=ONE_INPUT.split("`"),
         data=explanation.page_data(shown),
     )
 

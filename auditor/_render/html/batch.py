@@ -8,6 +8,7 @@ from auditor._judge import Row
 from auditor._render.findings import headline
 from auditor._render.html import charts, measures
 from auditor._render.rows import NamedReports, path_of
+from auditor._render.series import GRAVEST_FIRST
 from auditor._report import Report
 
 _CHARTED = (
@@ -21,8 +22,8 @@ def overview(entries: NamedReports) -> dict[str, Any]:
     counts = Counter(checkpoint["verdict"] for checkpoint in checkpoints)
     return {
         "checkpoints": checkpoints,
-        "counts": {name: counts[name] for name in ("pass", "fail", "inconclusive", "error") if counts[name]},
-        "verdict": next((name for name in ("fail", "error", "inconclusive", "pass") if counts[name]), "inconclusive"),
+        "counts": {name: counts[name] for name in GRAVEST_FIRST if counts[name]},
+        "verdict": next((name for name in GRAVEST_FIRST if counts[name]), "inconclusive"),
         "charts": _charts(checkpoints),
     }
 

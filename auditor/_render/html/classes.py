@@ -34,18 +34,28 @@ def by_class(tables: Tables) -> dict[str, Any]:
 def _line(tables: Tables, method: str, examples: list[Row]) -> dict[str, Any]:
     rates = tables.values("erasure", method, "win_rate")
     wins = np.array([rates[example["row"]] for example in examples if example["row"] in rates])
-    low, high = _stats.betting_interval(wins, (0.0, 1.0), [len(wins)]) if len(wins) else (None, None)
+    low, high = _stats.mean_interval(wins, (0.0, 1.0), [len(wins)]) if len(wins) else (None, None)
     rate = {"value": float(wins.mean()) if len(wins) else None, "low": low, "high": high, "n": len(wins)}
     return {"method": method, "rate": rate, "words": top_words(tables, method, examples)}
 
 
-def top_words(tables: Tables, method: str, examples: list[Row]) -> list[tuple[str, int]]:
-    """In how many examples each word is among the top tenth, and speaks for the prediction."""
-    counts: Counter[str] = Counter()
+def top_words(tables: Tables, method: str, examples: list[Row]) -> list[tuple[str, int, int]]:
+    """Each word, the examples where it is in the top tenth and speaks for the prediction, and those that have it.
+
+    Ranked by the excess over chance, or the commonest words would head every list.
+    """
+    highlighted: Counter[str] = Counter()
+    present: Counter[str] = Counter()
+    by_chance: dict[str, float] = defaultdict(float)
     for example in examples:
-        scores, units = tables.scores(example["row"], method), tables.units(example["row"])
-        if scores is not None:
-            levels = percents(scores)
-            top = np.argsort(-scores, kind="stable")[: -(-len(scores) // 10)]
-            counts.update({units[at]["text"].lower() for at in top if levels[at] > 0 and units[at]["text"]})
-    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WORDS]
+        scores, words = tables.scores(example["row"], method), tables.units(example["row"])
+        if scores is None or example["text"] is None:
+            continue
+        spelled, levels = [word["text"].lower() for word in words], percents(scores)
+        top = [at for at in np.argsort(-scores, kind="stable")[: -(-len(scores) // 10)] if levels[at] > 0]
+        highlighted.update({spelled[at] for at in top})
+        for word, copies in Counter(spelled).items():
+            present[word] += 1
+            by_chance[word] += 1 - (1 - len(top) / len(scores)) ** copies
+    ranked = sorted(highlighted, key=lambda word: (by_chance[word] - highlighted[word], word))
+    return [(word, highlighted[word], present[word]) for word in ranked[:_MOST_WORDS]]

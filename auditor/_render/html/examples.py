@@ -9,19 +9,19 @@ from auditor._render.html.page import compact_json
 from auditor._render.html.passages import marked_units, packed_heatmap, passages
 from auditor._render.html.tables import ADVERSARY, Tables
 
-# Leaves room for the rest of a page under 5 MB.
-MOST_BYTES = 4_000_000
 _MEASURED = (("erasure", "win_rate"), ("erasure", "gain"), ("permutation", "moved"))
+_LATER_LOOKS = "With --examples auto, the later examples get only the required methods."
 
 
-def page_data(tables: Tables) -> dict[str, Any]:
+def page_data(tables: Tables, room: int) -> dict[str, Any]:
+    """With as many examples as fit in `room` bytes."""
     methods, verdicts = tables.methods, method_verdicts(tables.report)
     ranked = sorted(tables.audited, key=lambda example: _badness(tables, example["row"])) if methods else []
     items, size = [], 0
     for example in ranked:
         item = _item(tables, example)
         size += len(compact_json(item).encode()) + 1
-        if size > MOST_BYTES:
+        if size > room:
             break
         items.append(item)
     task = tables.report.run["model"]["task"]
@@ -31,6 +31,7 @@ def page_data(tables: Tables) -> dict[str, Any]:
         "classes": [] if task in ("score", "span") else sorted({item["prediction"] for item in items}),
         "has_text": any(example["text"] is not None for example in ranked),
         "has_adversary": any(item["adversary"] for item in items),
+        "why_missing": _LATER_LOOKS if tables.report.run["settings"]["examples"] == "auto" else "",
         "left_out": len(ranked) - len(items),
         "examples": items,
     }

@@ -10,7 +10,7 @@ from auditor._render.html.tables import Tables
 from auditor._report import Report
 
 PERCENTS = (5, 10, 20, 30, 50)
-_TAUS = {"tau_gradient": "gradients", "tau_loo": "leave-one-out", "tau_gradient_loo": "those two"}
+_TAUS = {"tau_gradient": "gradients", "tau_loo": "leave-one-out", "tau_gradient_loo": "one with the other"}
 _HEAD_MAPS = {
     "win_rate": "Win rate on erasure (chance is 0.50)",
     "uniform_shift": "Change in log-odds when flattened",
@@ -66,7 +66,7 @@ def erasure_charts(tables: Tables) -> dict[str, list[Chart]]:
 def _effect_name(tables: Tables, method: str) -> str:
     if tables.report.run["design"]["score_output"]:
         return f"{'Drop' if method in tables.signed else 'Change'} in score, in spreads"
-    return "Drop in probability" if method in tables.signed else "Change in output (TVD)"
+    return "Drop in probability" if method in tables.signed else "Change in output"
 
 
 def spread_charts(tables: Tables) -> dict[str, list[Chart]]:

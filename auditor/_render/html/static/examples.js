@@ -66,7 +66,7 @@ function methodHeatmaps(example) {
     return row;
   });
   const missing = data.methods.filter((_, method) => !example.heatmaps[method]).map((method) => method.name);
-  const note = `This example has no heatmap from ${missing.join(", ")}.`;
+  const note = `This example has no heatmap from ${missing.join(", ")}. ${data.why_missing}`;
   return missing.length ? [...rows, element("p", { class: "muted small" }, note)] : rows;
 }
 

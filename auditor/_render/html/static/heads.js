@@ -11,16 +11,17 @@ const weightOf = ({ layer, head }, query, key) =>
   layers[layer].weights.getUint16(2 * ((head * size + query) * size + key), true) / 65535;
 const placeOf = (canvas) => ({ layer: canvas.dataset.layer - 1, head: canvas.dataset.head - 1 });
 
-function paintThumbnail(canvas, colour) {
+function paintThumbnail(canvas, [red, green, blue]) {
   const place = placeOf(canvas);
-  const weights = new Float32Array(size * size).map((_, at) => weightOf(place, Math.floor(at / size), at % size));
-  const largest = weights.reduce((one, other) => Math.max(one, other), 1e-9);
-  const image = new ImageData(size, size);
-  weights.forEach((weight, at) => {
-    image.data.set(colour, 4 * at);
-    image.data[4 * at + 3] = 255 * Math.sqrt(weight / largest); // the root keeps faint patterns visible
-  });
-  canvas.getContext("2d").putImageData(image, 0, 0);
+  const pixels = new Uint8ClampedArray(4 * size * size);
+  for (let at = 0; at < size * size; at++) {
+    pixels[4 * at] = red;
+    pixels[4 * at + 1] = green;
+    pixels[4 * at + 2] = blue;
+    // The root keeps faint patterns visible.
+    pixels[4 * at + 3] = 255 * Math.sqrt(weightOf(place, Math.floor(at / size), at % size));
+  }
+  canvas.getContext("2d").putImageData(new ImageData(pixels, size), 0, 0);
 }
 
 function paintThumbnails() {
@@ -82,29 +83,50 @@ function line({ query, key, from, to, weight }) {
   return made;
 }
 
-// `pointed` is the token under the pointer or the focus, if any: only its lines are drawn, with their weights.
+// The links of one token, given by its side and its row there, strongest first.
+function linksOf(side, row) {
+  const links = visible[1 - side].map((_, other) => {
+    const [from, to] = side ? [other, row] : [row, other];
+    const [query, key] = [visible[0][from], visible[1][to]];
+    return { query, key, from, to, other: sides[1 - side].children[other], weight: weightOf(chosen, query, key) };
+  });
+  return links.sort((one, other) => other.weight - one.weight);
+}
+
+function drawAll() {
+  const each = Math.min(visible[1].length, Math.floor(MOST_LINES / visible[0].length));
+  byId("lines").replaceChildren(...visible[0].flatMap((_, row) => linksOf(0, row).slice(0, each)).map(line));
+  byId("line-note").textContent = each < visible[1].length
+    ? `Each token's ${each} strongest lines are drawn, of ${visible[1].length}. Point at a token to see all of its own.`
+    : "Each token on the left attends to the tokens on the right.";
+}
+
+function drawOne(token) {
+  const side = sides.indexOf(token.parentNode);
+  const links = linksOf(side, [...token.parentNode.children].indexOf(token));
+  byId("lines").replaceChildren(...links.map(line));
+  token.classList.add("pointed");
+  for (const { other, weight } of links) {
+    other.style.setProperty("--level", weight);
+    other.lastChild.textContent = weight.toFixed(3);
+  }
+  // In a long text, the other ends of the lines can be off the screen.
+  const name = (of) => element("bdi", {}, of.firstChild.textContent);
+  const strongest = links.slice(0, 5).map(({ other, weight }) =>
+    element("span", { class: "word" }, name(other), " ", element("small", {}, weight.toFixed(3))));
+  byId("strongest").append(element("b", {}, name(token)), side ? "gets most from" : "attends most to", ...strongest);
+}
+
+// `pointed` is the token under the pointer or the focus, if there is one.
 function draw(pointed) {
-  const side = pointed ? sides.indexOf(pointed.parentNode) : -1;
-  const position = pointed && +pointed.dataset.position;
-  let links = visible[0].flatMap((query, from) =>
-    visible[1].map((key, to) => ({ query, key, from, to, weight: weightOf(chosen, query, key) })));
-  if (pointed) links = links.filter((link) => (side ? link.key : link.query) === position);
-  const strongest = [...links].sort((one, other) => other.weight - one.weight).slice(0, MOST_LINES);
-  byId("lines").replaceChildren(...strongest.map(line));
   for (const token of document.querySelectorAll(".token")) {
-    token.classList.toggle("pointed", token === pointed);
+    token.classList.remove("pointed");
     token.style.removeProperty("--level");
     token.lastChild.textContent = "";
   }
-  for (const link of pointed ? links : []) {
-    const other = side ? sides[0].children[link.from] : sides[1].children[link.to];
-    other.style.setProperty("--level", link.weight);
-    other.lastChild.textContent = link.weight.toFixed(3);
-  }
-  const all = visible[0].length * visible[1].length;
-  byId("line-note").textContent = all > MOST_LINES
-    ? `The ${MOST_LINES} strongest of ${all} lines are drawn. Point at a token to see all of its own.`
-    : "Each token on the left attends to the tokens on the right.";
+  byId("strongest").replaceChildren();
+  if (pointed) drawOne(pointed);
+  else drawAll();
 }
 
 grid.addEventListener("click", (event) => event.target.matches("canvas") && chooseHead(event.target));

@@ -1,7 +1,7 @@
 const data = JSON.parse(byId("data").textContent);
 
 function unit(word, level, largest, marked) {
-  const classes = ["unit", level < 0 && "against", marked && "marked"].filter(Boolean).join(" ");
+  const classes = ["unit", level < 0 && "against", level <= -10 && "underlined", marked && "marked"].filter(Boolean).join(" ");
   const title = `${level}% of the largest score, which is ${largest}`;
   return element("span", { class: classes, style: `--level:${Math.abs(level) / 100}`, "data-level": level, title }, word);
 }

@@ -43,7 +43,7 @@ function markSelected(list, chosen) {
 function standaloneSvg(svg) {
   const copy = svg.cloneNode(true);
   const originals = svg.querySelectorAll("*");
-  const paint = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-opacity", "stroke-dasharray", "stroke-linecap"];
+  const paint = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-opacity", "stroke-dasharray"];
   const type = ["fill", "font-family", "font-size", "font-weight", "text-anchor"];
   copy.querySelectorAll("*").forEach((shape, number) => {
     if (["g", "title"].includes(shape.tagName)) return;
