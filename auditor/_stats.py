@@ -33,9 +33,6 @@ def mean_interval(values: np.ndarray, bounds: Interval, looks: Sequence[int]) ->
     return least + width * _lower_limit(scaled, tail), least + width * (1 - _lower_limit(1 - scaled, tail))
 
 
-betting_interval = mean_interval
-
-
 def _lower_limit(values: np.ndarray, tail: float) -> float:
     """The `tail` quantile of the mean of the values and one more 0, under weights uniform on the simplex."""
     largest = float(values.max(initial=0))
