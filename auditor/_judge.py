@@ -124,12 +124,8 @@ def _estimate(measure: Measure, rows: list[Row], design: Design) -> Row:
         interval = _stats.share_interval(int(values.sum()), len(values), len(design.looks))
     elif measure.bounds is None or (measure.in_output_units and design.score_output):
         interval = _stats.student_interval(values, len(design.looks))
-    elif measure.paired:
-        # Changes spread over about half as much of their range as other measures do, which calls for
-        # twice the stakes: those of a quarter of the sample. Any stakes give a valid interval.
-        interval = _stats.betting_interval(values, measure.bounds, [ceil(size / 4) for size in design.looks])
     else:
-        interval = _stats.betting_interval(values, measure.bounds, design.looks)
+        interval = _stats.mean_interval(values, measure.bounds, design.looks)
     low, high = interval or (None, None)
     return {"value": float(values.mean()), "low": low, "high": high, "n": len(values), "reason": reason}
 
@@ -142,7 +138,8 @@ def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]], few
     if measure.paired and examples < MIN_PAIRED:
         return _undecided(f"{examples} examples are shared with the baseline; {MIN_PAIRED} are needed")
     if measure.needs_reaction and row["n"] < MIN_REACTING:
-        return _undecided(f"{row['n']} of {examples} examples react to erasure; {MIN_REACTING} are needed")
+        where = " in both releases" if measure.paired else ""
+        return _undecided(f"{row['n']} of {examples} examples react to erasure{where}; {MIN_REACTING} are needed")
     if row["low"] is None:
         return _undecided(row["reason"] or "too few distinct values for an interval")
     if measure.higher_is_better:

@@ -13,7 +13,7 @@ from auditor._catalog import MIN_PAIRED, REGRESSION, measures_of
 from auditor._data import Dataset
 from auditor._data.sampling import Page
 from auditor._errors import AuditError
-from auditor._judge import Row
+from auditor._judge import MIN_REACTING, Row
 from auditor._policy import Policy
 from auditor._report import Report
 from auditor._settings import Settings
@@ -42,18 +42,21 @@ class Baseline:
         }
 
     def unmet(self, method: str) -> str | None:
-        count = len(self.win_rates.get(method, ()))
-        if count >= MIN_PAIRED:
-            return None
-        if not count:
+        rates = self.win_rates.get(method, {})
+        if not rates:
             return "the baseline did not measure it"
-        return f"the baseline measured it on {count} examples, and {MIN_PAIRED} are needed"
+        if len(rates) < MIN_PAIRED:
+            return f"the baseline measured it on {len(rates)} examples, and {MIN_PAIRED} are needed"
+        if (reacting := sum(rate is not None for rate in rates.values())) < MIN_REACTING:
+            return f"{reacting} of the baseline's examples react to erasure, and {MIN_REACTING} are needed"
+        return None
 
     def changes(self, measurements: Iterable[Row], keys: Mapping[int, str]) -> list[Row]:
         """Rows of the regression check, for those measurements that have a counterpart. `keys` is by row."""
         (measure,), changes = measures_of(REGRESSION), []
+        compared = {method for method in self.win_rates if not self.unmet(method)}
         for row in measurements:
-            if row["measure"] != "win_rate" or self.unmet(row["method"]):
+            if row["measure"] != "win_rate" or row["method"] not in compared:
                 continue
             rates, key = self.win_rates[row["method"]], keys[row["row"]]
             if key in rates:
@@ -82,7 +85,7 @@ def load_baseline(name: str, policy: Policy) -> Baseline:
         if reason := baseline.unmet(method):
             raise AuditError(
                 f"{name} cannot serve as a baseline for {method}: {reason}. Audit the last release again, "
-                f"with --require {method} --examples 512."
+                f"with --require {method} --examples 512, or leave --baseline out."
             )
     return baseline
 

@@ -1,12 +1,15 @@
 """`auditor report`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from auditor._cli import options
+from auditor._cli.batch import report_batch
 from auditor._cli.renderings import check_renderings, show
+from auditor._folder import BATCH_MANIFEST
 from auditor._settings import Settings
 
 
@@ -39,6 +42,8 @@ def report(
         judged = rejudged(saved, policy_for(saved, settings.policy, settings.require))
         return without_text(judged) if no_text else judged
 
-    judged = judge(Report.load(Path(folder)))
+    if os.path.lexists(Path(folder, BATCH_MANIFEST)):
+        return report_batch(Path(folder), judge, wanted, as_json, no_text)
+    judged = judge(Report.load(folder))
     show(judged, wanted, as_json, folder)
     return judged.exit_code
