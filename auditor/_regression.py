@@ -120,7 +120,10 @@ def check_same_draw(baseline: Baseline, settings: Settings, dataset: Dataset, fi
 def check_same_reading(baseline: Baseline, settings: Settings, task: str, hide: str, limit: int, cuts: bool) -> None:
     """Compares what was used rather than what was typed, since two models can have different defaults."""
     run = baseline.run
-    compared = {"--task": (run["model"]["task"], task), "--hide": (run["used"]["hide"], hide)}
+    compared: dict[str, tuple[Any, Any]] = {
+        "--task": (run["model"]["task"], task),
+        "--hide": (run["used"]["hide"], hide),
+    }
     if cuts or run["sample"]["truncated"] or run["settings"]["max_length"] != settings.max_length:
         compared["--max-length"] = (run["sample"]["max_length"], limit)
     _refuse(baseline, _differences(compared))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -14,17 +15,17 @@ import auditor
 
 SEEDS = 5
 RECIPE = ["--arch", "average", "--embedding-size", "64", "--epochs", "3"]
-OPTIONS = {"methods": ["attention"], "checks": ["erasure"]}
+OPTIONS: dict[str, Any] = {"methods": ["attention"], "checks": ["erasure"]}
 
 
-def trained(data, seed, folder):
+def trained(data: str, seed: int, folder: Path) -> Path:
     path = folder / f"seed-{seed}.pt"
     command = [sys.executable, "-m", "auditor", "train", data, *RECIPE, "--seed", str(seed), "-o", str(path)]
     subprocess.run(command, check=True, capture_output=True)
     return path
 
 
-def with_noisy_attention(path, strength):
+def with_noisy_attention(path: Path, strength: int) -> Path:
     """Noise in the attention's first layer, in multiples of that layer's own spread."""
     content = torch.load(path, weights_only=True)
     weights = content["weights"]["attention.project.weight"]
@@ -33,7 +34,7 @@ def with_noisy_attention(path, strength):
     return worse
 
 
-def with_flat_attention(path):
+def with_flat_attention(path: Path) -> Path:
     """Every word gets the same weight, so the heatmap can do no better than chance."""
     content = torch.load(path, weights_only=True)
     content["weights"]["attention.score.weight"].zero_()
@@ -41,7 +42,7 @@ def with_flat_attention(path):
     return worse
 
 
-def main(train, test, folder):
+def main(train: str, test: str, folder: Path) -> None:
     first = trained(train, 0, folder)
     releases = [first, *(trained(train, seed, folder) for seed in range(1, SEEDS))]
     releases += [with_noisy_attention(first, strength) for strength in (1, 2, 4, 8)] + [with_flat_attention(first)]
@@ -59,4 +60,4 @@ def main(train, test, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(*sys.argv[1:], Path(scratch))
+        main(sys.argv[1], sys.argv[2], Path(scratch))
