@@ -72,7 +72,7 @@ def assert_recomputed(report, spans_of, least):
 def with_rationales(count):
     """The second word, and a span that begins and ends inside words."""
     records = sample_records(count)
-    return [{**record, "rationale": [word_spans(record["text"])[1], [20, 27]]} for record in records]
+    return [{**record, "rationale": [word_spans(record["text"])[1], [13, 18]]} for record in records]
 
 
 def test_an_audit_measures_the_marked_characters():

@@ -10,7 +10,8 @@ import torch
 
 from auditor._errors import AuditError, brief
 from auditor._folder import write_file
-from auditor._nets.pooled import PooledClassifier, PooledSettings
+from auditor._nets.encoders import ENCODERS
+from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 
 FORMAT = "auditor-checkpoint"
 FORMAT_VERSION = 1
@@ -55,12 +56,16 @@ def restore(content: Mapping[str, Any], name: str) -> Checkpoint:
                 f"up to version {FORMAT_VERSION}. Upgrade the auditor."
             )
         architecture, settings = content["architecture"], PooledSettings(**content["settings"])
+        for part, known in ((architecture, ENCODERS), (settings.attention, ATTENTIONS)):
+            if part not in known:
+                raise AuditError(f"{name} is a '{part}' model, which this auditor cannot build. Upgrade the auditor.")
         vocabulary, labels = list(content["vocabulary"]), list(content["labels"])
         with torch.random.fork_rng(devices=[]):
             net = PooledClassifier(architecture, len(vocabulary), len(labels), settings)
         net.load_state_dict(content["weights"])
-        return Checkpoint(architecture, settings, vocabulary, labels, content["max_length"], net, content["training"])
-    except (KeyError, TypeError, RuntimeError) as error:
+        max_length = int(content["max_length"])
+        return Checkpoint(architecture, settings, vocabulary, labels, max_length, net, content["training"])
+    except (KeyError, TypeError, ValueError, RuntimeError, AssertionError) as error:
         raise AuditError(
             f"{name} is a damaged auditor checkpoint ({brief(error)}). Copy it again, or train it again."
         ) from error
