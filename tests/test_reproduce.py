@@ -24,7 +24,7 @@ SST_AVERAGE = ("--sets", "sst2", "--models", "average")
 
 def reproduce(root, *options):
     out, err = StringIO(), StringIO()
-    common = ["--data", root / "data", "--out", root / "out", "--embeddings", "none", "--epochs", 2, "--examples", 4]
+    common = ["--data", root / "data", "--out", root / "out", "--embeddings", "none", "--epochs", 2, "--examples", 2]
     with redirect_stdout(out), redirect_stderr(err):
         code = main([str(part) for part in (*common, "--paper", "jain-wallace", *options)])
     return Run(code, out.getvalue(), err.getvalue())
@@ -108,7 +108,7 @@ def test_the_figures_are_drawn_from_the_reports(first_run):
     folder = first_run[0] / "out" / "jain-wallace"
     for name in ("tau", "permutation", "adversarial"):
         assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-    report = auditor.Report.load(folder / "babi1" / "bilstm")
+    report = auditor.Report.load(folder / "sst2" / "bilstm")
     rows = [example["row"] for example in audited(report)]
     assert largest_weights(report) == {row: scores(report, "attention", row).max() for row in rows}
     shuffled, adversarial = (measured(report, check, "tvd") for check in ("permutation", "adversarial"))
@@ -122,7 +122,7 @@ def work_done(run):
 
 def test_finished_work_is_reused(first_run, root):
     again = reproduce(root, "--sets", "sst2,babi1", "--models", "bilstm,average,uniform")
-    assert work_done(first_run[1]) == (6, 4) and work_done(again) == (0, 0)
+    assert work_done(first_run[1]) == (6, 6) and work_done(again) == (0, 0)
     assert again.out.partition("Wrote")[0] == first_run[1].out.partition("Wrote")[0]
 
 

@@ -67,8 +67,8 @@ def _figure(results: list[Result], strips: list[_Strip], draw: Callable[[Axes, R
             panel.set(title=name if strip is strips[0] else "", xlabel=strip.x_label)
             panel.spines[["top", "right"]].set_visible(False)
             for result in results:
-                if result.name == name and result.report:
-                    draw(panel, result.report, result.model, strip)
+                if result.name == name:
+                    draw(panel, result.report_of(strip.check), result.model, strip)
     models = dict.fromkeys(result.model for result in results)
     keys = [grid[0][0].plot([], [], color=_COLOURS[model], label=model)[0] for model in models]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)

@@ -32,6 +32,6 @@ SETUPS = {
     "sst2": Setup(epochs=4, examples=512),
     "agnews": Setup(epochs=4),
     "babi1": Setup(epochs=20, embedding_size=50, hidden_size=32, pretrained=False, columns=("context", "question")),
-    "snli": Setup(epochs=3, columns=("premise", "hypothesis")),
-    "imdb": Setup(epochs=2, examples=128, max_length=200),
+    "snli": Setup(epochs=2, columns=("premise", "hypothesis")),
+    "imdb": Setup(epochs=2, examples=64, max_length=200),
 }

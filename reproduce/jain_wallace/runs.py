@@ -1,7 +1,7 @@
 """Trains and audits one model on one data set."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from auditor._training.pooled import Recipe, train
 from reproduce.jain_wallace.paper import CONTROL, Setup
 from reproduce.steps import data_file, once, sha256
 
-_CHECKS = ("erasure", "permutation", "agreement", "adversarial")
+_CHECKS = ("erasure", "permutation", "agreement")
+_SEARCHED_EXAMPLES = 32
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,29 @@ class Result:
     model: str
     accuracy: float
     test_records: int
-    report: Report | None  # the control has no heatmap to audit
+    report: Report | None = None  # the control has no heatmap to audit
+    adversarial: Report | None = None
+
+    def report_of(self, check: str) -> Report:
+        report = self.adversarial if check == "adversarial" else self.report
+        assert report is not None
+        return report
 
 
 def run(job: Job, progress: Progress) -> Result:
     trained = _trained(job, progress)
-    report = None if job.model == CONTROL else _audited(job, progress)
-    return Result(job.name, job.model, trained["accuracy"], trained["test_records"], report)
+    result = Result(job.name, job.model, trained["accuracy"], trained["test_records"])
+    if job.model == CONTROL:
+        return result
+    folder, examples = job.checkpoint.with_suffix(""), job.setup.examples
+    if job.setup.columns[1] is None:
+        report = _audited(job, folder, [*_CHECKS, "adversarial"], examples, progress)
+        return replace(result, report=report, adversarial=report)
+    # A pair model's read-out is not linear, so its adversary needs a search, which costs twenty times the rest.
+    report = _audited(job, folder, [*_CHECKS, "plausibility"], examples, progress)
+    apart = folder.with_name(f"{job.model}-adversarial")
+    searched = _audited(job, apart, ["adversarial"], min(examples, _SEARCHED_EXAMPLES), progress)
+    return replace(result, report=report, adversarial=searched)
 
 
 def _trained(job: Job, progress: Progress) -> dict[str, Any]:
@@ -86,11 +103,10 @@ def _trained(job: Job, progress: Progress) -> dict[str, Any]:
     return once(job.checkpoint, inputs | asdict(recipe) | {"embeddings": vectors}, make)
 
 
-def _audited(job: Job, progress: Progress) -> Report:
-    folder = job.checkpoint.with_suffix("")
+def _audited(job: Job, folder: Path, checks: list[str], examples: int, progress: Progress) -> Report:
     text, pair = job.setup.columns
-    options = {"methods": ["attention"], "checks": [*_CHECKS, *(["plausibility"] if pair else [])]}
-    settings = options | {"examples": job.setup.examples, "text_field": text, "pair_field": pair, "seed": job.seed}
+    settings = {"methods": ["attention"], "checks": checks, "examples": examples}
+    settings |= {"text_field": text, "pair_field": pair, "seed": job.seed}
 
     def make() -> dict[str, Any]:
         report = run_audit(job.checkpoint, job.file("test"), Settings.of(settings | {"device": job.device}), progress)

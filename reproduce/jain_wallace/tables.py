@@ -21,7 +21,7 @@ def _agreement(results: Sequence[Result]) -> str:
         accuracy, *taus = PUBLISHED[result.name][result.model]
         cells = [_beside(f"{result.accuracy:.2f}", result.accuracy, accuracy)]
         for measure, published in zip(("tau_gradient", "tau_loo"), taus, strict=True):
-            row = _row(result, measure)
+            row = _row(result, "agreement", measure)
             cells.append(_beside(_estimate(row), row.get("value"), published))
         rows.append([result.name, result.model, *cells])
     caption = (
@@ -32,19 +32,24 @@ def _agreement(results: Sequence[Result]) -> str:
 
 
 def _edits(results: Sequence[Result]) -> str:
-    measures = (("permutation", "tvd"), ("adversarial", "jsd"), ("permutation", "moved"))
-    rows = [
-        [
-            result.name,
-            result.model,
-            str(result.report.run["sample"]["audited"]),
-            *(_number(_row(result, measure, check).get("value")) for check, measure in measures),
-            result.report.verdict,
-        ]
-        for result in results
-        if result.report
-    ]
-    caption = "Shuffled and adversarial attention, and the auditor's verdict on the attention."
+    rows = []
+    for result in results:
+        report, jsd = result.report_of("permutation"), _number(_value(result, "adversarial", "jsd"))
+        rows.append(
+            [
+                result.name,
+                result.model,
+                str(report.run["sample"]["audited"]),
+                _number(_value(result, "permutation", "tvd")),
+                f">= {jsd}" if _value(result, "adversarial", "searched") else jsd,
+                _number(_value(result, "permutation", "moved")),
+                report.verdict,
+            ]
+        )
+    caption = (
+        "Shuffled and adversarial attention, and the auditor's verdict on the attention.\n"
+        ">= marks a lower bound, from a search."
+    )
     return _table(caption, ["data", "encoder", "examples", "tvd", "jsd", "moved", "verdict"], rows)
 
 
@@ -61,18 +66,25 @@ def _control(results: Sequence[Result]) -> str:
 
 def _plausibility(results: Sequence[Result]) -> str:
     rows = [
-        [result.name, result.model, *(_estimate(_row(result, "auprc", method=m)) for m in ("attention", "random"))]
+        [
+            result.name,
+            result.model,
+            *(_estimate(_row(result, "plausibility", "auprc", m)) for m in ("attention", "random")),
+        ]
         for result in results
-        if _row(result, "auprc").get("value") is not None
+        if _value(result, "plausibility", "auprc") is not None
     ]
     caption = "Plausibility, which is not faithfulness: auprc against the rationales in the data."
     return _table(caption, ["data", "encoder", "attention", "random"], rows)
 
 
-def _row(result: Result, measure: str, check: str | None = None, method: str = "attention") -> dict[str, Any]:
-    rows = result.report.summary.to_pylist() if result.report else []
-    matching = (row for row in rows if (row["method"], row["measure"]) == (method, measure))
-    return next((row for row in matching if check in (None, row["check"])), {})
+def _row(result: Result, check: str, measure: str, method: str = "attention") -> dict[str, Any]:
+    rows, wanted = result.report_of(check).summary.to_pylist(), (check, measure, method)
+    return next((row for row in rows if (row["check"], row["measure"], row["method"]) == wanted), {})
+
+
+def _value(result: Result, check: str, measure: str) -> float | None:
+    return _row(result, check, measure).get("value")
 
 
 def _number(value: float | None, digits: int = 2) -> str:
