@@ -152,7 +152,7 @@ def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_report):
 
 def test_hostile_text_stays_text_in_a_report_a_batch_and_a_notebook(show):
     labels = ["<script>window.broken = 1</script>", '"><img src=x>\x1b']
-    report = auditor.audit(SAMPLE_MODEL, [{"text": text, "id": text} for text in HOSTILE], labels=labels)
+    report = auditor.audit(SAMPLE_MODEL, [{"text": text, "id": text} for text in HOSTILE], labels=labels, methods="loo")
     source = render_html(report)
     page = show(source)
     assert not set(source) & set("\x00\x1b\u202e")
