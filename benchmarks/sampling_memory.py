@@ -18,7 +18,8 @@ from itertools import islice
 from pathlib import Path
 
 FEW, MANY = 1_000, 1_000_000
-LONG_WORDS, MANY_LONG = 20_000, 10_000
+LONG_WORDS = 20_000
+FEWER = {"long.jsonl": 10_000, "xlsx": 100_000}  # a million of these would fill a disk, or take many minutes
 
 
 def records(count, words=20):
@@ -108,7 +109,7 @@ def measure(name, count):
 def main(names):
     print("format        records  extra MB  memory ratio  CPU s  time ratio")
     for name in names or WRITERS:
-        many = MANY_LONG if name.startswith("long") else MANY
+        many = FEWER.get(name, MANY)
         (small, quick), (large, slow) = measure(name, FEW), measure(name, many)
         ratios = f"{large / small:13.2f} {slow:6.1f} {slow / quick:11.0f}"
         print(f"{name:11} {many:9,} {large - small:9.0f} {ratios}", flush=True)

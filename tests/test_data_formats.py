@@ -282,6 +282,11 @@ def test_squad_in_its_own_layout(tmp_path):
     assert (record.text, record.pair, record.id) == ("Ann has a cat.", "Who has it?", "q1")
 
 
+def test_a_lone_record_is_not_taken_for_a_wrapper(tmp_path):
+    record = {"context": "Ann has a cat.", "question": "Who has it?", "answers": [{"text": "Ann"}]}
+    assert read(saved(tmp_path, "a.jsonl", json.dumps(record)))[1] == [("Ann has a cat.", None)]
+
+
 def test_python_objects():
     class Frame:
         columns = ("text", "label")

@@ -17,7 +17,7 @@ def drawn(records, seed=0, **bounds):
     return list(pages(open_dataset(records, Fields()), seed, **bounds))
 
 
-@given(st.lists(st.text("ab ", max_size=7), min_size=1, max_size=60), st.integers(1, 5), st.integers(1, 40))
+@given(st.lists(st.text("ab \t\xa0", max_size=7), min_size=1, max_size=60), st.integers(1, 5), st.integers(1, 40))
 def test_pages_of_any_size_give_each_input_once_in_the_order_of_a_sort(texts, size, characters):
     inputs = [" ".join(text.split()) for text in texts if text.strip()]
     expected = sorted(set(inputs), key=lambda text: digest(3, digest(text).hex()))

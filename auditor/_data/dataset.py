@@ -37,7 +37,7 @@ class Dataset:
 def open_dataset(data: Data, wanted: Fields) -> Dataset:
     table = open_table(data, [name for name in (wanted.text, wanted.pair, wanted.label) if name is not None])
     if not table.columns or next(table.rows(), None) is None:
-        raise AuditError(f"{table.name} has no records. Check that it is the right file, and was saved whole.")
+        raise AuditError(f"There are no records in {table.name}. Check that it is the right data, and was saved whole.")
     notes = list(table.notes)
     fields = choose_fields(table, wanted, notes)
     rationales = _rationale_columns(table, fields, notes)

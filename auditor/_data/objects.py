@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from auditor._data.limits import check_width
+from auditor._data.names import KNOWN, plain_name
 from auditor._data.table import Row, Table, numbered
 from auditor._errors import AuditError
 
@@ -43,7 +44,9 @@ def _kind_of(value: Any) -> type | None:
 
 def records_within(whole: Any, name: str) -> list[Any] | None:
     """The records of a document that is one object; None if that object is itself the only record."""
-    if not isinstance(whole, Mapping) or not whole or isinstance(whole.get("text"), str):
+    if not isinstance(whole, Mapping) or not whole:
+        return None
+    if any(isinstance(value, str) and plain_name(key) in KNOWN for key, value in whole.items()):
         return None
     if isinstance(whole.get("columns"), list) and _is_list_of(whole.get("data"), list):
         return [dict(zip(map(str, whole["columns"]), cells, strict=False)) for cells in whole["data"]]

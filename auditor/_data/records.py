@@ -33,5 +33,9 @@ class Record:
 
 def key_of(text: str, pair: str | None) -> str:
     """Identifies the input in any file. Spacing is left out, since file formats change it."""
-    spaced = " ".join(text.split())
-    return (digest(spaced) if pair is None else digest(spaced, " ".join(pair.split()))).hex()
+    return (digest(_respaced(text)) if pair is None else digest(_respaced(text), _respaced(pair))).hex()
+
+
+def _respaced(text: str) -> str:
+    # The space is the only printable whitespace, so most texts need no splitting.
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
