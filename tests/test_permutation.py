@@ -93,6 +93,19 @@ def editing(net, layers, heads, priority):
     return edit
 
 
+def withdrawing(layers, heads, places):
+    def edit(layer, weights):
+        edited = weights.clone()
+        for head in heads if layer in layers else ():
+            for row in edited[0, head]:
+                left = torch.tensor([0 if key - 1 in places else weight for key, weight in enumerate(row.tolist())])
+                if left.any():
+                    row[:] = left / left.sum()
+        return edited
+
+    return edit
+
+
 @pytest.mark.parametrize(
     ("reach", "method", "layers", "heads"),
     [
@@ -125,10 +138,13 @@ def test_every_measure_equals_a_plain_loop(reach, method, layers, heads):
         hidden = [odds([words[place] for place in sorted(order[k:])]) for k in top_sizes(len(words))]
         bar = max(np.mean([abs(after - whole) for after in hidden]) / 2, log(2) / 5, abs(whole) / 10)
 
+        taken = [odds(edit=withdrawing(layers, heads, order[:k])) for k in top_sizes(len(words))] if reach else [whole]
+        moved = max(np.median((shuffled - whole).abs()), np.mean([abs(after - whole) for after in taken])) > bar
+
         found = {entry["measure"]: entry["value"] for entry in rows(report.measurements, method=method, row=row)}
         assert found["tvd"] == pytest.approx(np.median((shuffled.sigmoid() - whole.sigmoid()).abs()), abs=1e-5)
         assert found["uniform_tvd"] == pytest.approx(float(abs(level.sigmoid() - whole.sigmoid())), abs=1e-5)
-        assert found["moved"] == (bool(np.median((shuffled - whole).abs()) > bar) if found["reacts"] else None)
+        assert found["moved"] == (bool(moved) if found["reacts"] else None)
         judged += found["reacts"]
     assert judged >= 3
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from auditor._checks.check import Check, Explained, Findings
-from auditor._checks.erasure import NO_REACTION, erase
+from auditor._checks.erasure import NO_REACTION, erase, ranking, top_sizes
 from auditor._methods import method_named
 from auditor._methods.attention import head_read_by
 from auditor._model import Example, Traits
@@ -44,12 +44,29 @@ def shuffled(probe: Probe, example: Example, sites: Sequence[int], head: int | N
             movable = movable.to(weights.device)
             level = (weights[-1] * movable).sum(-1, keepdim=True) / movable.sum(-1, keepdim=True).clamp(min=1)
             edited[-1] = torch.where(movable, level, weights[-1])
-        if head is None:
-            return edited
-        own = torch.arange(weights.shape[1], device=weights.device) == head
-        return torch.where(own[:, None, None], edited, weights)
+        return _in_head(head, edited, weights)
 
     return probe.effect(example, probe.with_attention(example, count + 1, sites, edit))
+
+
+def withdrawn(probe: Probe, example: Example, scores: np.ndarray, sites: Sequence[int], head: int | None) -> Effect:
+    """For each size of erasure, the effect of handing the top words' weights to all other positions, in proportion."""
+    order = ranking(probe, example, scores)
+    stays = torch.from_numpy(np.stack([~np.isin(example.unit_of, order[:k]) for k in top_sizes(len(order))]))
+
+    def edit(rows: slice, site: int, weights: Tensor) -> Tensor:
+        left = weights * stays[rows, None, None].to(weights.device)
+        total = left.sum(-1, keepdim=True)
+        return _in_head(head, torch.where(total > 0, left / total, weights), weights)
+
+    return probe.effect(example, probe.with_attention(example, len(stays), sites, edit))
+
+
+def _in_head(head: int | None, edited: Tensor, weights: Tensor) -> Tensor:
+    if head is None:
+        return edited
+    own = torch.arange(weights.shape[1], device=weights.device) == head
+    return torch.where(own[:, None, None], edited, weights)
 
 
 def _priorities(example: Example, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -63,9 +80,14 @@ def _priorities(example: Example, count: int, rng: np.random.Generator) -> np.nd
 def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
     for item, by_method in zip(group, erase(probe, group, methods), strict=True):
         for method, erasures in by_method.items():
-            effect = shuffled(probe, item.example, method_named(method).sites(probe.traits), head_read_by(method))
+            sites, head = method_named(method).sites(probe.traits), head_read_by(method)
+            effect = shuffled(probe, item.example, sites, head)
             # Where other words stand in for the hidden ones, hiding does nothing, and any trifle would exceed it.
-            moved = np.median(np.abs(effect.shift[:-1])) > max(erasures.hiding_shift / 2, erasures.negligible_shift)
+            enough = max(erasures.hiding_shift / 2, erasures.negligible_shift)
+            moved = np.median(np.abs(effect.shift[:-1])) > enough
+            if probe.traits.layers and erasures.reacts and not moved:
+                # A word can act by drawing weight away from the special tokens, which no shuffle gives back.
+                moved = np.abs(withdrawn(probe, item.example, item.scores[method], sites, head).shift).mean() > enough
             values = {
                 "moved": moved if erasures.reacts else None,
                 "tvd": np.median(effect.tvd[:-1]),
