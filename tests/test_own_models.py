@@ -265,3 +265,25 @@ def test_what_cannot_be_known_is_refused(style, wrapping, words):
 def test_stated_probabilities_are_read_as_such():
     stated = audit(built(HandMadeSigmoid), wrapping={"output": "probabilities"})
     np.testing.assert_allclose(scores(stated, "loo", 1), scores(audit(built(um.OneLogit)), "loo", 1), atol=1e-3)
+
+
+class BlindToMostWords(nn.Module):
+    """Every word but one embeds to zero, so on most inputs nothing that is edited changes anything."""
+
+    def __init__(self, pooled):
+        super().__init__()
+        self.emb = nn.Embedding.from_pretrained(torch.eye(len(um.WORDS))[:, [um.WORDS["soup"]]] * 3)
+        self.pooled = pooled
+
+    def forward(self, ids):
+        x = self.emb(ids)
+        if self.pooled:
+            return (x.exp() / x.exp().sum(1, keepdim=True) * x).sum(1)
+        return ((x.mT + x * x.mT).softmax(-1) @ x)[:, 0]
+
+
+@pytest.mark.parametrize(("pooled", "found"), [(True, "pooling weights"), (False, "the first token")])
+def test_attention_is_found_although_the_trial_texts_have_no_evidence(pooled, found):
+    report = audit(BlindToMostWords(pooled), [{"text": "the lamb was good"}, {"text": "the bar was noisy"}])
+    assert found in report.run["model"]["attention"]
+    assert not report.run["warnings"]

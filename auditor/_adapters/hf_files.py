@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,10 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
                 )
             )
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        # With no network, what an earlier `from_pretrained` left in the cache may be all that is needed.
+        with suppress(ValueError):
+            if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, "config.json"), str):
+                return Path(cached).parent
         raise AuditError(
             f"{name} is not a file or a folder here, and the Hugging Face hub did not provide it "
             f"({type(error).__name__}). Check the name and the network; a private model needs HF_TOKEN."
@@ -52,6 +57,8 @@ def weight_files(name: str, folder: Path) -> list[Path]:
     others = sorted(path for path in folder.iterdir() if path.suffix in (".pt", ".pth", ".ckpt", ".safetensors"))
     if len(others) == 1:
         return others
+    if not Path(name).expanduser().is_dir():
+        raise AuditError(f"The hub gave no PyTorch weights for {name}. Check the repository and the network.")
     choices = others or sorted(folder.glob("checkpoint-*"))
     remedy = f"Name one, such as {choices[0]}" if choices else "Name the folder that save_pretrained wrote"
     raise AuditError(f"{name} has no single set of model weights. {remedy}.")

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from auditor._adapters.trials import Trials, agree, agree_closely
 from auditor._errors import AuditError, brief
-from auditor._model import Edit, Provenance
+from auditor._model import Edit, Feed, Provenance
 from auditor._tapping.trace import find_lookups, find_weights, trace
 from auditor._tapping.wiring import IDS, Batch, Wiring
 
@@ -91,14 +91,28 @@ def verify_instruments(wiring: Wiring, trials: Trials) -> None:
 def noticed(wiring: Wiring, trials: Trials, edit: Edit) -> bool:
     """Whether the edit reaches the output at all."""
     unedited = Edit(attention=lambda _, weights, __: weights.clone(), sites=edit.sites)
-    batches = [trials.batch([feed]) for feed in trials.longer[:2]]
-    return any(not torch.equal(wiring.run(batch, unedited), wiring.run(batch, edit)) for batch in batches)
+
+    def on(feed: Feed, one: Edit, other: Edit) -> bool:
+        batch = trials.batch([feed])
+        return not torch.equal(wiring.run(batch, one), wiring.run(batch, other))
+
+    if on(trials.longer[0], unedited, edit) or on(trials.real, unedited, edit):
+        return True
+    # These texts may lack the words that the model responds to. Noise in the embeddings stands in for them.
+    return not edit.embeddings and on(
+        trials.longer[1], *(replace(each, embeddings=jittered) for each in (unedited, edit))
+    )
+
+
+def jittered(_: int, embedded: Tensor) -> Tensor:
+    noise = torch.randn(embedded.shape[1:], generator=torch.Generator().manual_seed(0))
+    return embedded + noise.to(embedded) * (float(embedded.std()) or 1.0)
 
 
 def gradient_problem(wiring: Wiring, trials: Trials) -> str | None:
     if not wiring.lookups:
         return "no embedding of the input's ids was found in the model"
-    if not noticed(wiring, trials, Edit(lambda _, embedded: embedded + 1 + embedded.flip(-1))):
+    if not noticed(wiring, trials, Edit(jittered)):
         return "the model's output does not depend on its embeddings"
     leaves: list[Tensor] = []
 

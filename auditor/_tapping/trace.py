@@ -95,16 +95,24 @@ def find_weights(longer: Trace, shorter: Trace) -> tuple[Weights, ...]:
         if rows > 1 and (not rest or tensor.shape[rest[0]] % rows):
             continue
         if call.kind not in ("softmax", "fused attention"):
+            if _is_plain_mean(tensor, longer):
+                continue
             if found and same_values(tensor, longer.events[found[-1].call].result):
                 found.pop()  # normalised again after masking: the later tensor is the one in use
-            elif (tensor == tensor.flatten()[0]).all():
-                continue  # a plain mean written as mask / mask.sum()
         queries = [axis for axis in length_axes if axis != keys[-1]]
         heads = tensor.numel() // rows // longer.ids.shape[1] ** len(length_axes)
         place = f"{Path(call.file).name}:{call.line}"
         name = f"{event.inside} ({place})" if event.inside else place
         found.append(Weights(call, name, (*rest, *queries, keys[-1]), not queries, heads))
     return tuple(found)
+
+
+def _is_plain_mean(tensor: Tensor, seen: Trace) -> bool:
+    """`mask / mask.sum()`, as against exponentiated scores that happen to be equal on this input."""
+    exponentials = (event.result for call, event in seen.events.items() if call.kind == "exp")
+    return bool((tensor == tensor.flatten()[0]).all()) and all(
+        other.numel() != tensor.numel() for other in exponentials
+    )
 
 
 def has_degenerate_softmax(longer: Trace, shorter: Trace) -> bool:
