@@ -68,6 +68,11 @@ def test_files_beside_a_config_are_each_a_checkpoint():
     make("run", ["env/pyvenv.cfg", "env/lib/easy-install.pth", "out/kept.pt"])
     Path("run/loop").symlink_to(".")
     assert found("run", out="run/out") == ["run/epoch-2.pt", "run/epoch-10.pt"]
+    for argument in ("run/out", "run/out/kept.pt"):
+        with pytest.raises(AuditError, match="a folder of its own"):
+            found(argument, "run", out="run/out")
+    Path("run/out/kept.pt").unlink()
+    assert found("org/model", out=".") == ["org/model"]
     result = find_checkpoints(["run/[elo]*.*t", "run/out"], Path("run/out"))
     assert result.checkpoints == ["run/epoch-2.pt", "run/epoch-10.pt"]
     assert result.left_out == ["run/log.txt", "run/optimizer.pt", "run/out"]

@@ -226,7 +226,7 @@ def test_bad_input_is_refused_before_any_work(audits, options, said):
 
 def test_a_bad_device_ends_the_batch(audits):
     assert_refused(batch("--device", "abacus"), "abacus")
-    assert len(audits) == 1
+    assert len(audits) == 1 and not (OUT / "batch.json").exists()
 
 
 def test_other_files_are_never_replaced(audits):

@@ -29,7 +29,8 @@ def require_dask() -> Any:
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     distributed = require_dask()
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters becomes an error here
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # what matters becomes an error here
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -61,10 +61,14 @@ def _matches(argument: str) -> list[Path]:
 
 
 def _named_by(path: Path, out: Path, has_loader: bool, globbed: bool) -> Iterator[str]:
-    if is_training_state(path) or _is_output(path, out):
+    if is_training_state(path):
         return
     if not path.exists():
         yield str(path)  # a hub name, or an error row
+        return
+    if _is_output(path, out):
+        if is_weights(path) or (path.is_dir() and any(_inside(path, None, set()))):
+            raise AuditError(f"The reports would go among the checkpoints in {out}. Give --out a folder of its own.")
         return
     # The shell expands run/* to everything that a Trainer wrote.
     swept_up = globbed or is_model_folder(path.parent) or _holds_trainer_checkpoints(path.parent)
@@ -86,7 +90,7 @@ def _named_by(path: Path, out: Path, has_loader: bool, globbed: bool) -> Iterato
         yield str(path)
 
 
-def _inside(folder: Path, out: Path, seen: set[Path]) -> Iterator[Path]:
+def _inside(folder: Path, out: Path | None, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen:  # a link back up
         return
     whole = is_model_folder(folder)
@@ -108,5 +112,5 @@ def _holds_trainer_checkpoints(folder: Path) -> bool:
     return any(is_trainer_checkpoint(entry) for entry in folder.glob("checkpoint-*"))
 
 
-def _is_output(path: Path, out: Path) -> bool:
+def _is_output(path: Path, out: Path | None) -> bool:
     return path.resolve() == out or out in path.resolve().parents

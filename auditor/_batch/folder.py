@@ -68,7 +68,14 @@ def claimed(folder: Path) -> Iterator[None]:
             _discard(abandoned)
         yield
     finally:
+        with suppress(OSError):  # a batch that came to nothing must not keep `auditor check` out of the folder
+            if stated(folder / BATCH_MANIFEST).get("checkpoints", []) is None and not _has_results(folder):
+                (folder / BATCH_MANIFEST).unlink()
         lock.release()
+
+
+def _has_results(folder: Path) -> bool:
+    return (folder / SUMMARY).exists() or bool(earlier_reports(folder))
 
 
 def earlier_reports(folder: Path) -> dict[str, str]:
