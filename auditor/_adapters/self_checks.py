@@ -96,11 +96,11 @@ def noticed(wiring: Wiring, trials: Trials, edit: Edit) -> bool:
         batch = trials.batch([feed])
         return not torch.equal(wiring.run(batch, one), wiring.run(batch, other))
 
-    if on(trials.longer[0], unedited, edit) or on(trials.real, unedited, edit):
+    if any(on(feed, unedited, edit) for feed in trials.longer[:2]):
         return True
     # These texts may lack the words that the model responds to. Noise in the embeddings stands in for them.
     return not edit.embeddings and on(
-        trials.longer[1], *(replace(each, embeddings=jittered) for each in (unedited, edit))
+        trials.longer[2], *(replace(each, embeddings=jittered) for each in (unedited, edit))
     )
 
 
