@@ -56,7 +56,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 def read_file(folder: Path, name: str, sha256: str) -> bytes:
     """The file as the manifest describes it. A writer that was killed may have left it one step from its place."""
     target = folder.resolve()
-    for path in (target / name, _staging(target, target) / name):
+    for path in (_staging(target, target) / name, target / name):  # in the order that it moves
         with suppress(FileNotFoundError):
             if hashlib.sha256(content := path.read_bytes()).hexdigest() == sha256:
                 return content

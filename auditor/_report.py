@@ -107,17 +107,22 @@ class Report:
             if (folder / BATCH_MANIFEST).exists():
                 raise AuditError(f"{folder} holds the reports of many checkpoints. Name the folder of one of them.")
             while True:
-                manifest = (folder / MANIFEST).read_bytes()
+                version = _version_of(folder / MANIFEST)
                 try:
-                    return _described_by(json.loads(manifest), folder)
+                    return _described_by(json.loads((folder / MANIFEST).read_bytes()), folder)
                 except ValueError:
-                    if manifest == (folder / MANIFEST).read_bytes():  # else another run has just replaced the report
+                    if version == _version_of(folder / MANIFEST):  # else another run has just replaced the report
                         raise
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise AuditError(
                 f"{folder} is not a whole auditor report ({brief(error)}). "
                 "Name a folder that `auditor check` wrote, or run the audit again."
             ) from error
+
+
+def _version_of(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 def _described_by(run: dict[str, Any], folder: Path) -> Report:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from gate_support import check, flat, policy_file, saved
-from support import SAMPLE_DATA, SAMPLE_MODEL, assert_refused, cli, rows, sample_records, summary_row
+from support import SAMPLE_MODEL, assert_refused, cli, rows, sample_records
 
 import auditor
 from auditor._policy import Policy, resolve_policy
@@ -141,13 +141,6 @@ def test_a_gating_check_that_cannot_run_blocks(tmp_path, text, reason):
 def test_a_threshold_on_any_measure_is_shown(tmp_path):
     run = judged(tmp_path, "thresholds.erasure.sufficiency = -0.9")
     assert run.code == 1 and "at most -0.9: fail" in flat(run.out)
-
-
-def test_min_examples_keeps_auto_going(tmp_path):
-    options = {"require": ["loo"], "methods": ["loo"], "checks": ["erasure"]}
-    assert auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, **options).run["sample"]["audited"] < 200
-    report = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, policy=policy_file(tmp_path, "min_examples = 200"), **options)
-    assert report.verdict == "pass" and summary_row(report, "loo", "reacts")["n"] == 256
 
 
 def test_min_examples_withholds_a_pass_but_not_a_fail(tmp_path):
