@@ -72,7 +72,7 @@ def test_only_what_changed_is_audited_again(audits):
     assert set(summary(OUT)["checkpoint"].to_pylist()) == {"run/a.pt", "run/b.pt"}
 
 
-def test_every_input_is_part_of_the_fingerprint(audits, monkeypatch):
+def test_every_input_is_part_of_the_fingerprint(audits, monkeypatch, tmp_path_factory):
     loader = write_loader(Path("code"))
     append("code/net.py", "\ndef later():\n    from deep import deeper\n")
     Path("code/deep").mkdir()
@@ -99,6 +99,10 @@ def test_every_input_is_part_of_the_fingerprint(audits, monkeypatch):
         assert len(audits) == number
     append("code/unrelated.py")
     assert "Reusing 1 of 1" in batch(*options, models=["own"]).err
+    monkeypatch.chdir(shutil.copytree(".", tmp_path_factory.mktemp("copy"), dirs_exist_ok=True))
+    assert "Reusing 1 of 1" in batch(*options, models=["own"]).err
+    append("code/words.json", " ")
+    assert "words.json changed" in batch(*options, models=["own"]).err
 
 
 def test_a_baseline_is_checked_once_and_fingerprinted(audits):

@@ -41,7 +41,8 @@ def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
     # The user's module counts the models that it has built, and must start afresh for each.
     first, second = (Report.load(project.out / name) for name in "de")
     assert first.attributions.equals(second.attributions)
-    assert set(first.run["batch"]["loader_read"]) == {str(tmp_path / n) for n in ("loader.py", "net.py", "words.json")}
+    read = set(first.run["batch"]["loader_read"])
+    assert read == {os.path.relpath(tmp_path / name) for name in ("loader.py", "net.py", "words.json")}
 
 
 def started(project, tmp_path, waits_at, **options):

@@ -56,9 +56,16 @@ def _audited(work: Work, job: Job, fingerprinter: Fingerprinter, progress: Progr
     if any(report.run["data"][name] != sha256 for name, sha256 in work.data_hashes.items()):
         raise _not_the_same("data")
     known = {Path(name).expanduser().resolve() for name in (job.checkpoint, data)}
-    loader_read = {str(path): fingerprinter.file(path) for path in sorted(read - known)}
+    loader_read = {
+        _near(path, work.cwd): fingerprinter.file(path) for path in sorted(read) if path.resolve() not in known
+    }
     batch = {"checkpoint": job.checkpoint, "fingerprint": job.fingerprint, "loader_read": loader_read}
     return replace(report, run=report.run | {"batch": batch})
+
+
+def _near(path: Path, folder: str) -> str:
+    """Relative, so that a copy of a project is checked against its own files and not the original's."""
+    return os.path.relpath(path, folder) if path.drive == Path(folder).drive else str(path)
 
 
 def _require_same_inputs(job: Job, fingerprinter: Fingerprinter) -> None:

@@ -34,7 +34,7 @@ def watching_loader(has_loader: bool) -> Iterator[set[Path]]:
             if file.suffix == ".py":  # a compiled extension cannot be imported twice
                 del sys.modules[name]
         files = [*imported.values(), *(Path(name) for name in opened if _is_input(name))]
-        read.update(file.resolve() for file in files if file.is_file() and not opened.get(str(file)))
+        read.update(file.absolute() for file in files if file.is_file() and not opened.get(str(file)))
 
 
 def _is_input(name: str) -> bool:
