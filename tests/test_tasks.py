@@ -122,3 +122,15 @@ def test_multi_label_explains_the_most_probable_label_on_its_own(tmp_path, told_
         chances = run(net, encoded(example["text"])).logits[0].sigmoid()
         assert example["prediction"] == net.config.id2label[int(chances.argmax())]
         assert example["probability"] == pytest.approx(chances.max().item(), abs=1e-4)
+
+
+def test_an_untrained_scorer_does_not_pass_where_labels_expose_it():
+    net = tiny.model(labels=("score",), initializer_range=0.1)
+    records = [{"text": record["text"], "label": 1 + number % 5} for number, record in enumerate(sample_records(32))]
+    options = {"require": ["loo"], "methods": ["loo"], "checks": ["erasure"]}
+    exposed = auditor.audit(auditor.wrap(net, tiny.tokenizer()), records, **options)
+    assert exposed.verdict == "inconclusive" and "do not follow" in exposed.run["warnings"][0]
+
+    for record in records:  # the same scores, now following labels on a far larger scale
+        record["label"] = 1000 * run(net, encoded(record["text"])).logits.item()
+    assert auditor.audit(auditor.wrap(net, tiny.tokenizer()), records, **options).verdict == "pass"

@@ -28,9 +28,10 @@ class Accuracy:
 
 def measure_accuracy(examples: Sequence[Example], all_labels: Sequence[object], traits: Traits) -> Accuracy:
     if not any(label_text(label) for label in all_labels):
-        return Accuracy()
+        blind = ["Without labels, an untrained scorer cannot be told from a trained one."]
+        return Accuracy(notes=blind if traits.task == "score" else [])
     if traits.task != "classes":
-        return Accuracy(notes=[f"Labels are not used for the task '{traits.task}', so there is no accuracy."])
+        return Accuracy(notes=[f"There is no accuracy for the task '{traits.task}'."])
     match = match_labels(all_labels, traits.labels)
     result = Accuracy({text: traits.labels[number] for text, number in match.classes.items()})
     result.notes += [match.note] if match.note else []

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from auditor._catalog import REGRESSION
 from auditor._judge import Design, Row, summarise
 from auditor._measuring.estimate import announce
 from auditor._measuring.plan import AUTO_LOOKS, Plan, is_settled
 from auditor._measuring.runner import OutOfTime, Runner
 from auditor._measuring.sample import Sample
+from auditor._measuring.score_unit import score_unit
+from auditor._model import Example
 from auditor._policy import Policy
+from auditor._probe import Probe
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Outcome:
 def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Outcome:
     probe = runner.probe
     summary: list[Row] = []
+    warnings: list[str] = []
     if (most := plan.design.looks[-1]) < policy.min_examples:
         runner.progress.say(f"This audit of {most:,} examples cannot pass: min_examples is {policy.min_examples:,}.")
     for size in plan.design.looks:
@@ -33,7 +35,7 @@ def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Ou
                 break
             if not measured:
                 if probe.traits.task == "score":
-                    probe.score_spread = _spread([float(probe.reference(e)) for e in examples[: AUTO_LOOKS[0]]])
+                    warnings += _set_score_unit(probe, examples[: AUTO_LOOKS[0]])
                 announce(plan, examples, runner)
         measurements = runner.findings.measurements
         earlier = len(measurements)
@@ -41,25 +43,26 @@ def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Ou
             runner.measure(examples, plan.work_after(measured))
         except OutOfTime:
             sample.put_back(measured)
-            return _cut_short(plan, policy, summary, measured)
+            return _cut_short(plan, policy, summary, measured, warnings)
         if plan.baseline:
             keys = {example.record.row: example.record.key for example in examples}
             measurements += plan.baseline.changes(measurements[earlier:], keys)
         summary = summarise(measurements, plan.design, policy)
         if plan.auto and len(sample.drawn) >= plan.fewest and is_settled(summary, policy, len(sample.drawn)):
             break
-    return Outcome(plan.design, summary)
+    return Outcome(plan.design, summary, warnings)
 
 
-def _spread(scores: list[float]) -> float:
-    """Never so small that rounding would pass for a reaction."""
-    return max(float(np.std(scores)), 1e-3 * max(1.0, float(np.abs(scores).max())))
+def _set_score_unit(probe: Probe, examples: list[Example]) -> list[str]:
+    scores = [float(probe.reference(example)) for example in examples]
+    probe.score_spread, warning = score_unit(scores, [example.record.label for example in examples])
+    return [warning] if warning else []
 
 
-def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int) -> Outcome:
+def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int, warnings: list[str]) -> Outcome:
     warning = f"The time limit stopped the audit at {measured} examples, so another run may not repeat it."
     if measured:
-        return Outcome(plan.design, summary, [warning])
+        return Outcome(plan.design, summary, [*warnings, warning])
     reason = f"the time limit came before the first {plan.design.looks[0]} examples were done; raise it"
     skipped = {
         check: dict.fromkeys(plan.everything.checks.get("erasure" if check == REGRESSION else check, ()), reason)
@@ -67,4 +70,4 @@ def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int) ->
         for check in plan.design.checks
     }
     design = replace(plan.design, skipped=skipped)
-    return Outcome(design, summarise([], design, policy), [warning])
+    return Outcome(design, summarise([], design, policy), [*warnings, warning])

@@ -119,6 +119,8 @@ class Sample:
 
     def _nothing_usable(self) -> AuditError:
         reasons = "; ".join(f"{count}: {reason}" for reason, count in self._skip_counts().items())
+        if self._inputs:  # the texts were fine, and the model's predictions were not
+            return AuditError(f"No record has a prediction to explain ({reasons}). Audit data in which it finds some.")
         return AuditError(
             f"The data has no usable text ({reasons}). An audit needs texts of two words or more; "
             "if the wrong column was read, name the right one with --text-field."

@@ -30,7 +30,7 @@ def audited_facts(report: Report) -> list[tuple[str, str]]:
     cut = f"{sample['truncated']:,} audited, of {sample['too_long']:,} over {sample['max_length']} tokens"
     facts.append(("Truncated", cut + among if sample["too_long"] else "none"))
     if sample["copies"]:
-        facts.append(("Copies", f"{sample['copies']:,} repeated records were counted once{among}"))
+        facts.append(("Copies", f"{sample['copies']:,} left out, as repeats of other records{among}"))
     if model["labels"] and sample["predicted"]:
         facts.append(("Predicted", _classes_covered(sample["predicted"], len(model["labels"]))))
     if sample["accuracy"] is not None:
