@@ -152,9 +152,22 @@ def test_copies_of_a_held_out_text_are_not_trained_on(train, tmp_path):
     assert saved(tmp_path / "model.pt")["training"]["dev_records"] == 3 * 7
 
 
-def test_numbered_classes_keep_their_order(train, tmp_path):
-    train([{**record, "label": number % 12} for number, record in enumerate(cued(60))])
-    assert saved(tmp_path / "model.pt")["labels"] == [str(number) for number in range(12)]
+@pytest.mark.parametrize(
+    ("labels", "classes", "said"),
+    [
+        ([10, 9, 2], ["2", "9", "10"], "to predict 'label'"),
+        (["good", "Good", "good.", "bad"], ["Good", "bad"], "label 'good.', and are counted as 'Good'"),
+        (["yes", "no", "-"], ["no", "yes"], "20 of the training records have the label '-', and are left out"),
+        ([0, 1, 2, -1], ["0", "1", "2"], "label '-1', and are left out"),
+        ([1, -1], ["-1", "1"], ""),
+        ([-2, -1, 0, 1], ["-2", "-1", "0", "1"], ""),
+        (["+", "-"], ["+", "-"], ""),
+    ],
+)
+def test_the_classes_that_labels_stand_for(train, tmp_path, labels, classes, said):
+    run = train([{**record, "label": labels[number % len(labels)]} for number, record in enumerate(cued(60))])
+    assert saved(tmp_path / "model.pt")["labels"] == classes
+    assert said in run.err
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """Labelled texts for training, with a dev set."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from auditor._data import Data, Fields, open_dataset
-from auditor._data.labels import label_text
+from auditor._data.labels import folded, label_text
 from auditor._errors import AuditError
 from auditor._nets.vocabulary import words_of
 from auditor._progress import Progress
+from auditor._render.plain_text import inert
 from auditor._seeds import digest
+from auditor._training.classes import PLACEHOLDERS, class_names
 
 HELD_OUT = 0.1
 
@@ -34,9 +36,13 @@ class Corpus:
 
 def read_corpus(data: Data, dev: Data | None, fields: Fields, max_length: int, seed: int, progress: Progress) -> Corpus:
     train_items = read_labelled(data, fields, max_length, progress)
-    labels = _in_natural_order({item.label for item in train_items})
+    labels = class_names({item.label for item in train_items})
     if len(labels) < 2:
-        raise AuditError(f"Every record has the label '{labels[0]}'. Training needs at least two classes.")
+        raise AuditError(
+            f"Every record has the label '{(labels or [train_items[0].label])[0]}', or none. "
+            "Training needs at least two classes."
+        )
+    train_items = _in_classes(train_items, labels, "training", progress)
     if len(labels) > max(20, len(train_items) // 2):
         raise AuditError(
             f"There are {len(labels)} different labels in {len(train_items)} records, which does not look "
@@ -58,16 +64,25 @@ def read_corpus(data: Data, dev: Data | None, fields: Fields, max_length: int, s
                 "Only one of the training data and the dev data holds pairs of texts. "
                 "Name the columns with --text-field and --pair-field."
             )
-        if strangers := sorted({item.label for item in dev_items} - set(labels)):
-            raise AuditError(
-                f"The dev data has the label '{strangers[0]}', which the training data lacks. "
-                "Use the same labels in both."
-            )
+        dev_items = _in_classes(dev_items, labels, "dev", progress)
     return Corpus(train_items, dev_items, labels)
 
 
-def _in_natural_order(labels: set[str]) -> list[str]:
-    return sorted(labels, key=int) if all(label.isdecimal() for label in labels) else sorted(labels)
+def _in_classes(items: list[Labelled], classes: list[str], part: str, progress: Progress) -> list[Labelled]:
+    """The items under their classes' names, without those that are marked as unlabelled."""
+    by_spelling = {folded(name): name for name in classes}
+    counts = Counter(item.label for item in items)
+    names = {label: by_spelling[folded(label)] for label in counts if folded(label) in by_spelling}
+    for label, count in sorted(counts.items()):
+        if label not in names and (label not in PLACEHOLDERS or not names):
+            raise AuditError(
+                f"The {part} data has the label '{label}', which is no class of the training data. "
+                "Use the same labels in both."
+            )
+        if names.get(label) != label:
+            fate = f"counted as '{names[label]}'" if label in names else "left out, as unlabelled"
+            progress.say(inert(f"{count} of the {part} records have the label '{label}', and are {fate}."))
+    return [replace(item, label=names[item.label]) for item in items if item.label in names]
 
 
 def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progress) -> list[Labelled]:
@@ -91,10 +106,10 @@ def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progres
             f"{dataset.name} has no record with both a text and a label. "
             "Name the columns with --text-field and --label-field."
         )
-    if dataset.fields.pair is not None:
-        progress.say(f"{dataset.name}: attention runs over '{dataset.fields.text}', given '{dataset.fields.pair}'.")
-    for what, count in counts.items():
-        progress.say(f"{dataset.name}: {count} of the records {what}.")
-    for note in dataset.notes:
-        progress.say(note)
+    read = dataset.fields
+    given = "" if read.pair is None else f", given '{read.pair}'"
+    lines = [f"{dataset.name} ({dataset.format}): attention runs over '{read.text}'{given}, to predict '{read.label}'."]
+    lines += [f"{dataset.name}: {count} of the records {what}." for what, count in counts.items()]
+    for line in (*lines, *dataset.notes):
+        progress.say(inert(line))
     return sorted(items, key=lambda item: (item.key, item.label))
