@@ -60,7 +60,7 @@ def _audit(model: Any, file: Path, *options: Any) -> list[str]:
 
 def growth(data: Path) -> None:
     bilstm, movies = imdb_bilstm(data), data / "movies" / "test.jsonl.gz"
-    cases = {
+    cases: dict[str, tuple[Any, ...]] = {
         "BiLSTM, IMDB, default audit": (bilstm, data / "imdb" / "test.jsonl.gz"),
         "BiLSTM, 40 words": (bilstm, movies, "--examples", 32, "--max-length", 40),
         "BiLSTM, 40 words, ten times the examples": (

@@ -26,7 +26,7 @@ def texts(path: Path) -> list[str]:
 def imdb_bilstm(data: Path) -> Path:
     path = WORK / "imdb-bilstm.pt"
     if not path.exists():
-        files = [data / "imdb" / "train.jsonl.gz", "--dev", data / "imdb" / "dev.jsonl.gz"]
+        files: list[Path | str] = [data / "imdb" / "train.jsonl.gz", "--dev", data / "imdb" / "dev.jsonl.gz"]
         subprocess.run([*COMMAND, "train", *files, "--arch", "bilstm", "--epochs", "2", "-o", path], check=True)
     return path
 

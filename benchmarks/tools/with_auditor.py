@@ -1,6 +1,7 @@
 import json
 import sys
 from typing import Any
+from unittest import mock
 
 import auditor
 from auditor import _audit
@@ -14,7 +15,8 @@ def after_loading(*arguments: Any) -> Any:
     return make_plan(*arguments)
 
 
-make_plan, _audit.make_plan = _audit.make_plan, after_loading
+make_plan = _audit.make_plan
+mock.patch.object(_audit, "make_plan", after_loading).start()
 
 
 def work(texts: list[str]) -> dict[str, Any]:
