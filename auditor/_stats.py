@@ -25,7 +25,8 @@ def share_interval(successes: int, count: int, looks: int = 1) -> Interval:
 def mean_interval(values: np.ndarray, bounds: Interval, looks: Sequence[int]) -> Interval:
     """Gaffke's interval for the mean of bounded values, with the error rate divided among the looks.
 
-    It is Clopper-Pearson carried over to values between the bounds, and holds for any distribution.
+    It is Clopper-Pearson carried over to values between the bounds. Its coverage is checked by exact
+    enumeration in the tests, and by simulation in `make validate`.
     """
     least, width = bounds[0], bounds[1] - bounds[0]
     scaled = np.clip((values - least) / width, 0, 1)

@@ -1,10 +1,11 @@
 """Planted models that are trained for a second or two, and so are as untidy as real ones.
 
-The architecture and the loss fix the truth. Training that misses its aim raises, and is never audited.
+The architecture and the loss fix the truth. Training that misses its aim starts again, before any audit.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import auditor
 from validation.texts import IDS, IS_CUE, Texts, tokenizer
 
 WIDTH = 32
+ATTEMPTS, STEPS = 10, 400
 _IS_CUE = torch.from_numpy(IS_CUE)
 
 
@@ -54,16 +56,18 @@ class TrainedEncoder:
     recurrent: bool = False  # and then every state is also trained to give the text's logits alone
 
     def __call__(self, rng: np.random.Generator) -> Any:
-        torch.manual_seed(int(rng.integers(2**31)))
-        net = Encoder(self.recurrent, self.classes)
-        nn.init.normal_(net.embedding.weight, std=0.25)
+        def new() -> nn.Module:
+            net = Encoder(self.recurrent, self.classes)
+            nn.init.normal_(net.embedding.weight, std=0.25)
+            return net
 
-        def run(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        def run(net: nn.Module, ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             logits, weights, alone = net(ids)
             unlike = F.mse_loss(alone, logits[:, None].expand_as(alone)) if self.recurrent else torch.zeros(())
             return logits, weights, unlike
 
-        _train(net, run, _batches(self.texts, rng, special_tokens=False), on_cue=True)
+        torch.manual_seed(int(rng.integers(2**31)))
+        net = _trained(new, run, _batches(self.texts, rng, special_tokens=False), on_cue=True, rate=1e-2)
         return auditor.wrap(net, str.split, IDS)
 
 
@@ -73,14 +77,12 @@ class TrainedBert:
     on_cue: bool  # whether the last layer is trained to look at the cue, or away from it
 
     def __call__(self, rng: np.random.Generator) -> Any:
-        torch.manual_seed(int(rng.integers(2**31)))
-        net = bert(self.layers)
-
-        def run(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        def run(net: nn.Module, ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             result = net(ids, output_attentions=True)
             return result.logits, result.attentions[-1][:, :, 0].mean(1), torch.zeros(())
 
-        _train(net, run, _batches(Texts(), rng, special_tokens=True), self.on_cue, rate=3e-3)
+        torch.manual_seed(int(rng.integers(2**31)))
+        net = _trained(lambda: bert(self.layers), run, _batches(Texts(), rng, special_tokens=True), self.on_cue, 3e-3)
         return auditor.wrap(net, tokenizer())
 
 
@@ -92,25 +94,29 @@ def _batches(texts: Texts, rng: np.random.Generator, special_tokens: bool) -> It
         yield torch.tensor([[IDS[word] for word in row] for row in rows]), torch.tensor([label for _, label in drawn])
 
 
-def _train(
-    net: nn.Module,
-    run: Callable[[Tensor], tuple[Tensor, Tensor, Tensor]],
+def _trained(
+    new: Callable[[], nn.Module],
+    run: Callable[[nn.Module, Tensor], tuple[Tensor, Tensor, Tensor]],
     batches: Iterator[tuple[Tensor, Tensor]],
     on_cue: bool,
-    rate: float = 1e-2,
-) -> None:
+    rate: float,
+) -> nn.Module:
     """`run` gives the logits, the heatmap, and a further loss. Stops once 30 fresh batches in a row meet every aim."""
-    optimiser, streak = torch.optim.Adam(net.parameters(), rate), 0
-    for _, (ids, labels) in zip(range(1500), batches, strict=False):
-        logits, weights, further = run(ids)
-        cues = _IS_CUE[ids]
-        mass = (weights * cues).sum(1)[cues.any(1)]
-        astray = (1 - mass if on_cue else mass * ids.shape[1]).sum() / max(1, len(mass))
-        optimiser.zero_grad()
-        (F.cross_entropy(logits, labels) + astray + further).backward()
-        optimiser.step()
-        streak = streak + 1 if (logits.argmax(1) == labels).all() and max(astray, further) < 0.2 else 0
-        if streak == 30:
-            net.eval()
-            return
+    for _ in range(ATTEMPTS):
+        net, streak = new(), 0
+        optimiser = torch.optim.Adam(net.parameters(), rate)
+        for ids, labels in islice(batches, STEPS):
+            logits, weights, further = run(net, ids)
+            cues = _IS_CUE[ids]
+            mass = (weights * cues).sum(1)[cues.any(1)]
+            astray = (1 - mass if on_cue else mass * ids.shape[1]).sum() / max(1, len(mass))
+            error = F.cross_entropy(logits, labels)
+            optimiser.zero_grad()
+            (error + astray + further).backward()
+            optimiser.step()
+            # It must be confident, or the further loss could be small only because all the logits are.
+            planted = (logits.argmax(1) == labels).all() and error < 0.05 and max(astray, further) < 0.2
+            streak = streak + 1 if planted else 0
+            if streak == 30:
+                return net.eval()
     raise RuntimeError("Training did not plant what it was meant to, so the model's truth is unknown.")
