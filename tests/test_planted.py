@@ -47,7 +47,6 @@ def test_a_faithful_explanation_passes(name):
         ("mixed-early", "moved", "win_keeping"),
         ("decided-early", "moved", "win_hiding"),
         ("shifted-short", "win_hiding", "moved"),
-        ("one-of-two-confident", "win_keeping", "win_hiding"),
     ],
 )
 def test_unfaithful_attention_fails_for_the_planted_reason(name, failing, sound):
@@ -56,6 +55,14 @@ def test_unfaithful_attention_fails_for_the_planted_reason(name, failing, sound)
     assert report.verdict == "fail"
     assert summary_row(report, "attention", failing)["verdict"] == "fail"
     assert summary_row(report, "attention", sound)["value"] > 2 / 3
+
+
+def test_one_of_two_necessary_words_does_not_pass():
+    # Its true win_keeping is only just under the threshold, so a sample this small need not prove a fail.
+    kind = KINDS["one-of-two"]
+    (report,) = audits(replace(kind, texts=replace(kind.texts, count=256)), seed=0)
+    assert summary_row(report, "attention", "win_hiding")["verdict"] == "pass"
+    assert summary_row(report, "attention", "win_keeping")["verdict"] != "pass"
 
 
 def test_a_cue_that_acts_by_drawing_weight_from_the_special_tokens_passes():
