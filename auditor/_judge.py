@@ -29,6 +29,7 @@ class Design:
     looks: Sequence[int]  # the planned sample sizes, which the intervals pay for
     skipped: Mapping[str, Mapping[str, str]]  # check -> method -> why it could not run
     score_output: bool = False
+    cannot_pass: str | None = None  # why no figure, however good, would vouch for this model
 
 
 def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> list[Row]:
@@ -56,7 +57,10 @@ def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> li
                 if measure.name in by_measure:
                     row |= _estimate(measure, by_measure[measure.name], design)
                     fewest = policy.min_examples if required else 0
-                    summary.append(row | _decide(measure, row, by_measure, fewest))
+                    decision = _decide(measure, row, by_measure, fewest)
+                    if design.cannot_pass and decision["verdict"] == "pass":
+                        decision = _undecided(design.cannot_pass)
+                    summary.append(row | decision)
                 elif skip or required:
                     summary.append(row | {"verdict": "skipped", "reason": skip or _unmeasured(check, design)})
     return summary

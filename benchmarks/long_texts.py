@@ -12,11 +12,11 @@ from auditor._methods import loo, shap
 from benchmarks.setting import COMMAND, DISTILBERT, WORK, imdb_bilstm, print_table, timed
 
 # (groups, evaluations for each)
-SHAP_BUDGETS = ((128, 8), (64, 8), (64, 4), (32, 8), (32, 4), (16, 4))
+SHAP_BUDGETS = ((64, 8), (64, 4), (32, 8), (32, 4), (16, 4))
 LOO_GROUPS = (4096, 64, 32, 16)
 
 
-def _budget_rows(model: Any, file: Path, options: dict[str, Any], largest: int) -> Iterator[list[str]]:
+def _budget_rows(model: Any, file: Path, options: dict[str, Any]) -> Iterator[list[str]]:
     def row(method: str, budget: str) -> list[str]:
         report = auditor.audit(model, file, require=[method], methods=[method], checks=["erasure"], **options)
         found = {entry["measure"]: entry for entry in report.summary.to_pylist() if entry["method"] == method}
@@ -26,9 +26,8 @@ def _budget_rows(model: Any, file: Path, options: dict[str, Any], largest: int) 
         return [method, budget, f"{tokens:,.0f}", rate, f"{found['gain']['value']:.2f}"]
 
     for groups, each in SHAP_BUDGETS:
-        if groups <= largest:
-            with mock.patch.multiple(shap, MAX_PLAYERS=groups, EVALUATIONS_PER_PLAYER=each, EVALUATIONS_PER_GROUP=each):
-                yield row("shap", f"{groups} groups, {each} rows each")
+        with mock.patch.multiple(shap, MAX_PLAYERS=groups, EVALUATIONS_PER_PLAYER=each, EVALUATIONS_PER_GROUP=each):
+            yield row("shap", f"{groups} groups, {each} rows each")
     for groups in LOO_GROUPS:
         with mock.patch.object(loo, "most_groups", mock.Mock(return_value=groups)):
             yield row("loo", "every word" if groups == LOO_GROUPS[0] else f"{groups} groups")
@@ -36,14 +35,14 @@ def _budget_rows(model: Any, file: Path, options: dict[str, Any], largest: int) 
 
 def budgets(data: Path) -> None:
     columns = ["Method", "Budget", "Tokens a text", "win_rate", "gain"]
-    rows = _budget_rows(imdb_bilstm(data), data / "imdb" / "test.jsonl.gz", {"examples": 64}, largest=128)
-    print_table("BiLSTM, 64 IMDB reviews.", columns, rows)
+    rows = _budget_rows(imdb_bilstm(data), data / "imdb" / "test.jsonl.gz", {"examples": 32})
+    print_table("BiLSTM, 32 IMDB reviews.", columns, rows)
 
 
 def transformer_budgets(data: Path) -> None:
     columns = ["Method", "Budget", "Tokens a text", "win_rate", "gain"]
     options = {"examples": 8, "max_length": 128}
-    rows = _budget_rows(DISTILBERT, data / "imdb" / "test.jsonl.gz", options, largest=64)
+    rows = _budget_rows(DISTILBERT, data / "imdb" / "test.jsonl.gz", options)
     print_table("DistilBERT SST-2, 8 IMDB reviews cut to 128 tokens.", columns, rows)
 
 

@@ -76,11 +76,14 @@ def test_a_wrong_attribution_fails(heatmap):
     assert audit(f"{heatmap} on shifted").verdict == "fail"
 
 
-@pytest.mark.parametrize("name", [name for name in controls.UNTRAINED if name != "untrained scorer"])
+@pytest.mark.parametrize("name", controls.UNTRAINED)
 def test_a_model_that_has_learnt_nothing_is_inconclusive(name):
     report = controls.audit_untrained(name, seed=0, examples=48)
     assert report.verdict == "inconclusive"
-    assert controls.reacting(report) < 5
+    if name == "untrained scorer":  # it does react, in its own small spread; its labels give it away
+        assert "untrained" in report.run["design"]["cannot_pass"]
+    else:
+        assert controls.reacting(report) < 5
 
 
 def test_random_lands_at_chance():

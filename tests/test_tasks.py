@@ -129,7 +129,7 @@ def test_an_untrained_scorer_does_not_pass_where_labels_expose_it():
     records = [{"text": record["text"], "label": 1 + number % 5} for number, record in enumerate(sample_records(32))]
     options = {"require": ["loo"], "methods": ["loo"], "checks": ["erasure"]}
     exposed = auditor.audit(auditor.wrap(net, tiny.tokenizer()), records, **options)
-    assert exposed.verdict == "inconclusive" and "do not follow" in exposed.run["warnings"][0]
+    assert exposed.verdict == "inconclusive" and "looks untrained" in rows(exposed.summary, required=True)[0]["reason"]
 
     for record in records:  # the same scores, now following labels on a far larger scale
         record["label"] = 1000 * run(net, encoded(record["text"])).logits.item()

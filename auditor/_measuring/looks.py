@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from auditor._catalog import REGRESSION
 from auditor._judge import Design, Row, summarise
+from auditor._measuring import scores
 from auditor._measuring.estimate import announce
 from auditor._measuring.plan import AUTO_LOOKS, Plan, is_settled
 from auditor._measuring.runner import OutOfTime, Runner
 from auditor._measuring.sample import Sample
-from auditor._measuring.score_unit import score_unit
 from auditor._model import Example
 from auditor._policy import Policy
 from auditor._probe import Probe
@@ -24,7 +24,6 @@ class Outcome:
 def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Outcome:
     probe = runner.probe
     summary: list[Row] = []
-    warnings: list[str] = []
     if (most := plan.design.looks[-1]) < policy.min_examples:
         runner.progress.say(f"This audit of {most:,} examples cannot pass: min_examples is {policy.min_examples:,}.")
     for size in plan.design.looks:
@@ -35,7 +34,7 @@ def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Ou
                 break
             if not measured:
                 if probe.traits.task == "score":
-                    warnings += _set_score_unit(probe, examples[: AUTO_LOOKS[0]])
+                    plan = _for_scores(plan, probe, examples[: AUTO_LOOKS[0]])
                 announce(plan, examples, runner)
         measurements = runner.findings.measurements
         earlier = len(measurements)
@@ -43,26 +42,28 @@ def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Ou
             runner.measure(examples, plan.work_after(measured))
         except OutOfTime:
             sample.put_back(measured)
-            return _cut_short(plan, policy, summary, measured, warnings)
+            return _cut_short(plan, policy, summary, measured)
         if plan.baseline:
             keys = {example.record.row: example.record.key for example in examples}
             measurements += plan.baseline.changes(measurements[earlier:], keys)
         summary = summarise(measurements, plan.design, policy)
         if plan.auto and len(sample.drawn) >= plan.fewest and is_settled(summary, policy, len(sample.drawn)):
             break
-    return Outcome(plan.design, summary, warnings)
+    return Outcome(plan.design, summary)
 
 
-def _set_score_unit(probe: Probe, examples: list[Example]) -> list[str]:
-    scores = [float(probe.reference(example)) for example in examples]
-    probe.score_spread, warning = score_unit(scores, [example.record.label for example in examples])
-    return [warning] if warning else []
+def _for_scores(plan: Plan, probe: Probe, examples: list[Example]) -> Plan:
+    values = [float(probe.reference(example)) for example in examples]
+    probe.score_spread = scores.spread(values)
+    if scores.looks_untrained(values, [example.record.label for example in examples]):
+        return replace(plan, design=replace(plan.design, cannot_pass=scores.UNTRAINED))
+    return plan
 
 
-def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int, warnings: list[str]) -> Outcome:
+def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int) -> Outcome:
     warning = f"The time limit stopped the audit at {measured} examples, so another run may not repeat it."
     if measured:
-        return Outcome(plan.design, summary, [*warnings, warning])
+        return Outcome(plan.design, summary, [warning])
     reason = f"the time limit came before the first {plan.design.looks[0]} examples were done; raise it"
     skipped = {
         check: dict.fromkeys(plan.everything.checks.get("erasure" if check == REGRESSION else check, ()), reason)
@@ -70,4 +71,4 @@ def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int, wa
         for check in plan.design.checks
     }
     design = replace(plan.design, skipped=skipped)
-    return Outcome(design, summarise([], design, policy), [*warnings, warning])
+    return Outcome(design, summarise([], design, policy), [warning])

@@ -9,6 +9,7 @@ from auditor._checks import CHECKS
 from auditor._data.heatmaps import Heatmaps
 from auditor._judge import NO_BASELINE, Design, Row, by_gain, overall_verdict, verdict_if_required
 from auditor._measuring.sample import Sample
+from auditor._measuring.scores import UNTRAINED
 from auditor._methods import method_named
 from auditor._methods.custom import custom_method
 from auditor._methods.method import Method
@@ -121,12 +122,16 @@ def _looks(settings: Settings, available: int, fewest: int, baseline: Baseline |
     return [*(size for size in earlier if size < final), final]
 
 
+def _may_settle(row: Row) -> bool:
+    return row["verdict"] == "inconclusive" and row["reason"] != UNTRAINED
+
+
 def is_settled(summary: list[Row], policy: Policy, examples: int) -> bool:
     """Whether another look could still change what the user is told to do."""
     verdict = overall_verdict(summary)
     if verdict == "pass":
         return True
-    if verdict == "inconclusive" and any(row["required"] and row["verdict"] == "inconclusive" for row in summary):
+    if verdict == "inconclusive" and any(row["required"] and _may_settle(row) for row in summary):
         return False
     # What was required fails or cannot run, so the user needs to know what to use instead.
     others = [method for method in by_gain(summary) if method not in policy.require]
