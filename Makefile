@@ -8,8 +8,9 @@ READY := $(VENV)/.installed
 demo: $(READY)
 	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require integrated-gradients
 
+# A process to a core is quicker than threads, for models this small.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

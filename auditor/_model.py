@@ -75,7 +75,7 @@ class Traits:
     no_editing: str | None = None
     no_gradients: str | None = None
     max_rows: int | None = None  # per forward pass
-    width: int = 256  # of the embeddings, as a guide to memory
+    batch_tokens: int = 2048  # what fits in a forward pass
     resumes: bool = False  # whether an edit of the last site re-runs only what follows it
 
     @property

@@ -45,7 +45,7 @@ class Attention:
 class Probe:
     def __init__(self, model: Model, seed: int, batch_tokens: int | None = None) -> None:
         self.model, self.traits, self.seed = model, model.traits, seed
-        self.batch_tokens = batch_tokens or (2048 if self.traits.layers else 8192)
+        self.batch_tokens = batch_tokens or self.traits.batch_tokens
         self.score_spread = 1.0
         self.usage = Usage()
         self.on_work: Callable[[float], None] = lambda tokens: None

@@ -7,7 +7,8 @@ import torch
 from support import audited, rows, sample_records, scores, summary_row
 
 import auditor
-from auditor._adapters import instrument
+from auditor._adapters import batch_size, instrument
+from auditor._model import Site
 
 RECORDS = sample_records(2)
 READ_ROW = {"gpt2": lambda weights: weights[-1], "modernbert": lambda weights: weights.mean(0)}
@@ -59,3 +60,12 @@ def test_a_wide_model_gives_the_same_numbers_through_onednn(family, tmp_path, mo
         report = auditor.audit(tmp_path, RECORDS[:1], methods=["gradient", "loo"], checks=["erasure"])
         found.append(report.attributions["score"].to_numpy())
     np.testing.assert_allclose(*found, atol=1e-4)
+
+
+def test_batches_shrink_to_fit_a_small_machine(monkeypatch):
+    layers = (Site("layer", pooled=False, heads=16),) * 24
+    sizes = []
+    for gigabytes in (64, 4):
+        monkeypatch.setattr(batch_size, "_memory", lambda _, size=gigabytes * 10**9: size)
+        sizes.append(batch_size.fitted_batch_tokens(layers, 1024, torch.device("cpu")))
+    assert sizes[0] == 2048 and 256 < sizes[1] < 1024

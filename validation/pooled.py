@@ -1,4 +1,4 @@
-"""Pooled-attention models whose weights are set by hand, so that every path to the output is known.
+"""Pooled-attention models whose weights are written out, not trained, so that every path to the output is known.
 
 A word's embedding is its salience, which is its attention score, and then its evidence for each class.
 """

@@ -1,4 +1,4 @@
-"""Transformers whose weights are set by hand: heads that each copy chosen channels of a residual stream."""
+"""Transformers whose weights are written out: heads that each copy chosen channels of a residual stream."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

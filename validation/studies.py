@@ -112,6 +112,7 @@ def nothing_to_find(results: Results, seeds: Sequence[int]) -> None:
 
 
 def stopping_rule(results: Results, seeds: Sequence[int]) -> None:
+    cases: list[tuple[stopping.Shape, float, Sequence[int]]]
     cases = [(shape, reacting, AUTO_LOOKS) for shape in stopping.SHAPES for reacting in (1, 0.25)]
     cases += [(shape, 0.05, AUTO_LOOKS) for shape in (stopping.SHARE, stopping.RANKS)]
     cases += [(shape, 1, (128,)) for shape in (stopping.SHARE, stopping.RANKS)]

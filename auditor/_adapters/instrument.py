@@ -10,6 +10,7 @@ from torch import nn
 
 from auditor._adapters import self_checks
 from auditor._adapters.attention_choice import choose_attention
+from auditor._adapters.batch_size import fitted_batch_tokens
 from auditor._adapters.output_choice import choose_output
 from auditor._adapters.shortcuts import with_shortcuts
 from auditor._adapters.subject import Subject
@@ -92,16 +93,18 @@ def _verified(subject: Subject, wiring: Wiring, trials: Trials, hide: str | None
         shown = "pooling weights" if last.pooled else f"layer {len(wiring.sites)}, mean of heads, from {rows}"
         provenance.facts |= {"attention": shown, "attention_site": last.name}
 
+    sites = tuple(Site(site.name, site.pooled, site.heads) for site in wiring.sites)
+    width = max((longer.events[lookup.call].result.shape[-1] for lookup in wiring.lookups), default=256)
     traits = Traits(
         task=output.task.name,
         labels=output.task.labels,
         hide=hide,
-        sites=tuple(Site(site.name, site.pooled, site.heads) for site in wiring.sites),
+        sites=sites,
         no_attention=attention.no_attention,
         no_editing=attention.no_attention or attention.no_editing,
         no_gradients=no_gradients,
         max_rows=wiring.max_rows,
-        width=max((longer.events[lookup.call].result.shape[-1] for lookup in wiring.lookups), default=256),
+        batch_tokens=fitted_batch_tokens(sites, width, trials.device),
         resumes=wiring.replay is not None,
     )
     return TextModel(
