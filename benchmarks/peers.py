@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from benchmarks.setting import ROOT, print_table, run_tool, texts
+from benchmarks.setting import ROOT, WORK, print_table, run_tool, texts
 
-SENTENCES = 8
+SENTENCES = 6
 PEERS = {
     "ferret": ["ferret-xai==0.4.2", "pyarrow<21"],
     "interpreto": ["interpreto==0.5.2"],
@@ -38,14 +38,13 @@ def ceiling() -> float:
     products = {"default": lambda: torch.nn.functional.linear(rows, weight)}
     if torch.backends.mkldnn.is_available():
         products["oneDNN"] = lambda: torch.ops.mkldnn._linear_pointwise(rows, weight, None, "none", [], "")
-    rates = {}
-    for name, product in products.items():
-        seconds = []
-        for _ in range(20):
+    rates = dict.fromkeys(products, 0.0)
+    # The best of several seconds: a virtual machine can take that long to give a process its second core.
+    for _ in range(60):
+        for name, product in products.items():
             began = time.perf_counter()
             product()
-            seconds.append(time.perf_counter() - began)
-        rates[name] = 2 * len(rows) * weight.numel() / sorted(seconds)[len(seconds) // 2]
+            rates[name] = max(rates[name], 2 * len(rows) * weight.numel() / (time.perf_counter() - began))
     print("\nMatrix products: " + ", ".join(f"{name} {rate / 1e9:.0f} GFLOP/s" for name, rate in rates.items()))
     return max(rates.values())
 
@@ -84,7 +83,7 @@ def whole_audits(data: Path) -> None:
     gate = {"methods": ["attention"], "checks": ["erasure", "permutation"]}
     results = {
         name: run_tool("auditor", sys.executable, sentences, options)
-        for name, options in (("default", {}), ("attention only", gate))
+        for name, options in (("default", {"out": str(WORK / "distilbert")}), ("attention only", gate))
     }
     print_table(
         "DistilBERT SST-2 with --examples auto, to the verdict.",

@@ -33,7 +33,7 @@ def with_shortcuts(wiring: Wiring, trials: Trials, read_out: str) -> Wiring:
         return faster if holds(lambda: same_answers(faster)) else wiring
 
     if trials.device.type == "cpu" and fast_linear.is_faster_here():
-        wiring = kept(replace(wiring, fast_linear=True))
+        wiring = kept(replace(wiring, fast_linear=fast_linear.FastLinear()))
     if not wiring.sites:
         return wiring
     site = wiring.sites[-1]

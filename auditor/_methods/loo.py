@@ -13,7 +13,7 @@ from auditor._probe import Probe
 
 def most_groups(traits: Traits) -> int:
     """The cost grows with the square of the length, and a transformer's rows are the dear ones."""
-    return 64 if traits.layers else 1024
+    return 64 if traits.layers else 256
 
 
 def leave_one_out(probe: Probe, examples: Sequence[Example]) -> list[tuple[np.ndarray, Effect]]:

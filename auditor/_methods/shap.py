@@ -13,7 +13,7 @@ from auditor._probe import Probe
 
 MAX_PLAYERS = 64
 EVALUATIONS_PER_PLAYER = 8
-EVALUATIONS_PER_GROUP = 8  # where the players are groups of words
+EVALUATIONS_PER_GROUP = 4  # where the players are groups of words; docs/speed.md has what that costs
 
 
 def _size(example: Example) -> tuple[int, int]:

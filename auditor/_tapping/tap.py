@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode, redispatch_function
 
-from auditor._tapping.fast_linear import linear
+from auditor._tapping.fast_linear import FastLinear
 
 _KINDS: dict[Any, str] = {
     **dict.fromkeys((F.softmax, torch.softmax, Tensor.softmax, torch.special.softmax), "softmax"),
@@ -68,7 +68,7 @@ class Tap(TorchFunctionMode):
         no_dropout: bool = False,
         keep_gradients: bool = False,
         narrowing: Narrowing | None = None,
-        fast_linear: bool = False,
+        fast_linear: FastLinear | None = None,
     ) -> None:
         super().__init__()
         self.calls: Counter[tuple[str, str, int, int]] = Counter()
@@ -90,7 +90,7 @@ class Tap(TorchFunctionMode):
             # One position, which broadcasts against the residual stream.
             args = (args[0].select(1, self._narrowing.row).unsqueeze(1), *args[1:])
         if kind == "linear" and self._fast_linear:
-            func = linear
+            func = self._fast_linear
         if kind == "fused attention" and self._no_dropout:
             args, kwargs = (
                 args[:4],

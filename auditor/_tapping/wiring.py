@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from auditor._errors import AuditError
 from auditor._model import Edit
+from auditor._tapping.fast_linear import FastLinear
 from auditor._tapping.replay import Prefix, ReplayPlan
 from auditor._tapping.tap import Call, Handler, Narrowing, Tap
 
@@ -67,7 +68,7 @@ class Wiring:
     sites: tuple[Weights, ...] = ()
     narrowing: Narrowing | None = None
     replay: ReplayPlan | None = None
-    fast_linear: bool = False
+    fast_linear: FastLinear | None = None
 
     def filled(self, batch: Batch) -> Batch:
         return {name: _fill(tensor, self.fill) for name, tensor in batch.items() if name != BLANK}
