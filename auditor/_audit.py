@@ -17,6 +17,7 @@ from auditor._measuring.plan import make_plan
 from auditor._measuring.record import make_report
 from auditor._measuring.runner import Runner
 from auditor._measuring.sample import Sample
+from auditor._measuring.survey import take_survey
 from auditor._no_text import text_withheld, without_text
 from auditor._policy import Policy, resolve_policy
 from auditor._probe import Probe
@@ -60,7 +61,7 @@ def _run(source: Any, data: Data, settings: Settings, policy: Policy, progress: 
     began = perf_counter()
     device = choose_device(settings.device)
     inputs = read_inputs(data, settings, policy)
-    subject = load_subject(source, settings, data_shape(inputs.dataset.fields, inputs.first_page.records))
+    subject = load_subject(source, settings, data_shape(inputs.dataset, inputs.first_page.records))
     sample = Sample(inputs.first_page, inputs.later_pages, subject, settings.max_length)
 
     with instrumented(subject, list(islice(sample.waiting, _TRIAL_EXAMPLES)), settings.hide, device) as model:
@@ -70,7 +71,8 @@ def _run(source: Any, data: Data, settings: Settings, policy: Policy, progress: 
         plan = make_plan(settings, policy, model.traits, sample, inputs.heatmaps, inputs.baseline)
         if settings.heads:
             check_heads_apply(model.traits)
-        outcome = take_looks(plan, policy, sample, runner)
+        survey = take_survey(inputs, plan, sample, runner)
+        outcome = take_looks(survey.added_to(plan), policy, sample, runner)
         heads = audit_heads(sample, runner, policy) if settings.heads and sample.drawn else None
         from_files = all(isinstance(given, str | os.PathLike) for given in (source, data))
-        return make_report(inputs, subject, sample, runner, outcome, heads, str(device), from_files)
+        return make_report(inputs, subject, sample, runner, survey, outcome, heads, str(device), from_files)

@@ -27,11 +27,12 @@ METHODS = (
     MethodInfo("random"),
 )
 CONTROL = "random"
+MODEL = "model"  # stands in the place of a method, in the rows that are about the model itself
 
 
 @dataclass(frozen=True)
 class Measure:
-    """One number per example, averaged in the summary."""
+    """One number per example, averaged in the summary; or one for the whole data set."""
 
     check: str
     name: str
@@ -49,6 +50,8 @@ class Measure:
         return f"{self.check}.{self.name}"
 
 
+ABSTAINING = (10, 20, 30)  # percent of the cases
+BY_MARGIN = "_by_margin"  # ends the names for abstaining on the probability alone; the others abstain on its spread
 _SIGNED = (-1.0, 1.0)
 MEASURES = (
     Measure("erasure", "win_hiding", threshold=2 / 3, needs_reaction=True),
@@ -73,17 +76,37 @@ MEASURES = (
     Measure("adversarial", "jsd", (0.0, log(2)), higher_is_better=False, lower_bound_if="searched"),
     Measure("adversarial", "tvd", higher_is_better=False),
     Measure("adversarial", "searched", share=True, higher_is_better=False),
+    Measure("position", "excess_bias", _SIGNED, higher_is_better=False),
+    Measure("position", "excess_start", _SIGNED, higher_is_better=False),
+    Measure("position", "excess_end", _SIGNED, higher_is_better=False),
+    Measure("position", "outer_attention", higher_is_better=False),
+    Measure("position", "outer_evidence", higher_is_better=False),
     Measure("plausibility", "auprc"),
     Measure("plausibility", "token_f1"),
     Measure("completeness", "error", None, higher_is_better=False),
     Measure("completeness", "missed", share=True, higher_is_better=False),
     Measure("completeness", "steps", None, higher_is_better=False),
     Measure("regression", "win_rate_change", _SIGNED, threshold=-0.05, needs_reaction=True, paired=True),
+    Measure("stability", "correlation", _SIGNED),
+    Measure("stability", "tau", _SIGNED),
+    Measure("ranking", "map"),
+    Measure("ranking", "mrr"),
+    Measure("ranking", "top_1"),
+    Measure("calibration", "ece", higher_is_better=False),
+    Measure("calibration", "brier", (0.0, 2.0), higher_is_better=False),
+    Measure("calibration", "auroc"),
+    *(
+        Measure("abstention", name + ending, higher_is_better=name == "recall")
+        for ending in ("", *(f"_at_{percent}{rule}" for rule in ("", BY_MARGIN) for percent in ABSTAINING))
+        for name in ("error_rate", "false_negatives", "recall")
+    ),
 )
 
 REGRESSION = "regression"
 MIN_PAIRED = 128  # examples shared with the baseline; on fewer, even a large drop could go unproven
-CHECKS = ("erasure", "permutation", "agreement", "adversarial", "plausibility", "completeness", REGRESSION)
+MODEL_CHECKS = ("ranking", "calibration", "abstention")
+WHOLE_DATA_CHECKS = ("stability", *MODEL_CHECKS)
+CHECKS = tuple(dict.fromkeys(measure.check for measure in MEASURES))
 GATING_CHECKS = ("erasure", "permutation")
 
 
@@ -118,6 +141,10 @@ def measure_at(path: str) -> Measure:
 
 def concerns(check: str, method: str) -> bool:
     """Whether the check's question makes sense for this method, on any model."""
+    if check in MODEL_CHECKS or method == MODEL:
+        return check in MODEL_CHECKS and method == MODEL
+    if check == "stability":
+        return method not in (CONTROL, "custom")
     if check in ("erasure", "plausibility", REGRESSION):
         return True
     if check == "completeness":

@@ -9,13 +9,26 @@ from typing import Any
 import numpy as np
 
 from auditor import _stats
-from auditor._catalog import CHECKS, CONTROL, MEASURES, MIN_PAIRED, REGRESSION, Measure, concerns, measures_of
+from auditor._catalog import (
+    CHECKS,
+    CONTROL,
+    GATING_CHECKS,
+    MEASURES,
+    MIN_PAIRED,
+    MODEL,
+    REGRESSION,
+    Measure,
+    concerns,
+    measures_of,
+)
 from auditor._policy import Policy
 
 Row = dict[str, Any]
 MIN_REACTING = 20
 STRADDLES = "the interval includes the threshold"
 NO_BASELINE = "no --baseline was given"
+LEAST_STABILITY = 0.5  # under this correlation, more of a heatmap is noise than not
+UNSTABLE = "its heatmaps change too much from one set of samples to the next; raise --samples"
 _UNMEASURED = "it was not measured"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -30,6 +43,7 @@ class Design:
     skipped: Mapping[str, Mapping[str, str]]  # check -> method -> why it could not run
     score_output: bool = False
     cannot_pass: str | None = None  # why no figure, however good, would vouch for this model
+    estimates: Sequence[Row] = ()  # of the checks that take the data as a whole, each with its interval
 
 
 def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> list[Row]:
@@ -37,9 +51,13 @@ def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> li
     for row in measurements:
         taken[row["check"], row["method"]][row["measure"]].append(row)
 
+    estimates = {(row["check"], row["method"], row["measure"]): row for row in design.estimates}
+    steadiness = (row for row in design.estimates if row["measure"] == "correlation" and row["value"] is not None)
+    unstable = {row["method"] for row in steadiness if row["value"] < LEAST_STABILITY}
+
     summary = []
     for check in CHECKS:
-        for method in dict.fromkeys([*design.methods, *policy.require]):
+        for method in dict.fromkeys([*design.methods, *policy.require, MODEL]):
             if not concerns(check, method):
                 continue
             by_measure = taken.get((check, method), {})
@@ -54,16 +72,24 @@ def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> li
                     "n": 0,
                     "required": required,
                 }
-                if measure.name in by_measure:
-                    row |= _estimate(measure, by_measure[measure.name], design)
-                    fewest = policy.min_examples if required else 0
-                    decision = _decide(measure, row, by_measure, fewest)
+                whole = estimates.get((check, method, measure.name))
+                if whole or measure.name in by_measure:
+                    row |= whole or _estimate(measure, by_measure[measure.name], design)
+                    examples = _most_counted(design, check, method) if whole else len(by_measure[measure.name])
+                    decision = _decide(measure, row, by_measure, examples, policy.min_examples if required else 0)
                     if design.cannot_pass and decision["verdict"] == "pass":
                         decision = _undecided(design.cannot_pass)
+                    if method in unstable and check != "stability" and decision["verdict"] != "info":
+                        decision = _undecided(UNSTABLE)
                     summary.append(row | decision)
                 elif skip or required:
                     summary.append(row | {"verdict": "skipped", "reason": skip or _unmeasured(check, design)})
     return summary
+
+
+def _most_counted(design: Design, check: str, method: str) -> int:
+    """The records that a whole check had. Some of its measures count only a part of them."""
+    return max(row["n"] for row in design.estimates if (row["check"], row["method"]) == (check, method))
 
 
 def _unmeasured(check: str, design: Design) -> str:
@@ -89,7 +115,7 @@ def verdict_if_required(summary: Iterable[Row], method: str, policy: Policy) -> 
 def rows_if_required(summary: Iterable[Row], method: str, policy: Policy) -> list[Row]:
     """The rows that would gate. A measure that was not taken is among them, as skipped."""
     rows = {(row["check"], row["measure"]): row for row in summary if row["method"] == method}
-    requiring = replace(policy, require=(method,))
+    requiring = replace(policy, require=(method,), checks=policy.checks if policy.gates_methods else GATING_CHECKS)
     gating = [measure for measure in MEASURES if requiring.gates(measure, method) and concerns(measure.check, method)]
     absent = {"verdict": "skipped", "reason": _UNMEASURED}
     return [rows.get((measure.check, measure.name), absent | {"check": measure.check}) for measure in gating]
@@ -134,11 +160,10 @@ def _estimate(measure: Measure, rows: list[Row], design: Design) -> Row:
     return {"value": float(values.mean()), "low": low, "high": high, "n": len(values), "reason": reason}
 
 
-def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]], fewest: int) -> Row:
+def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]], examples: int, fewest: int) -> Row:
     threshold = row["threshold"]
     if threshold is None:
         return {"verdict": "info"}
-    examples = len(by_measure[measure.name])
     if measure.paired and examples < MIN_PAIRED:
         return _undecided(f"{examples} examples are shared with the baseline; {MIN_PAIRED} are needed")
     if measure.needs_reaction and row["n"] < MIN_REACTING:

@@ -5,7 +5,8 @@ implements those two, and each method and check is written once for all families
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,11 +15,13 @@ from torch import Tensor
 from auditor._data import Record
 
 Feed = dict[str, np.ndarray]  # one row of input. Rows of equal shapes are stacked; none is ever padded
+# In a stochastic model's feed: the seed of its noise, and the number of samples. Perturbed copies inherit it.
+NOISE = "noise"
 
 
 @dataclass(frozen=True)
 class Unit:
-    """What a reader sees highlighted: a slice of the text (segment 0) or of its pair (1)."""
+    """What a reader sees highlighted: a slice of the text (segment 0) or of its pair (1), or a cell of a series."""
 
     text: str
     segment: int
@@ -34,6 +37,7 @@ class Example:
     unit_of: np.ndarray  # for each position of the input, its unit; -1 for a special token
     truncated: bool = False
     unknown: int = 0  # positions that the vocabulary does not cover
+    steps: int = 0  # of a time series
     # Set by `Model.aim`, once the model has made its prediction:
     target: int = 0
     prediction: str = ""
@@ -49,6 +53,16 @@ class Example:
     def content(self) -> np.ndarray:
         return np.flatnonzero(self.unit_of >= 0)
 
+    @cached_property
+    def as_attended(self) -> "Example":
+        """With the attention's keys for positions. In a series those are steps, and the observed ones are units."""
+        if not self.steps:
+            return self
+        observed = sorted({unit.start for unit in self.units})
+        unit_of = np.full(self.steps, -1)
+        unit_of[observed] = range(len(observed))
+        return replace(self, units=tuple(Unit("", 0, step, step + 1) for step in observed), unit_of=unit_of, steps=0)
+
     def per_unit(self, per_position: np.ndarray) -> np.ndarray:
         content = self.content
         return np.bincount(self.unit_of[content], per_position[content], len(self.units))
@@ -61,6 +75,7 @@ class Site:
     name: str
     pooled: bool  # one weighting of the positions, rather than one per position
     heads: int
+    gates: bool = False  # each weight lies between 0 and 1 on its own; they are no distribution
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,9 @@ class Traits:
     max_rows: int | None = None  # per forward pass
     batch_tokens: int = 2048  # what fits in a forward pass
     resumes: bool = False  # whether an edit of the last site re-runs only what follows it
+    series: bool = False  # it reads time series, and its logit is a sum of the cells' contributions
+    samples: int = 0  # of a stochastic model's noise. Its outputs for a row are those of each sample, side by side
+    samples_are_rows: bool = False  # each sample costs a whole pass
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -98,6 +116,7 @@ class Edit:
     attention: AttentionEdit | None = None
     sites: Collection[int] = ()
     prefix: Any = None  # from `Model.prefix`; every row must then be that same feed
+    contributions: Callable[[Tensor], Tensor] | None = None  # takes `[rows, samples, positions]` of a series
 
 
 @dataclass
@@ -131,7 +150,7 @@ class Model(Protocol):
         """Chooses what to explain from the output for the whole example, or says why there is nothing."""
 
     def logits(self, example: Example, outputs: Tensor) -> Tensor:
-        """`[rows, classes]` for the aimed example, or `[rows, 1]` for a score."""
+        """`[rows, classes]` for the aimed example, or `[rows, 1]` for a score. Samples are averaged."""
 
     def prefix(self, feed: Feed, site: int) -> Any:
         """The work before an attention site, to be reused by edits of it; or None."""

@@ -1,6 +1,7 @@
 """How far one output is from another. A single column is a score, already divided by its spread."""
 
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 import torch
@@ -19,6 +20,15 @@ def log_odds(logits: Tensor, target: int) -> Tensor:
         return logits[..., 0]
     others = torch.cat([logits[..., :target], logits[..., target + 1 :]], dim=-1)
     return logits[..., target] - others.logsumexp(-1)
+
+
+def two_classes(logit: Tensor) -> Tensor:
+    return torch.stack([torch.zeros_like(logit), logit], dim=-1)
+
+
+def mean_of_samples(logits: Tensor) -> Tensor:
+    """From `[rows, samples, classes]` to the logarithms of the mean probabilities."""
+    return logits.log_softmax(-1).logsumexp(1) - log(logits.shape[1])
 
 
 def tvd(logits: Tensor, reference: Tensor) -> Tensor:

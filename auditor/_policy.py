@@ -11,6 +11,8 @@ from typing import Any
 from auditor._catalog import (
     GATING_CHECKS,
     MEASURES,
+    MODEL,
+    MODEL_CHECKS,
     REGRESSION,
     Measure,
     concerns,
@@ -39,7 +41,13 @@ class Policy:
         return self.thresholds.get(measure.path, measure.threshold)
 
     def gates(self, measure: Measure, method: str) -> bool:
-        return method in self.require and measure.check in self.checks and self.threshold(measure) is not None
+        required = method in self.require or method == MODEL
+        return required and measure.check in self.checks and self.threshold(measure) is not None
+
+    @property
+    def gates_methods(self) -> bool:
+        """False for a policy that is only about the model itself."""
+        return any(check not in MODEL_CHECKS for check in self.checks)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"require": list(self.require), "checks": list(self.checks)}
@@ -63,7 +71,7 @@ def default_policy(has_baseline: bool) -> Policy:
 def requiring(policy: Policy, methods: Sequence[str] | None) -> Policy:
     """The policy for these methods, or for its own. Refuses one that would let a method through unjudged."""
     policy = replace(policy, require=tuple(methods or policy.require))
-    for method in policy.require:
+    for method in policy.require if policy.gates_methods else ():
         if not any(policy.gates(measure, method) and concerns(measure.check, method) for measure in MEASURES):
             raise AuditError(
                 f"The policy in {policy.file} gates on nothing for {method}: none of its checks "

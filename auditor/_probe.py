@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from auditor._errors import AuditError
-from auditor._model import Edit, Example, Feed, Model
+from auditor._model import NOISE, Edit, Example, Feed, Model
 from auditor._outputs import Effect, log_odds
 from auditor._seeds import generator
 
@@ -51,6 +51,16 @@ class Probe:
         self.on_work: Callable[[float], None] = lambda tokens: None
         self._whole: dict[str, Tensor] = {}  # each example's unedited output
         self._memo: dict[Hashable, Any] = {}
+        self._draw, self._samples = 0, self.traits.samples
+
+    def resampled(self, model: Model, draw: int, samples: int) -> "Probe":
+        """For a stochastic model, under another draw of its noise. Its work is counted here."""
+        if model is self.model and (draw, samples) == (self._draw, self._samples):
+            return self
+        other = Probe(model, self.seed, self.batch_tokens if model is self.model else None)
+        other.usage, other.on_work = self.usage, lambda tokens: self.on_work(tokens)
+        other._draw, other._samples = draw, samples
+        return other
 
     def rng(self, example: Example, purpose: str) -> np.random.Generator:
         return generator(self.seed, example.record.key, purpose)
@@ -67,11 +77,22 @@ class Probe:
 
     def predict(self, examples: Sequence[Example]) -> list[Example | str]:
         """Each example aimed at its prediction, or the reason that it has none to explain."""
-        aimed: list[Example | str] = []
+        return [
+            self.model.aim(example, self._whole[example.record.key], self.rng(example, "target"))
+            for example in self.adopt(examples)
+        ]
+
+    def adopt(self, examples: Sequence[Example]) -> list[Example]:
+        """Gives the examples this probe's noise, and runs them whole. They keep the aim that they have."""
+        if self._samples:
+            examples = [replace(example, feed=example.feed | {NOISE: self._noise(example)}) for example in examples]
         for example, output in zip(examples, self._outputs([example.feed for example in examples]), strict=True):
             self._whole[example.record.key] = _finite(torch.from_numpy(output), example)
-            aimed.append(self.model.aim(example, self._whole[example.record.key], self.rng(example, "target")))
-        return aimed
+        return list(examples)
+
+    def each_sample(self, example: Example) -> Tensor:
+        """`[samples, classes]` logits for the whole example."""
+        return self._logits(example, self._whole[example.record.key].reshape(max(1, self._samples), -1))
 
     def reference(self, example: Example) -> Tensor:
         """The logits for the whole example."""
@@ -88,6 +109,12 @@ class Probe:
             self.effect(example, self._logits(example, torch.from_numpy(np.stack([next(outputs) for _ in keep]))))
             for example, keep in zip(examples, keeps, strict=True)
         ]
+
+    def shifts_by_sample(self, example: Example, keep: np.ndarray) -> np.ndarray:
+        """`[samples, rows]`: what hiding does to the target's log-odds in each sample."""
+        outputs = torch.from_numpy(np.stack(self._outputs([self.model.hidden(example, row) for row in keep])))
+        after = log_odds(self._logits(example, outputs.reshape(len(keep) * self._samples, -1)), example.target)
+        return (after.reshape(len(keep), -1) - log_odds(self.each_sample(example), example.target)).numpy().T
 
     def attention(self, example: Example) -> list[Attention]:
         def read() -> list[Attention]:
@@ -115,6 +142,20 @@ class Probe:
             return self.run(example, part.stop - part.start, on_part)
 
         return torch.cat(self.in_batches(rows, example.length, run))
+
+    def contributions(self, example: Example, attention: RowEdit | None = None) -> np.ndarray:
+        """`[samples, units]`: each cell's term in the target's log-odds, under the real attention or an edit of it."""
+        found: list[np.ndarray] = []
+
+        def read(terms: Tensor) -> Tensor:
+            found.extend(example.per_unit(sample) for sample in terms[0].cpu().double().numpy())
+            return terms
+
+        edit = Edit(contributions=read)
+        if attention:
+            edit = replace(edit, attention=lambda site, weights, _: attention(slice(0, 1), site, weights), sites=[0])
+        self.run(example, 1, edit)
+        return np.array(found) * (1 if example.target else -1)
 
     def target_at(self, example: Example, embeddings: Sequence[Tensor]) -> Tensor:
         """The target's log-odds with the embeddings replaced, one row for each of theirs."""
@@ -167,6 +208,9 @@ class Probe:
             results.append(result)
         return results
 
+    def _noise(self, example: Example) -> np.ndarray:
+        return np.array([self.rng(example, f"noise {self._draw}").integers(2**62), self._samples])
+
     def _outputs(self, feeds: list[Feed]) -> list[np.ndarray]:
         keys = [_content_key(feed) for feed in feeds]
         by_shape: dict[tuple[Any, ...], dict[bytes, Feed]] = defaultdict(dict)
@@ -185,8 +229,9 @@ class Probe:
     def _forward(self, feeds: list[Feed], edit: Edit | None = None) -> Tensor:
         began = perf_counter()
         outputs = self.model.forward(feeds, edit)
-        length = 1 if edit and edit.prefix else _length(feeds[0])
-        self._count(len(feeds), len(feeds) * length * (2 if torch.is_grad_enabled() else 1), began)
+        length = 1 if edit and edit.prefix and self.traits.resumes else _length(feeds[0])
+        rows = len(feeds) * (self._samples if self.traits.samples_are_rows else 1)
+        self._count(rows, rows * length * (2 if torch.is_grad_enabled() else 1), began)
         return outputs
 
     def _prefix(self, example: Example, site: int) -> Any:

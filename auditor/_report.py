@@ -34,11 +34,15 @@ SCHEMAS = {
     ),
     "attributions": pa.schema(
         {"row": _WHOLE, "method": _TEXT, "unit": _WHOLE, "text": _TEXT, "segment": _WHOLE}
-        | {"start": _WHOLE, "end": _WHOLE, "score": _REAL}
+        | {"start": _WHOLE, "end": _WHOLE, "score": _REAL, "spread": _REAL}
     ),
     "curves": pa.schema({"row": _WHOLE, "check": _TEXT, "method": _TEXT, "series": _TEXT, "x": _REAL, "y": _REAL}),
 }
-_TABLES = (*SCHEMAS, "heads")
+PREDICTIONS = pa.schema(
+    {"row": _WHOLE, "label": _TEXT, "copies": _WHOLE, "prediction": _TEXT, "probability": _REAL, "spread": _REAL}
+    | {"question": _WHOLE, "score": _REAL}
+)
+_TABLES = (*SCHEMAS, "heads", "predictions")
 _RUN_KEYS = (
     *("verdict", "time", "model", "data", "settings", "used", "policy", "baseline", "design", "sample"),
     *("warnings", "notes", "heads", "versions", "stages"),
@@ -67,6 +71,7 @@ class Report:
     curves: pa.Table
     run: dict[str, Any]
     heads: pa.Table | None = None  # only with `heads=True`
+    predictions: pa.Table | None = None  # only if a check compared the model's predictions with labels
 
     @property
     def verdict(self) -> str:

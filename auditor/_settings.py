@@ -11,6 +11,7 @@ from auditor._class_names import class_names
 from auditor._errors import AuditError, unknown_name
 
 HIDING = ("delete", "mask")
+MOST_SAMPLES = 10_000
 TASKS = ("classes", "multi-label", "score", "tokens", "span")
 
 
@@ -40,6 +41,7 @@ class Settings:
     batch_tokens: int | None = None
     device: str = "auto"
     seed: int = 0
+    samples: int | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":
@@ -104,6 +106,12 @@ def _examples(name: str, value: Any) -> int | str:
     return value if value in ("auto", "all") else _whole(name, value, also=", 'all' or 'auto'")
 
 
+def _samples(name: str, value: Any) -> int:
+    if (samples := _whole(name, value)) > MOST_SAMPLES:
+        raise AuditError(f"{flag(name)} takes at most {MOST_SAMPLES:,}, not {samples:,}. 30 is usual.")
+    return samples
+
+
 def _seconds(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < float("inf"):
         raise AuditError(f"{flag(name)} takes a number of seconds above 0, not '{value}'.")
@@ -131,5 +139,6 @@ _PARSERS: dict[str, Any] = {
     "hide": lambda name, value: _choice(name, value, HIDING),
     "time_limit": _seconds,
     "batch_tokens": _whole,
+    "samples": _samples,
     "seed": lambda name, value: _whole(name, value, least=None),
 }

@@ -1,31 +1,98 @@
 """Checkpoints written by `auditor train`."""
 
 import hashlib
+from typing import Any
 
+from torch import nn
+
+from auditor._adapters import ranker_model, series_model
 from auditor._adapters.encoders import PAIR_IDS, TwoTextEncoder, WordEncoder, own_words
-from auditor._adapters.subject import Subject
-from auditor._model import Provenance
+from auditor._adapters.subject import DataShape, Subject
+from auditor._data.variables import column_order
+from auditor._errors import AuditError
+from auditor._model import Model, Provenance
 from auditor._nets.checkpoint import Checkpoint
-from auditor._nets.pooled import PAD, UNKNOWN
+from auditor._nets.pooled import PAD
+from auditor._nets.rankers import Ranker
+from auditor._nets.retain import SAMPLES, Retain
 from auditor._nets.vocabulary import Vocabulary
-from auditor._tapping.wiring import IDS
+from auditor._settings import Settings
+from auditor._tapping.wiring import IDS, Batch
 
 
-def built_in_subject(checkpoint: Checkpoint, name: str, sha256: str) -> Subject:
-    encoder = WordEncoder(
-        own_words,
-        Vocabulary(checkpoint.vocabulary),
-        unknown_id=UNKNOWN,
-        pad_id=PAD,
-        limit=checkpoint.max_length,
-        sha256=hashlib.sha256(ascii(checkpoint.vocabulary).encode()).hexdigest(),
-    )
+def built_in_subject(checkpoint: Checkpoint, name: str, sha256: str, settings: Settings, shape: DataShape) -> Subject:
+    net, provenance = checkpoint.net, Provenance(name, checkpoint.architecture, {"sha256": sha256})
+    if isinstance(net, Ranker):
+        return _ranker(checkpoint, net, provenance, settings, shape)
+    if isinstance(net, Retain):
+        return _series(checkpoint, net, provenance, settings, shape)
+    encoder = _word_encoder(checkpoint)
     return Subject(
-        checkpoint.net,
+        net,
         lambda net, batch: net(batch[IDS], pair_ids=batch.get(PAIR_IDS)),
-        TwoTextEncoder(encoder, encoder) if checkpoint.settings.pairs else encoder,
-        Provenance(name, checkpoint.architecture, {"sha256": sha256}),
+        TwoTextEncoder(encoder, encoder) if hasattr(net, "pair_encoder") else encoder,
+        provenance,
         task="classes",
         labels=tuple(checkpoint.labels),
         output="logits",
     )
+
+
+def _word_encoder(checkpoint: Checkpoint, buckets: int = 0) -> WordEncoder:
+    vocabulary = Vocabulary(checkpoint.vocabulary, buckets)
+    sha256 = hashlib.sha256(ascii(checkpoint.vocabulary).encode()).hexdigest()
+    return WordEncoder(own_words, vocabulary, vocabulary.unknown_ids, PAD, checkpoint.max_length, sha256)
+
+
+def _ranker(
+    checkpoint: Checkpoint, net: Ranker, provenance: Provenance, settings: Settings, shape: DataShape
+) -> Subject:
+    _check_options(provenance, settings, "score", 0)
+    if shown := ranker_model.ATTENTION_IN_WORDS.get(checkpoint.architecture):
+        provenance.facts["attention"] = shown
+    words = _word_encoder(checkpoint, net.settings.buckets)
+    encoder = TwoTextEncoder(words, words, explained=1 - shape.question_segment)
+    return Subject(
+        net,
+        _never_called,
+        encoder,
+        provenance,
+        task="score",
+        own_model=lambda device: ranker_model.RankerModel(net, device, settings.hide or "delete"),
+    )
+
+
+def _series(
+    checkpoint: Checkpoint, net: Retain, provenance: Provenance, settings: Settings, shape: DataShape
+) -> Subject:
+    _check_options(provenance, settings, "classes", 2)
+    if shape.series is None or shape.series.variables is None:
+        remedy = "Audit it with `auditor check`, on" if shape.typed else "Give it"
+        raise AuditError(
+            f"{provenance.name} reads time series, not texts. {remedy} records with a 'series', "
+            "or a table with the columns 'id' and 'step'."
+        )
+    count = net.settings.variables
+    order = column_order(shape.series, count, checkpoint.vocabulary, "the model")
+    names = shape.series.variables.names or checkpoint.vocabulary or [f"variable {at + 1}" for at in range(count)]
+    provenance.facts |= {"attention": series_model.ATTENTION_IN_WORDS, "variables": list(names)}
+    provenance.facts["bias"] = net.output.bias.item()
+    labels = settings.labels or tuple(checkpoint.labels)
+    samples = (settings.samples or SAMPLES) if net.is_stochastic else 0
+
+    def model(device: Any) -> Model:
+        return series_model.SeriesModel(net, device, labels, samples, net.settings.mc_dropout)
+
+    encoder = series_model.SeriesEncoder(net, checkpoint.max_length, tuple(names), tuple(order))
+    return Subject(net, _never_called, encoder, provenance, task="classes", labels=labels, own_model=model)
+
+
+def _check_options(provenance: Provenance, settings: Settings, task: str, classes: int) -> None:
+    if settings.task not in (None, task):
+        raise AuditError(f"The task of {provenance.name} is '{task}', so --task does not apply. Leave it out.")
+    if settings.labels and classes and len(settings.labels) != classes:
+        raise AuditError(f"{len(settings.labels)} labels were given, but the model has 2 classes. Name each of them.")
+
+
+def _never_called(net: nn.Module, batch: Batch) -> Any:
+    raise AssertionError("this subject brings its own Model")

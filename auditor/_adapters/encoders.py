@@ -33,13 +33,17 @@ class Encoder(Protocol):
     def encode(self, record: Record, limit: int) -> Example: ...
 
 
+def cut_at(encoder: Encoder, max_length: int | None) -> int:
+    return min(filter(None, (max_length, encoder.limit)), default=DEFAULT_LIMIT)
+
+
 @dataclass(frozen=True)
 class WordEncoder:
     """One id per word. `split` gives each token with its place in the text, or None if it is special."""
 
     split: Callable[[str], list[tuple[str, Span | None]]]
     vocab: Callable[[str], int]
-    unknown_id: int | None = None
+    unknown_ids: range = range(0)
     pad_id: int | None = None
     limit: int | None = None
     sha256: str | None = None
@@ -64,7 +68,7 @@ class WordEncoder:
             tuple(units),
             np.array(unit_of, dtype=np.int64),
             truncated=len(kept) < len(tokens),
-            unknown=int((ids == self.unknown_id).sum()),
+            unknown=sum(number in self.unknown_ids for number in ids.tolist()),
         )
 
 
@@ -78,6 +82,7 @@ class TwoTextEncoder:
 
     first: Encoder
     second: Encoder
+    explained: int = 0  # the segment that `first` reads
 
     @property
     def limit(self) -> int | None:
@@ -96,11 +101,12 @@ class TwoTextEncoder:
         return self.first.sha256
 
     def encode(self, record: Record, limit: int) -> Example:
-        example = self.first.encode(Record(record.row, record.text), limit)
-        pair = self.second.encode(Record(record.row, record.pair or ""), limit)
+        example = self.first.encode(Record(record.row, record.texts[self.explained]), limit)
+        pair = self.second.encode(Record(record.row, record.texts[1 - self.explained]), limit)
         return replace(
             example,
             record=record,
+            units=tuple(replace(unit, segment=1) for unit in example.units) if self.explained else example.units,
             feed={**example.feed, PAIR_IDS: pair.feed[IDS]},
             truncated=example.truncated or pair.truncated,
         )

@@ -18,7 +18,7 @@ from auditor._adapters.tasks import Task
 from auditor._adapters.text_model import TextModel, at_positions, one_token
 from auditor._adapters.trials import Trials
 from auditor._errors import AuditError
-from auditor._model import Example, Feed, Site, Traits
+from auditor._model import Example, Feed, Model, Site, Traits
 from auditor._tapping.trace import find_lookups, trace
 from auditor._tapping.wiring import IDS, Wiring
 
@@ -33,8 +33,11 @@ _READ_OUTS = {
 @contextmanager
 def instrumented(
     subject: Subject, examples: Sequence[Example], hide: str | None, device: torch.device
-) -> Iterator[TextModel]:
+) -> Iterator[Model]:
     with _prepared(subject, device) as module, torch.no_grad():
+        if subject.own_model:
+            yield subject.own_model(device)
+            return
         trials = Trials.of(examples, subject.encoder.limit or 10**9, device)
         yield _verified(subject, Wiring(module, subject.call), trials, hide)
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +13,25 @@ from auditor._adapters.built_in import built_in_subject
 from auditor._adapters.encoders import SubwordEncoder, TwoTextEncoder
 from auditor._adapters.loader_file import load_with, loader_template
 from auditor._adapters.model_names import is_hub_name, is_part_of_folder
-from auditor._adapters.subject import Subject
+from auditor._adapters.series_model import SeriesEncoder
+from auditor._adapters.subject import DataShape, Subject
 from auditor._adapters.weight_files import read_weights_file, sha256_of, state_dict_in
 from auditor._adapters.wrapped import Wrapped
-from auditor._data import Fields, Record
+from auditor._data import Dataset, Record
+from auditor._data.questions import question_segment
 from auditor._errors import AuditError
 from auditor._nets.checkpoint import is_checkpoint, restore
 from auditor._settings import Settings
 
 
-@dataclass(frozen=True)
-class DataShape:
-    """What the data says about the model's task."""
-
-    pairs: bool = False
-    question_first: bool = False
-    several_labels: bool = False
-
-
-def data_shape(fields: Fields, records: Sequence[Record]) -> DataShape:
+def data_shape(dataset: Dataset, records: Sequence[Record]) -> DataShape:
+    fields = dataset.fields
     return DataShape(
         pairs=fields.pair is not None,
         question_first=str(fields.text).lower() in ("question", "query"),
         several_labels=any(isinstance(record.label, list) and len(record.label) != 1 for record in records),
+        question_segment=question_segment(fields),
+        series=dataset if dataset.variables else None,
     )
 
 
@@ -45,9 +41,18 @@ def load_subject(model: Any, settings: Settings, shape: DataShape) -> Subject:
     encoder = subject.encoder
     if subject.task == "span" and isinstance(encoder, SubwordEncoder):
         subject = replace(subject, encoder=replace(encoder, context_segment=int(shape.question_first)))
+    if shape.series and not isinstance(encoder, SeriesEncoder):
+        raise AuditError(
+            f"{shape.series.name} holds time series, and the model reads text. Give it texts, or audit a time "
+            "series model from `auditor train`."
+        )
     if not shape.pairs and (subject.task == "span" or isinstance(encoder, TwoTextEncoder)):
+        if shape.typed:
+            raise AuditError("The model reads two texts. Give both, each in its own quotes.")
         raise AuditError("The model reads two texts, and the data gave one. Name the other with --pair-field.")
     if shape.pairs and not isinstance(encoder, SubwordEncoder | TwoTextEncoder):
+        if shape.typed:
+            raise AuditError("The model reads one text, and two were given. Put the whole text in quotes.")
         raise AuditError(
             "The data holds pairs of texts, and the model reads one. Choose it with --text-field. "
             "In a loader, `call` takes the second text as a third argument."
@@ -82,7 +87,7 @@ def _from_file(path: Path, settings: Settings, shape: DataShape) -> Subject:
     if is_checkpoint(content):
         if settings.base:
             raise AuditError(f"{path} describes itself, so --base does not apply. Leave it out.")
-        return built_in_subject(restore(content, str(path)), str(path), sha256_of([path]))
+        return built_in_subject(restore(content, str(path)), str(path), sha256_of([path]), settings, shape)
     weights = state_dict_in(content, path)
     is_transformer = any(
         re.search(r"(word_embeddings|tok_embeddings|wte|embed_tokens)\.weight$", key) for key in weights

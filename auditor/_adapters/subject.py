@@ -1,13 +1,15 @@
-"""A model as loaded, before the auditor has looked inside it."""
+"""A model as loaded, before the auditor has looked inside it, and what loading needs to know of the data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import nn
 
 from auditor._adapters.encoders import Encoder
-from auditor._model import Provenance
+from auditor._data import Dataset
+from auditor._model import Model, Provenance
 from auditor._tapping.wiring import Batch
 
 
@@ -23,3 +25,16 @@ class Subject:
     attention: str | int | None = None  # the user's choice among several
     no_attention: str | None = None  # why its attention must not be audited
     borrowed: bool = False  # the caller still holds the module, so it is copied rather than converted
+    own_model: Callable[[torch.device], Model] | None = None  # for a net that needs no looking into
+
+
+@dataclass(frozen=True)
+class DataShape:
+    """What the data says about the model's task."""
+
+    pairs: bool = False
+    question_first: bool = False  # by the column's name
+    several_labels: bool = False
+    question_segment: int = 0  # for a ranker
+    series: Dataset | None = None
+    typed: bool = False  # on the command line, so that there are no columns to name

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from auditor._model import Example
-from auditor._outputs import log_odds
+from auditor._outputs import log_odds, two_classes
 
 MAX_ANSWER_TOKENS = 30
 _ENTITY_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?")
@@ -47,9 +47,9 @@ class Task:
         if self.name == "score":
             return outputs
         if self.name == "classes":
-            return _against_zero(outputs[:, 0]) if outputs.shape[1] == 1 else outputs
+            return two_classes(outputs[:, 0]) if outputs.shape[1] == 1 else outputs
         if self.name == "multi-label":
-            return _against_zero(outputs[:, example.focus[0][1]])
+            return two_classes(outputs[:, example.focus[0][1]])
         grid = outputs.reshape(len(outputs), example.length, -1)
         if self.name == "span":
             return _all_hold([log_odds(grid[:, :, end], position) for position, end in example.focus])
@@ -98,10 +98,6 @@ class Task:
             focus=((first, 0), (last, 1)),
             read_rows=(first, last),
         )
-
-
-def _against_zero(logit: Tensor) -> Tensor:
-    return torch.stack([torch.zeros_like(logit), logit], dim=-1)
 
 
 def _all_hold(parts: list[Tensor]) -> Tensor:

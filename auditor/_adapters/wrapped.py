@@ -120,7 +120,7 @@ def _encoder(net: nn.Module, tokenizer: Any, vocab: Vocab | None) -> Encoder:
         )
     if not isinstance(vocab, Mapping):
         lookup = vocab if callable(vocab) else vocab.__getitem__
-        return WordEncoder(located(tokenizer), _checked(lookup), _id_of_strangers(lookup))
+        return WordEncoder(located(tokenizer), _checked(lookup), _only(_id_of_strangers(lookup)))
     words = dict(vocab)
     # A defaultdict is asked through a copy, so that the user's own does not grow.
     unknown = next((words[word] for word in _UNKNOWN_WORDS if word in words), None)
@@ -129,10 +129,14 @@ def _encoder(net: nn.Module, tokenizer: Any, vocab: Vocab | None) -> Encoder:
     return WordEncoder(
         located(tokenizer),
         _checked(words.__getitem__ if unknown is None else lambda word: words.get(word, unknown)),
-        unknown,
+        _only(unknown),
         next((words[word] for word in _PAD_WORDS if word in words), None),
         sha256=hashlib.sha256(ascii(sorted(words.items(), key=str)).encode()).hexdigest(),
     )
+
+
+def _only(unknown: int | None) -> range:
+    return range(0) if unknown is None else range(int(unknown), int(unknown) + 1)
 
 
 def _id_of_strangers(lookup: Callable[[str], int]) -> int | None:

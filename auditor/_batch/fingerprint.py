@@ -32,6 +32,7 @@ class Fingerprinter:
             "auditor version": __version__,
             "model": self._model(checkpoint),
             "data": _hashed([work.data, work.data_hashes["sha256"]]),
+            **({"variables": names} if (names := work.data_hashes.get("variables_sha256")) else {}),
             "attributions": work.data_hashes["attributions_sha256"],
             "baseline": settings.baseline and self.file(Path(settings.baseline, MANIFEST).expanduser()),
             "loader": self._loader(),

@@ -26,9 +26,10 @@ def checked_work(data: str, out: Path, settings: Settings, policy: Policy) -> Wo
     with text_withheld() if settings.no_text else nullcontext(), data_name(data, piped) as name:
         inputs = read_inputs(name, settings, policy)
     dataset = inputs.dataset
-    if not inputs.first_page.records:
+    if not inputs.first_page.records and not dataset.variables:
         raise AuditError(f"{dataset.name} has no text. If the wrong column was read, name another with --text-field.")
     hashes = {"sha256": dataset.sha256, "attributions_sha256": inputs.heatmaps.sha256 if inputs.heatmaps else None}
+    hashes["variables_sha256"] = dataset.variables_sha256
     return Work(uuid.uuid4().hex, str(Path.cwd()), str(out.resolve()), name, piped, hashes, settings, policy)
 
 

@@ -1,5 +1,7 @@
-"""Checks. Each takes a group of examples with their scores, and records measurements."""
+"""Checks. Those listed here take examples with their scores; the rest take the data as a whole (estimates.py)."""
 
-from auditor._checks import adversarial, agreement, completeness, erasure, permutation, plausibility
+from auditor._checks import adversarial, agreement, completeness, erasure, permutation, plausibility, position
 
-CHECKS = (erasure.CHECK, permutation.CHECK, agreement.CHECK, adversarial.CHECK, plausibility.CHECK, completeness.CHECK)
+CHECKS = tuple(
+    module.CHECK for module in (erasure, permutation, agreement, adversarial, position, plausibility, completeness)
+)

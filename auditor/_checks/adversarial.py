@@ -2,35 +2,43 @@
 
 from collections.abc import Sequence
 
+from auditor._checks import gate_adversary
 from auditor._checks.adversary import STEPS, Adversary
 from auditor._checks.check import Check, Explained, Findings
 from auditor._model import Example, Traits
 from auditor._probe import Probe
 
-TRANSFORMER_EXAMPLES = 32
+DEAR_EXAMPLES = 32
 
 
 def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
     for item in group:
-        if not item.scores["attention"].sum() > 0:
-            findings.measure(item.example, "adversarial", "attention", {"jsd": None}, "no attention is on a word")
+        example, attended = item.example, item.example.as_attended
+        if not probe.attention(example)[-1].read[:, attended.content].sum() > 0:
+            findings.measure(example, "adversarial", "attention", {"jsd": None}, "no attention is on a word")
             continue
-        best, exact = Adversary(probe, item.example).find()
-        values = {"jsd": best.jsd, "tvd": best.tvd, "searched": not exact}
-        findings.measure(item.example, "adversarial", "attention", values)
-        findings.heatmap(item.example, "adversarial", best.heatmap)
-        findings.curve(item.example, "adversarial", "attention", "prediction", [best.jsd], [best.output])
+        if probe.traits.sites[-1].gates:
+            best, exact = gate_adversary.search_gates(probe, example), False
+            heatmap = best.heatmap
+        else:
+            adversary = Adversary(probe, attended)
+            best, exact = adversary.find()
+            heatmap = best.heatmap
+            if probe.traits.series:
+                heatmap = probe.contributions(example, adversary.edit_to(best.weights[None])).mean(0)
+        findings.measure(example, "adversarial", "attention", {"jsd": best.jsd, "tvd": best.tvd, "searched": not exact})
+        findings.heatmap(example, "adversarial", heatmap)
+        findings.curve(example, "adversarial", "attention", "prediction", [best.jsd], [best.output])
 
 
 def _cost(traits: Traits, example: Example, methods: Sequence[str]) -> float:
-    rows = 40 if traits.sites[-1].pooled else 4 * STEPS
+    site = traits.sites[-1]
+    rows = 8 * gate_adversary.STEPS if site.gates else 40 if site.pooled else 4 * STEPS
     return example.length + rows * (1 if traits.resumes else example.length)
 
 
-CHECK = Check(
-    "adversarial",
-    _measure,
-    _cost,
-    unmet=lambda traits: traits.no_editing,
-    most_examples=lambda traits: TRANSFORMER_EXAMPLES if traits.layers else None,
-)
+def _most_examples(traits: Traits) -> int | None:
+    return DEAR_EXAMPLES if traits.layers or traits.samples or any(site.gates for site in traits.sites) else None
+
+
+CHECK = Check("adversarial", _measure, _cost, unmet=lambda traits: traits.no_editing, most_examples=_most_examples)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from auditor._model import Example
 from auditor._outputs import is_score, log_odds, tvd
-from auditor._probe import Probe
+from auditor._probe import Probe, RowEdit
 
 MAX_TVD = 0.01
 STEPS = 25
@@ -29,6 +29,7 @@ class Candidate:
     tvd: float
     heatmap: np.ndarray  # per unit, with the real heatmap's total
     output: float  # the target's probability under it, or the score
+    weights: Tensor  # [heads, words]
 
 
 def jsd(one: Tensor, other: Tensor) -> Tensor:
@@ -50,7 +51,7 @@ class Adversary:
         self.head_mass = weights.sum(-1, keepdim=True)
         self.real = (weights + 1e-30) / (weights + 1e-30).sum(-1, keepdim=True)
         self.shown = self._heatmap(self.real[None])[0]
-        self.best = self._candidate(0.0, self.shown, self.reference)
+        self.best = self._candidate(0.0, self.real, self.reference)
 
     def find(self) -> tuple[Candidate, bool]:
         """The best candidate, and whether it is known to be the optimum."""
@@ -66,7 +67,7 @@ class Adversary:
         self._search(torch.cat([vertices[:3], corners[:1]]) if self.pooled else vertices[:1])
         return self.best, False
 
-    def _logits(self, candidates: Tensor) -> Tensor:
+    def edit_to(self, candidates: Tensor) -> RowEdit:
         def edit(rows: slice, _: int, weights: Tensor) -> Tensor:
             content = self.content.to(weights.device)
             queries = range(weights.shape[2]) if self.pooled else sorted(set(self.example.read_rows))
@@ -77,24 +78,26 @@ class Adversary:
             )
             return weights.index_copy(2, read, real.index_copy(3, content, words))
 
-        return self.probe.with_attention(self.example, len(candidates), [self.site], edit)
+        return edit
+
+    def _logits(self, candidates: Tensor) -> Tensor:
+        return self.probe.with_attention(self.example, len(candidates), [self.site], self.edit_to(candidates))
 
     def _heatmap(self, candidates: Tensor) -> Tensor:
         per_token = (candidates * self.head_mass).sum(1) / self.head_mass.sum()
         return per_token.new_zeros(len(candidates), len(self.example.units)).index_add(1, self.units, per_token)
 
-    def _candidate(self, distance: float, heatmap: Tensor, logits: Tensor) -> Candidate:
+    def _candidate(self, distance: float, weights: Tensor, logits: Tensor) -> Candidate:
         target = log_odds(logits, self.example.target)
         output = target * self.probe.score_spread if is_score(logits) else target.sigmoid()
-        scaled = (heatmap * self.head_mass.mean()).numpy()
-        return Candidate(distance, float(tvd(logits, self.reference)), scaled, float(output))
+        scaled = (self._heatmap(weights[None])[0] * self.head_mass.mean()).numpy()
+        return Candidate(distance, float(tvd(logits, self.reference)), scaled, float(output), weights)
 
     def _keep_best(self, candidates: Tensor, logits: Tensor) -> None:
-        heatmaps = self._heatmap(candidates)
-        distances = torch.where(tvd(logits, self.reference) <= MAX_TVD, jsd(heatmaps, self.shown), -1)
+        distances = torch.where(tvd(logits, self.reference) <= MAX_TVD, jsd(self._heatmap(candidates), self.shown), -1)
         top = int(distances.argmax())
         if distances[top] > self.best.jsd:
-            self.best = self._candidate(float(distances[top]), heatmaps[top], logits[top])
+            self.best = self._candidate(float(distances[top]), candidates[top], logits[top])
 
     def _try(self, candidates: Tensor) -> tuple[np.ndarray, np.ndarray]:
         logits = self._logits(candidates)

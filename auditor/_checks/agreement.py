@@ -44,7 +44,7 @@ def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], f
         # The probability's gradient is this one times a constant, so it ranks alike and cannot saturate.
         slopes = None if no_gradients else np.abs(gradient(probe, example, fixed_attention=True).times_input)
         for method in methods:
-            scores = item.scores[method]
+            scores = np.abs(item.scores[method])  # a series' contributions have signs
             values = _compare(probe, example, "loo", np.bincount(groups, scores), effect.tvd)
             if slopes is None:
                 findings.measure(example, "agreement", method, {"tau_gradient": None}, str(no_gradients))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,14 @@ class Findings:
                 | {"value": float(value) if defined else None, "reason": None if defined else undefined}
             )
 
-    def heatmap(self, example: Example, method: str, scores: np.ndarray) -> None:
+    def heatmap(self, example: Example, method: str, scores: np.ndarray, spreads: np.ndarray | None = None) -> None:
+        spreads = np.full(len(scores), np.nan) if spreads is None else spreads
         self.attributions += [
             {"row": example.record.row, "method": method, "unit": number, **vars(unit)}
-            | {"score": score if np.isfinite(score) else None}
-            for number, (unit, score) in enumerate(zip(example.units, scores.tolist(), strict=True))
+            | {"score": score if isfinite(score) else None, "spread": spread if isfinite(spread) else None}
+            for number, (unit, score, spread) in enumerate(
+                zip(example.units, scores.tolist(), spreads.tolist(), strict=True)
+            )
         ]
 
     def curve(

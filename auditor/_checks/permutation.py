@@ -10,7 +10,7 @@ from auditor._checks.check import Check, Explained, Findings
 from auditor._checks.erasure import NO_REACTION, erase, ranking, top_sizes
 from auditor._methods import method_named
 from auditor._methods.attention import head_read_by
-from auditor._model import Example, Traits
+from auditor._model import Edit, Example, Traits
 from auditor._outputs import Effect
 from auditor._probe import Probe
 
@@ -53,6 +53,9 @@ def withdrawn(probe: Probe, example: Example, scores: np.ndarray, sites: Sequenc
     """For each size of erasure, the effect of handing the top words' weights to all other positions, in proportion."""
     order = ranking(probe, example, scores)
     stays = torch.from_numpy(np.stack([~np.isin(example.unit_of, order[:k]) for k in top_sizes(len(order))]))
+    if probe.traits.series:  # a cell's weight is its own, and no other takes it over
+        without = Edit(contributions=lambda terms: terms * stays[:, None].to(terms.device))
+        return probe.effect(example, probe.run(example, len(stays), without))
 
     def edit(rows: slice, site: int, weights: Tensor) -> Tensor:
         left = weights * stays[rows, None, None].to(weights.device)
@@ -72,7 +75,7 @@ def _in_head(head: int | None, edited: Tensor, weights: Tensor) -> Tensor:
 def _priorities(example: Example, count: int, rng: np.random.Generator) -> np.ndarray:
     """Never the text's own order, which on a very short text would often be drawn and shuffles nothing."""
     priorities = rng.random((count, example.length))
-    while (unmoved := (np.diff(priorities[:, example.content]) > 0).all(1)).any():
+    while len(example.content) > 1 and (unmoved := (np.diff(priorities[:, example.content]) > 0).all(1)).any():
         priorities[unmoved] = rng.random((unmoved.sum(), example.length))
     return priorities
 
@@ -81,12 +84,13 @@ def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], f
     for item, by_method in zip(group, erase(probe, group, methods), strict=True):
         for method, erasures in by_method.items():
             sites, head = method_named(method).sites(probe.traits), head_read_by(method)
-            effect = shuffled(probe, item.example, sites, head)
+            effect = shuffled(probe, item.example.as_attended, sites, head)
             # Where other words stand in for the hidden ones, hiding does nothing, and any trifle would exceed it.
             enough = max(erasures.hiding_shift / 2, erasures.negligible_shift)
             moved = np.median(np.abs(effect.shift[:-1])) > enough
-            if probe.traits.layers and erasures.reacts and not moved:
+            if (probe.traits.layers or probe.traits.series) and erasures.reacts and not moved:
                 # A word can act by drawing weight away from the special tokens, which no shuffle gives back.
+                # A cell can act through weights that are alike at every step, which no shuffle changes.
                 moved = np.abs(withdrawn(probe, item.example, item.scores[method], sites, head).shift).mean() > enough
             values = {
                 "moved": moved if erasures.reacts else None,

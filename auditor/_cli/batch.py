@@ -34,7 +34,7 @@ def batch(
         ),
     ],
     data: Annotated[
-        str, typer.Option("--data", metavar="DATA", help="Texts like those the models serve; - reads standard input.")
+        str, typer.Option("--data", metavar="DATA", help="Inputs like those the models serve; - reads standard input.")
     ],
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the reports and their summary.")] = "audit",
     jobs: Annotated[

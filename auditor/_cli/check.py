@@ -15,7 +15,7 @@ from auditor._settings import Settings
 def check(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A checkpoint, a Hugging Face folder or a hub name.")],
     data: Annotated[
-        str, typer.Argument(metavar="DATA", help="Texts like those the model serves; labels are optional.")
+        str, typer.Argument(metavar="DATA", help="Inputs like those the model serves; labels are optional.")
     ],
     out: options.Out = "audit",
     require: options.Require = None,
@@ -35,6 +35,7 @@ def check(
     max_length: options.MaxLength = None,
     hide: options.Hide = None,
     heads: options.Heads = False,
+    samples: options.Samples = None,
     no_text: options.NoText = False,
     time_limit: options.TimeLimit = None,
     batch_tokens: options.BatchTokens = None,

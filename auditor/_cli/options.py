@@ -33,7 +33,8 @@ Checks = Annotated[
     str | None,
     typer.Option(
         metavar="A,B",
-        help="Run only these and the gating ones: erasure, permutation, agreement, adversarial.",
+        help="Run only these and the gating ones: erasure, permutation, agreement, adversarial, position, "
+        "plausibility, ranking, calibration, abstention, stability.",
     ),
 ]
 Examples = Annotated[
@@ -48,6 +49,13 @@ Baseline = Annotated[
 ]
 NoText = Annotated[bool, typer.Option("--no-text", help="Keep the data's text out of every output.")]
 Heads = Annotated[bool, typer.Option("--heads", help="Also audit every head of a transformer.")]
+Samples = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="Monte Carlo samples; turns dropout on in an ordinary model. Default: 30 for a stochastic one.",
+    ),
+]
 Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write the report as one HTML page.")]
 Markdown = Annotated[str | None, typer.Option(metavar="FILE", help="Also write Markdown, for a pull request.")]
 Junit = Annotated[str | None, typer.Option(metavar="FILE", help="Also write JUnit XML, for a CI server.")]

@@ -21,59 +21,94 @@ _EPOCH_FILE = re.compile(r"epoch-(\d+)\.pt")
 
 
 def train(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="Labelled texts, or pairs of texts, to train on.")],
-    arch: Annotated[str, typer.Option(metavar="NAME", help="bilstm, cnn or average.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="Labelled texts, pairs of texts or time series.")],
+    arch: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="Text classifiers: bilstm, cnn, average. Answer rankers: gru, oarnn, iarnn-word, iarnn-context, "
+            "iarnn-gate. Time series: retain, retain-stochastic, ua-independent, ua, ua-plus.",
+        ),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The checkpoint to write.")],
     dev: Annotated[
         str | None, typer.Option(metavar="DATA", help="Chooses the best epoch. Default: a tenth of DATA.")
     ] = None,
-    attention: Annotated[str, typer.Option(metavar="NAME", help="additive, dot or uniform.")] = "additive",
+    attention: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a text classifier: additive (the default), dot or uniform.")
+    ] = None,
+    similarity: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a ranker: cosine (the default) or gesd.")
+    ] = None,
+    occam: Annotated[
+        bool, typer.Option("--occam", help="For iarnn-word and iarnn-context: penalise the total attention.")
+    ] = False,
+    one_direction: Annotated[
+        bool, typer.Option("--one-direction", help="For a ranker: read from left to right only.")
+    ] = False,
+    no_mc_dropout: Annotated[
+        bool, typer.Option("--no-mc-dropout", help="For a stochastic time series model: predict with dropout off.")
+    ] = False,
     embeddings: Annotated[
         str | None,
         typer.Option(metavar="SOURCE", help="Start from a GloVe or fastText text file, or a Hugging Face model."),
     ] = None,
-    epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over the data.")] = 5,
+    epochs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Passes over the data. Default: the architecture's own.")
+    ] = None,
     keep_epochs: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save each epoch, as epoch-1.pt, epoch-2.pt, ...")
     ] = None,
     embedding_size: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Numbers per word. Default: 300, or fewer if --embeddings has fewer."),
+        typer.Option(metavar="N", min=1, help="Numbers per word or step. Default: the architecture's own."),
     ] = None,
     hidden_size: Annotated[
-        int, typer.Option(metavar="N", min=4, help="The encoder's width; each way in a BiLSTM.")
-    ] = 128,
-    max_length: Annotated[int, typer.Option(metavar="N", min=2, help="Cut texts to N words.")] = 1024,
+        int | None,
+        typer.Option(metavar="N", min=4, help="The encoder's width, each way. Default: the architecture's own."),
+    ] = None,
+    max_length: Annotated[int, typer.Option(metavar="N", min=2, help="Cut inputs to N words or steps.")] = 1024,
     text_field: options.TextField = None,
     pair_field: options.PairField = None,
     label_field: options.LabelField = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
 ) -> None:
-    """Train a small attention classifier to audit."""
+    """Train a small attention model to audit."""
     if output.is_dir() or output.resolve() in {Path(name).resolve() for name in (data, dev, embeddings) if name}:
         raise AuditError(f"{output} is a folder or the data itself. Give -o a file name, such as model.pt.")
     _check_folder(output.parent, "-o")
-    if keep_epochs:
-        _check_series(keep_epochs, epochs, output)
 
     from auditor._data import Fields
     from auditor._progress import on_stderr
-    from auditor._training import pooled
+    from auditor._training import families
+
+    choices: dict[str, object] = {
+        "attention": attention,
+        "similarity": similarity,
+        "embeddings": embeddings,
+        "pair_field": pair_field,
+    }
+    choices |= {"occam": occam or None, "one_direction": one_direction or None, "no_mc_dropout": no_mc_dropout or None}
+    sizes = {"embedding_size": embedding_size, "hidden_size": hidden_size, "epochs": epochs, "max_length": max_length}
+    recipe = families.recipe_for(arch, choices | sizes | {"seed": seed, "device": device})
+    if keep_epochs:
+        _check_series(keep_epochs, recipe.epochs, output)
 
     def keep(epoch: int, checkpoint: "Checkpoint") -> None:
         if keep_epochs:
             checkpoint.save(keep_epochs / f"epoch-{epoch}.pt")
 
-    recipe = pooled.Recipe(arch, attention, embedding_size, hidden_size, epochs, max_length, seed=seed, device=device)
     vectors = None if embeddings is None else vector_source(embeddings)
     with on_stderr() as progress:
         fields = Fields(text_field, pair_field, label_field)
-        checkpoint = pooled.train(data, dev, fields, recipe, progress, vectors, keep)
+        checkpoint = families.train(data, dev, fields, recipe, progress, vectors, keep)
     checkpoint.save(output)
-    facts = checkpoint.training
+    result, *remarks = families.in_words(checkpoint)
     with printing():
-        print(inert(f"Saved {output}: {arch}, epoch {facts['best_epoch']}, dev accuracy {facts['dev_accuracy']:.3f}."))
+        print(inert(f"Saved {output}: {arch}, epoch {checkpoint.training['best_epoch']}, dev {result}."))
+        for remark in remarks:
+            print(remark)
         if keep_epochs:
             print(inert(f"Every epoch is in {keep_epochs}. Compare them with `auditor batch`."))
 

@@ -2,12 +2,25 @@
 
 import ast
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from auditor._data.labels import NamedLabel
+from auditor._data.labels import NamedLabel, label_text
 
+SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_LIST = 100_000  # characters; Python's own parser needs far more memory than its input
+
+
+def encodable(text: str) -> str:
+    """Half of a surrogate pair cannot be hashed, tokenized or stored. Its stand-in keeps the offsets."""
+    return SURROGATE.sub("\ufffd", text)
+
+
+def identity_in(value: Any) -> str | None:
+    if isinstance(value, str):
+        return (value if value.isascii() else encodable(value)).strip() or None
+    return str(value) if type(value) is int else label_text(value)
 
 
 def text_in(value: Any) -> str | None:

@@ -17,9 +17,9 @@ Profiles = Callable[[], dict[str, Profile]]  # costs a pass over the file, so it
 
 def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
     profiles = cache(lambda: profiles_of(table.rows(), table.columns))
-    text, pair = _resolve(table, wanted.text, "text"), _resolve(table, wanted.pair, "pair")
+    text, pair = resolve(table, wanted.text, "text"), resolve(table, wanted.pair, "pair")
     unlabelled = wanted.label == NO_LABEL and NO_LABEL not in table.columns
-    label = None if unlabelled else _resolve(table, wanted.label, "label")
+    label = None if unlabelled else resolve(table, wanted.label, "label")
     given = [column for column in (text, pair, label) if column is not None]
     if len(set(given)) < len(given):
         raise AuditError(
@@ -30,6 +30,19 @@ def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
     if label is None and not unlabelled:
         label = _find_label(table, [c for c in table.columns if c not in (text, pair)], text, profiles, notes)
     return Fields(text, pair, label)
+
+
+def series_label(table: Table, wanted: Fields, columns: Sequence[str]) -> str | None:
+    """By name alone, since a variable's values can look just like classes."""
+    if wanted.label is not None:
+        unlabelled = wanted.label == NO_LABEL and NO_LABEL not in table.columns
+        return None if unlabelled else resolve(table, wanted.label, "label")
+    for spellings in (names.LABELS[0], names.OUTCOMES, names.LABELS[1]):
+        if len(candidates := named(columns, spellings)) > 1:
+            raise _several_labels(table, candidates, profiles_of(table.rows(), table.columns))
+        if candidates:
+            return candidates[0]
+    return None
 
 
 def named(columns: Sequence[str], spellings: Collection[str]) -> list[str]:
@@ -43,7 +56,7 @@ def named_pairs(columns: Sequence[str]) -> list[tuple[str, str]]:
     return [(a, b) for first, second in names.PAIRS for a in plain.get(first, ()) for b in plain.get(second, ())]
 
 
-def _resolve(table: Table, wanted: str | None, role: str) -> str | None:
+def resolve(table: Table, wanted: str | None, role: str) -> str | None:
     if wanted is None or wanted in table.columns:
         return wanted
     if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(table.columns):
@@ -127,7 +140,8 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list
         return candidates[0]
     raise AuditError(
         f"{table.name} has no usable text: no column holds sentences ({_listed(table.columns)}). "
-        "Name the text with --text-field; for a nested field, write outer.inner."
+        "Name the text with --text-field; for a nested field, write outer.inner. "
+        "Time series need a column 'series', or the columns 'id' and 'step'."
     )
 
 

@@ -1,24 +1,22 @@
 """A source of records that can be read more than once, and what was decided in reading it."""
 
-import re
+import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from auditor._data import names
-from auditor._data.cells import label_in, list_in, spans_in, text_in
+from auditor._data.cells import SURROGATE, encodable, identity_in, label_in, list_in, spans_in, text_in
 from auditor._data.columns import choose_fields, named, named_pairs, nested
 from auditor._data.formats import Data, open_table
-from auditor._data.labels import label_text
 from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
-from auditor._data.records import Fields, Record
+from auditor._data.long_form import read_long_form
+from auditor._data.records import Fields, Record, SeriesSource, Variables
+from auditor._data.series import read_nested
 from auditor._data.table import Row, Table, counted
 from auditor._errors import AuditError
 
 __all__ = ["Data", "Dataset", "Table", "open_dataset", "open_table"]
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,13 @@ class Dataset:
     fields: Fields  # the columns chosen
     records: Callable[[], Iterator[Record]]
     notes: list[str] = field(default_factory=list)  # for the report; whole after one pass over the records
+    variables: Variables | None = None  # if the records are time series
+
+    @property
+    def variables_sha256(self) -> str | None:
+        """Their names may come from a second file."""
+        names = self.variables and self.variables.names
+        return hashlib.sha256(ascii(names).encode()).hexdigest() if names else None
 
     def note(self, text: str) -> None:
         _note_once(self.notes, text)
@@ -39,9 +44,11 @@ def open_dataset(data: Data, wanted: Fields) -> Dataset:
     if not table.columns or next(table.rows(), None) is None:
         raise AuditError(f"There are no records in {table.name}. Check that it is the right data, and was saved whole.")
     notes = list(table.notes)
+    if series := read_nested(table, wanted, notes) or read_long_form(table, wanted, notes):
+        return _of_series(table, series, notes)
     fields = choose_fields(table, wanted, notes)
     rationales = _rationale_columns(table, fields, notes)
-    notes = [_encodable(note) for note in notes]
+    notes = [encodable(note) for note in notes]
 
     def records() -> Iterator[Record]:
         reader = _RecordReader(table, fields, rationales)
@@ -49,18 +56,21 @@ def open_dataset(data: Data, wanted: Fields) -> Dataset:
         for oddity, count in reader.oddities.items():
             _note_once(notes, f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
 
-    shown = Fields(*(column and _encodable(column) for column in (fields.text, fields.pair, fields.label)))
-    return Dataset(_encodable(table.name), table.sha256, table.format, shown, records, notes)
+    shown = Fields(*(column and encodable(column) for column in (fields.text, fields.pair, fields.label)))
+    return Dataset(encodable(table.name), table.sha256, table.format, shown, records, notes)
+
+
+def _of_series(table: Table, series: SeriesSource, notes: list[str]) -> Dataset:
+    fields = Fields(encodable(series.columns), None, series.label and encodable(series.label))
+    variables = series.variables
+    variables = replace(variables, names=variables.names and tuple(map(encodable, variables.names)))
+    name, notes = encodable(table.name), [encodable(note) for note in notes]
+    return Dataset(name, table.sha256, table.format, fields, series.records, notes, variables)
 
 
 def _note_once(notes: list[str], text: str) -> None:
-    if _encodable(text) not in notes:
-        notes.append(_encodable(text))
-
-
-def _encodable(text: str) -> str:
-    """Half of a surrogate pair cannot be hashed, tokenized or stored. Its stand-in keeps the offsets."""
-    return _SURROGATE.sub("\ufffd", text)
+    if encodable(text) not in notes:
+        notes.append(encodable(text))
 
 
 def _rationale_columns(table: Table, fields: Fields, notes: list[str]) -> list[tuple[int, str]]:
@@ -88,6 +98,8 @@ class _RecordReader:
     def __init__(self, table: Table, fields: Fields, rationales: list[tuple[int, str]]) -> None:
         self._table, self._fields, self._rationales = table, fields, rationales
         self._id = next((column for name in names.IDS for column in named(table.columns, [name])), None)
+        groups = (column for name in names.GROUPS for column in named(table.columns, [name]))
+        self._group = next(groups, None) if fields.pair is not None else None
         self._token_columns = named(table.columns, names.TOKENS)
         self.oddities: Counter[str] = Counter()
         self.first: dict[str, int] = {}
@@ -100,13 +112,15 @@ class _RecordReader:
             text = self._text(row, fields.text, number)
             pair = None if fields.pair is None else self._text(row, fields.pair, number)
             label = None if fields.label is None else label_in(row.get(fields.label), class_names)
-            identity = None if self._id is None else _identity(row.get(self._id))
+            identity = None if self._id is None else identity_in(row.get(self._id))
             rationale = self._rationale(row, (text, pair or ""), number) if self._rationales else ()
-            yield Record(number, text, pair, label, identity, rationale)
+            group = None if self._group is None else identity_in(row.get(self._group))
+            yield Record(number, text, pair, label, identity, rationale, group=group)
 
     def _rows(self) -> Iterator[Row]:
         table, fields = self._table, self._fields
-        used = {fields.text, fields.pair, fields.label, self._id, *(column for _, column in self._rationales)}
+        used = {fields.text, fields.pair, fields.label, self._id, self._group}
+        used |= {column for _, column in self._rationales}
         paths = {path: path.split(".", 1) for path in used if path is not None and path not in table.columns}
         used |= {outer for outer, _ in paths.values()}
         rows = table.rows_of([c for c in table.columns if c in used]) if table.rows_of else table.rows()
@@ -132,9 +146,9 @@ class _RecordReader:
             )
         if len(text) > MAX_RECORD_CHARACTERS:
             raise too_long(f"{self._table.name}, record {number}")
-        if not text.isascii() and _SURROGATE.search(text):
+        if not text.isascii() and SURROGATE.search(text):
             self._count("broken characters (lone surrogates) were replaced by U+FFFD", number)
-            return _encodable(text)
+            return encodable(text)
         return text
 
     def _rationale(self, row: Row, texts: tuple[str, str], number: int) -> tuple[tuple[int, int, int], ...]:
@@ -146,9 +160,3 @@ class _RecordReader:
                 return ()
             marked.update((segment, start, end) for start, end in spans)
         return tuple(sorted(marked))
-
-
-def _identity(value: Any) -> str | None:
-    if isinstance(value, str):
-        return (value if value.isascii() else _encodable(value)).strip() or None
-    return str(value) if type(value) is int else label_text(value)

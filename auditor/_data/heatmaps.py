@@ -2,16 +2,17 @@
 
 import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from auditor._data.cell_fit import CELL_SPANS, CellFit
 from auditor._data.cells import whole_number
 from auditor._data.columns import named
 from auditor._data.dataset import Dataset
 from auditor._data.formats import open_table
+from auditor._data.numbers import DECIMAL_COMMA, THOUSANDS
 from auditor._data.records import Record
 from auditor._data.source import split_part
 from auditor._data.span_fit import ScoredSpan, SpanFit
@@ -21,8 +22,6 @@ from auditor._seeds import digest
 
 _REQUIRED = ("row", "start", "end", "score")
 _SHOWN_AS = ("text", "word", "token")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
@@ -34,18 +33,20 @@ class Heatmaps:
     notes: tuple[str, ...] = ()
 
 
-def read_heatmaps(source: str | os.PathLike[str]) -> Heatmaps:
+def read_heatmaps(source: str | os.PathLike[str], of_series: bool = False) -> Heatmaps:
     table, method = _open(os.fspath(source))
     columns = _columns(table)
+    if of_series and "segment" not in columns:
+        raise AuditError(f"{table.name} has no column 'segment'. {CELL_SPANS}")
     by_row = defaultdict(list)
     empty = 0
     commas: set[bool] = set()  # for each score with a comma, whether that might separate thousands
     for number, entry in _entries(table, columns.get("method"), method):
         cells = {role: entry.get(column) for role, column in columns.items()}
-        if isinstance(score := cells["score"], str) and _DECIMAL_COMMA.fullmatch(score.strip()):
-            commas.add(bool(_THOUSANDS.fullmatch(score.strip())))
+        if isinstance(score := cells["score"], str) and DECIMAL_COMMA.fullmatch(score.strip()):
+            commas.add(bool(THOUSANDS.fullmatch(score.strip())))
             cells["score"] = score.replace(",", ".")
-        row, span = _parse(cells, f"{table.name}, entry {number}")
+        row, span = _parse(cells, f"{table.name}, entry {number}", of_series)
         if span.start == span.end:
             empty += 1
         else:
@@ -57,6 +58,8 @@ def read_heatmaps(source: str | os.PathLike[str]) -> Heatmaps:
     for row, spans in by_row.items():
         spans.sort(key=lambda span: span[:3])
         if len({span[:3] for span in spans}) < len(spans):
+            if of_series:
+                raise AuditError(f"{table.name} scores a cell of record {row} twice. Keep one heatmap for each record.")
             spans[:] = _without_repeats(spans, f"{table.name} scores the same characters of record {row}")
     signed = any(span.score < 0 for spans in by_row.values() for span in spans)
     notes = [f"{table.name}: {note}" if table.name not in note else note for note in table.notes]
@@ -104,7 +107,7 @@ def _entries(table: Table, column: str | None, method: str | None) -> Iterator[t
             yield number, row
 
 
-def _parse(cells: Mapping[str, Any], where: str) -> tuple[int, ScoredSpan]:
+def _parse(cells: Mapping[str, Any], where: str, of_series: bool) -> tuple[int, ScoredSpan]:
     def whole(role: str, least: int, also: str) -> int:
         number = whole_number(cells[role])
         if number is None or number < least:
@@ -115,7 +118,9 @@ def _parse(cells: Mapping[str, Any], where: str) -> tuple[int, ScoredSpan]:
     start = whole("start", 0, "Offsets count characters from 0.")
     end = whole("end", start, "A span is text[start:end].")
     segment = 0 if cells.get("segment") in (None, "") else whole_number(cells["segment"])
-    if segment not in (0, 1):
+    if of_series:
+        segment = whole("segment", 0, CELL_SPANS)
+    elif segment is None or segment not in (0, 1):
         raise AuditError(f"{where}: segment must be 0 for the text, or 1 for its pair. Fix that entry.")
     try:
         score = float(cells["score"])
@@ -144,7 +149,9 @@ def _without_repeats(spans: list[ScoredSpan], what: str) -> list[ScoredSpan]:
 
 def with_heatmaps(dataset: Dataset, heatmaps: Heatmaps) -> Dataset:
     """Only the records that have a heatmap. Refuses heatmaps that were not made for these texts."""
-    fit = SpanFit(heatmaps.name, heatmaps.by_row)
+    fit: SpanFit | CellFit = SpanFit(heatmaps.name, heatmaps.by_row)
+    if dataset.variables:
+        fit = CellFit(heatmaps.name, heatmaps.by_row, dataset.variables)
     chosen: dict[str, tuple[bytes, int]] = {}
     total = 0
     for record in dataset.records():

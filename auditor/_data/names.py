@@ -36,6 +36,22 @@ LABELS = (
 IDS = ("id", "uid", "guid", "idx", "pairid")
 NEVER_LABEL = _names("index group split fold source genre lang language date year user author url") | set(IDS)
 
+QUESTIONS = _names("question query")
+GROUPS = ("group", "questionid", "qid", "queryid")
+
+SERIES = _names("series timeseries")
+# In order of precedence.
+SERIES_IDS = (
+    *("id", "recordid", "record", "seriesid", "stayid", "icustayid", "stay", "hadmid", "admissionid", "episodeid"),
+    *("episode", "patientid", "patient", "subjectid", "subject", "caseid", "sampleid", "uniqueid", "uid", "pid"),
+)
+STEPS = (
+    *("step", "timestep", "hour", "hours", "time", "t", "timeidx", "timeindex", "timestamp", "datetime", "charttime"),
+    *("minute", "minutes", "day", "date", "visit"),
+)
+OUTCOMES = _names("outcome mortality death died inhospitaldeath")
+ROW_NUMBERS = _names("index unnamed0 indexlevel0")
+
 HEATMAP = _names("row start end score")
 KNOWN = frozenset().union(TEXT, LIKELY_TEXT, TOKENS, *LABELS, IDS, HEATMAP, *PAIRS, ["headline", "index"])
 

@@ -21,7 +21,7 @@ class Page:
     """The next distinct records in drawing order, and counts over the whole file."""
 
     records: list[Record]
-    blank: list[Record]  # the first of the records with no text
+    blank: list[Record]  # the first of the records with no text, or with nothing observed
     total: int
     total_blank: int
     last: bool
@@ -56,7 +56,9 @@ class _Copies:
             return self.record
         top = Counter({text: count for text, (count, _) in self.votes.items()}).most_common(2)
         agreed = len(self.votes) == 1 or (1 < len(self.votes) <= _MOST_VOTES and top[0][1] > top[1][1])
-        return replace(self.record, label=self.votes[top[0][0]][1] if agreed else None, copies=self.count)
+        votes = tuple((label, count) for _, (count, label) in sorted(self.votes.items()))
+        label = self.votes[top[0][0]][1] if agreed else None
+        return replace(self.record, label=label, copies=self.count, votes=votes if len(votes) <= _MOST_VOTES else ())
 
 
 def _precedence(record: Record) -> tuple[object, ...]:
@@ -67,6 +69,7 @@ def _size(record: Record) -> int:
     """In characters, or what weighs as much."""
     label = record.label
     extras = len(label) if isinstance(label, str) else 8 * len(str(label)) if isinstance(label, list | dict) else 0
+    extras += 0 if record.series is None else record.series.size
     return len(record.text) + len(record.pair or "") + len(record.id or "") + extras + 32 * len(record.rationale)
 
 
@@ -88,13 +91,13 @@ def _page_after(dataset: Dataset, seed: int, after: bytes, size: int, characters
     total = total_blank = blank_size = held = 0
     for record in dataset.records():
         total += 1
-        if not record.text or record.text.isspace():
+        if record.is_blank:
             total_blank += 1
             if len(blank) < size and blank_size < characters // 4:
                 blank.append(record)
                 blank_size += _size(record)
             continue
-        place = digest(seed, key_of(record.text, record.pair))
+        place = digest(seed, key_of(record.text, record.pair) if record.series is None else record.key)
         if not after < place < before:
             continue
         if copies := kept.get(place):

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from auditor import _catalog
-from auditor._adapters.encoders import DEFAULT_LIMIT
+from auditor._adapters.encoders import cut_at
 from auditor._adapters.instrument import instrumented
-from auditor._adapters.loading import DataShape, load_subject
-from auditor._adapters.subject import Subject
+from auditor._adapters.loading import load_subject
+from auditor._adapters.subject import DataShape, Subject
 from auditor._adapters.tasks import is_tag_set
 from auditor._data import Record
 from auditor._devices import choose_device
 from auditor._errors import AuditError, unknown_name
 from auditor._explain.head_weights import read_heads
-from auditor._methods import METHODS, integrated_gradients, loo, method_named, shap
+from auditor._methods import METHODS, grouping_notes, integrated_gradients, method_named
 from auditor._model import Example, Traits
 from auditor._outputs import is_score, log_odds
 from auditor._probe import Probe
@@ -37,8 +37,8 @@ def explain_input(
         raise AuditError("The method custom is a file of heatmaps, which only `auditor check` reads. Leave it out.")
     record = Record(1, _usable(text, "TEXT"), None if pair is None else _usable(pair, "The second TEXT"))
     device = choose_device(settings.device)
-    subject = _load(source, settings, record)
-    limit = min(filter(None, (settings.max_length, subject.encoder.limit)), default=DEFAULT_LIMIT)
+    subject = load_subject(source, settings, DataShape(pairs=pair is not None, question_first=True, typed=True))
+    limit = cut_at(subject.encoder, settings.max_length)
     encoded = subject.encoder.encode(record, limit)
     if not encoded.units or not all(len(values) for values in encoded.feed.values()):
         raise AuditError("The model's tokenizer finds no word in the text. Give one that has words.")
@@ -78,18 +78,6 @@ def _usable(text: str, name: str) -> str:
     if not text.strip():
         raise AuditError(f"{name} is empty. Give the words to explain, in quotes.")
     return re.sub("[\ud800-\udfff]", "\ufffd", text)  # a shell's bytes that were not UTF-8
-
-
-def _load(source: Any, settings: Settings, record: Record) -> Subject:
-    try:
-        return load_subject(source, settings, DataShape(pairs=record.pair is not None, question_first=True))
-    except AuditError as error:
-        # Loading words these two remedies for a data file.
-        if "--pair-field" in str(error):
-            raise AuditError("The model reads two texts. Give both, each in its own quotes.") from error
-        if "--text-field" in str(error):
-            raise AuditError("The model reads one text, and two were given. Put the whole text in quotes.") from error
-        raise
 
 
 def _variety(subject: Subject, example: Example, limit: int) -> list[Example]:
@@ -145,11 +133,7 @@ def _warnings(example: Example, limit: int) -> list[str]:
 
 def _notes(probe: Probe, example: Example, heatmaps: list[Heatmap]) -> list[str]:
     shown = [heatmap.method for heatmap in heatmaps]
-    notes = [
-        f"{method} scored {most} groups of neighbouring words."
-        for method, most in (("loo", loo.most_groups(probe.traits)), ("shap", shap.MAX_PLAYERS))
-        if method in shown and len(example.units) > most
-    ]
+    notes = grouping_notes([example], shown, probe.traits)
     if "integrated-gradients" in shown:
         error = integrated_gradients.integral(probe, example).error
         if error > integrated_gradients.TOLERANCE:

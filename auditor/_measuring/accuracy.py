@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from auditor._checks.estimates import Estimates
 from auditor._data.labels import label_text, match_labels
 from auditor._model import Example, Traits
 
 _FEWEST_TO_WARN = 20
 _NEAR_CHANCE = 0.2  # of the way from chance to perfect
 _FAR_BETTER = 0.25
+_LOPSIDED = 0.7
+_TELLS_APART = 0.6
 
 
 @dataclass
@@ -26,7 +29,9 @@ class Accuracy:
         return self.names.get(text or "", text)
 
 
-def measure_accuracy(examples: Sequence[Example], all_labels: Sequence[object], traits: Traits) -> Accuracy:
+def measure_accuracy(
+    examples: Sequence[Example], all_labels: Sequence[object], traits: Traits, least_auroc: float
+) -> Accuracy:
     if not any(label_text(label) for label in all_labels):
         blind = ["Without labels, an untrained scorer cannot be told from a trained one."]
         return Accuracy(notes=blind if traits.task == "score" else [])
@@ -43,11 +48,23 @@ def measure_accuracy(examples: Sequence[Example], all_labels: Sequence[object], 
     if result.labelled:
         result.value = float(np.trace(confusion) / result.labelled)
     if result.labelled >= _FEWEST_TO_WARN:
-        result.warnings += _doubts(confusion / result.labelled, traits.labels)
+        result.warnings += _doubts(confusion / result.labelled, traits.labels, least_auroc)
     return result
 
 
-def _doubts(shares: np.ndarray, labels: Sequence[str]) -> list[str]:
+def ranking_doubts(estimates: Estimates) -> list[str]:
+    for row in estimates.rows:
+        if row["measure"] == "map" and row["n"] >= _FEWEST_TO_WARN:
+            chance = estimates.facts["chance_map"]
+            if row["value"] < chance + _NEAR_CHANCE * (1 - chance):
+                return [
+                    f"MAP is {row['value']:.2f}, near chance ({chance:.2f}). "
+                    "Check that the model is trained, and that questions and answers are not swapped."
+                ]
+    return []
+
+
+def _doubts(shares: np.ndarray, labels: Sequence[str], least_auroc: float) -> list[str]:
     from scipy.optimize import linear_sum_assignment  # slow to import
 
     accuracy = np.trace(shares)
@@ -59,7 +76,8 @@ def _doubts(shares: np.ndarray, labels: Sequence[str]) -> list[str]:
     if reordered >= max(accuracy + _FAR_BETTER, enough):
         order = f" (--labels {','.join(labels[number] for number in classes)})" if len(labels) <= 6 else ""
         return [f"Accuracy is {accuracy:.0%}, but {reordered:.0%} under another order of the labels{order}."]
-    if accuracy < enough:
+    # A good detector of something rare may seldom put it above even odds.
+    if accuracy < enough and not (chance > _LOPSIDED and least_auroc > _TELLS_APART):
         return [
             f"Accuracy is {accuracy:.0%}, near chance ({chance:.0%}). "
             "Check that the model is trained and that the tokenizer and data are its own."

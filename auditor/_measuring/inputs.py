@@ -25,7 +25,7 @@ class Inputs:
 def read_inputs(data: Data, settings: Settings, policy: Policy) -> Inputs:
     baseline = load_baseline(settings.baseline, policy) if settings.baseline else None
     dataset = open_dataset(data, Fields(settings.text_field, settings.pair_field, settings.label_field))
-    heatmaps = read_heatmaps(settings.attributions) if settings.attributions else None
+    heatmaps = read_heatmaps(settings.attributions, bool(dataset.variables)) if settings.attributions else None
     later_pages = pages(with_heatmaps(dataset, heatmaps) if heatmaps else dataset, settings.seed)
     first_page = next(later_pages)
     if baseline:

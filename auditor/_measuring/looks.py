@@ -55,7 +55,8 @@ def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Ou
 def _for_scores(plan: Plan, probe: Probe, examples: list[Example]) -> Plan:
     values = [float(probe.reference(example)) for example in examples]
     probe.score_spread = scores.spread(values)
-    if scores.looks_untrained(values, [example.record.label for example in examples]):
+    # Right and wrong are not on a score's scale, so a ranker's spread says nothing. Its MAP does.
+    if not plan.ranks_well and scores.looks_untrained(values, [example.record.label for example in examples]):
         return replace(plan, design=replace(plan.design, cannot_pass=scores.UNTRAINED))
     return plan
 

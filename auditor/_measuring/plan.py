@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from auditor import _catalog
 from auditor._checks import CHECKS
 from auditor._data.heatmaps import Heatmaps
-from auditor._judge import NO_BASELINE, Design, Row, by_gain, overall_verdict, verdict_if_required
+from auditor._judge import NO_BASELINE, UNSTABLE, Design, Row, by_gain, overall_verdict, verdict_if_required
 from auditor._measuring.sample import Sample
 from auditor._measuring.scores import UNTRAINED
 from auditor._methods import method_named
@@ -37,6 +37,7 @@ class Plan:
     auto: bool
     fewest: int = 0  # examples, before `auto` may stop
     baseline: Baseline | None = None
+    ranks_well: bool = False  # the scorer is known to put right answers first
 
     def work_after(self, examples: int) -> Work:
         return self.gating if self.auto and examples >= SIDE_SAMPLE else self.everything
@@ -57,7 +58,7 @@ def make_plan(
         check_same_reading(baseline, settings, traits.task, traits.hide, sample.limit, cuts)
         shared = max(1, len(examples))
     fewest = max(policy.min_examples, shared)
-    methods = _methods(settings, policy, heatmaps)
+    methods = _methods(settings, policy, heatmaps, traits)
     skipped: dict[str, dict[str, str]] = defaultdict(dict)
     runs: dict[str, list[str]] = defaultdict(list)
     for check in CHECKS:
@@ -97,12 +98,12 @@ def make_plan(
     return Plan(design, Work(runnable, dict(runs)), required_work, settings.examples == "auto", fewest, baseline)
 
 
-def _methods(settings: Settings, policy: Policy, heatmaps: Heatmaps | None) -> list[Method]:
+def _methods(settings: Settings, policy: Policy, heatmaps: Heatmaps | None, traits: Traits) -> list[Method]:
     asked = settings.methods or [method.name for method in _catalog.METHODS if not method.opt_in]
     names = dict.fromkeys([*asked, *policy.require, *(["custom"] if heatmaps else []), _catalog.CONTROL])
     order = [method.name for method in _catalog.METHODS]
     return [
-        custom_method(heatmaps) if name == "custom" else method_named(name)
+        custom_method(heatmaps) if name == "custom" else method_named(name, traits.series)
         for name in sorted(names, key=lambda name: order.index(name.partition(":")[0]))
     ]
 
@@ -123,15 +124,16 @@ def _looks(settings: Settings, available: int, fewest: int, baseline: Baseline |
 
 
 def _may_settle(row: Row) -> bool:
-    return row["verdict"] == "inconclusive" and row["reason"] != UNTRAINED
+    return row["verdict"] == "inconclusive" and row["reason"] not in (UNTRAINED, UNSTABLE)
 
 
 def is_settled(summary: list[Row], policy: Policy, examples: int) -> bool:
     """Whether another look could still change what the user is told to do."""
-    verdict = overall_verdict(summary)
-    if verdict == "pass":
+    growing = [row for row in summary if row["required"] and row["check"] not in _catalog.WHOLE_DATA_CHECKS]
+    verdict = overall_verdict(growing)
+    if verdict == "pass" or not growing:
         return True
-    if verdict == "inconclusive" and any(row["required"] and _may_settle(row) for row in summary):
+    if verdict == "inconclusive" and any(map(_may_settle, growing)):
         return False
     # What was required fails or cannot run, so the user needs to know what to use instead.
     others = [method for method in by_gain(summary) if method not in policy.require]

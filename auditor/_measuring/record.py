@@ -8,21 +8,24 @@ from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
+import pyarrow as pa
+
 from auditor._adapters.subject import Subject
 from auditor._data import Record
-from auditor._judge import Design, overall_verdict
-from auditor._measuring.accuracy import Accuracy, measure_accuracy
+from auditor._judge import overall_verdict
+from auditor._measuring.accuracy import Accuracy, measure_accuracy, ranking_doubts
 from auditor._measuring.heads import HeadsAudit
 from auditor._measuring.inputs import Inputs
 from auditor._measuring.looks import Outcome
 from auditor._measuring.runner import Runner
 from auditor._measuring.sample import Sample
-from auditor._methods import loo, shap
+from auditor._measuring.survey import Survey
+from auditor._methods import grouping_notes
 from auditor._model import Example
 from auditor._outputs import is_score, log_odds
 from auditor._probe import Probe
 from auditor._regression import Baseline, inputs_fingerprint
-from auditor._report import Report, table
+from auditor._report import PREDICTIONS, Report, table
 from auditor._version import __version__
 
 _MANY_UNKNOWN = 0.3
@@ -33,6 +36,7 @@ def make_report(
     subject: Subject,
     sample: Sample,
     runner: Runner,
+    survey: Survey,
     outcome: Outcome,
     heads: HeadsAudit | None,
     device: str,
@@ -42,7 +46,9 @@ def make_report(
     probe, provenance = runner.probe, subject.provenance
     design, summary = outcome.design, outcome.summary
     labels = [example.record.label for example in (*sample.drawn, *sample.waiting)]
-    accuracy = measure_accuracy(sample.drawn, labels, probe.traits)
+    accuracy = measure_accuracy(sample.drawn, labels, probe.traits, survey.lower_limit("auroc"))
+    if "questions" in survey.estimates.facts:
+        accuracy = Accuracy(warnings=ranking_doubts(survey.estimates))
     counts = sample.counts()
     data_notes = [*dataset.notes, *accuracy.notes]  # kept apart, since they may quote the data
     run = {
@@ -53,13 +59,16 @@ def make_report(
         | {"loader_sha256": None, "hub_revision": None, **provenance.facts},
         "data": {"name": dataset.name, "sha256": dataset.sha256, "format": dataset.format}
         | {"fields": asdict(dataset.fields), "attributions_sha256": heatmaps.sha256 if heatmaps else None}
-        | {"fingerprint": inputs_fingerprint(inputs.first_page), "notes": data_notes},
+        | {"fingerprint": inputs_fingerprint(inputs.first_page), "notes": data_notes}
+        | {"variables_sha256": dataset.variables_sha256},
         "settings": {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(settings).items()},
         "used": {
             "hide": probe.traits.hide,
             "device": device,
             "score_spread": probe.score_spread,
             "from_files": from_files,
+            "samples": runner.resampler.samples if runner.resampler else None,
+            "stochastic": bool(probe.traits.samples),
         },
         "policy": inputs.policy.as_json(),
         "baseline": baseline.as_json() if baseline else None,
@@ -67,11 +76,16 @@ def make_report(
         "sample": counts
         | {"predicted": dict(Counter(example.prediction for example in sample.drawn)) if probe.traits.labels else {}}
         | {"accuracy": accuracy.value, "labelled": accuracy.labelled},
-        "warnings": [*outcome.warnings, *accuracy.warnings, *provenance.warnings, *_warnings(counts, runner)],
+        "survey": survey.estimates.facts,
+        "warnings": [
+            *(*outcome.warnings, *accuracy.warnings, *provenance.warnings),
+            *(*survey.warnings, *_warnings(counts, runner)),
+        ],
         "notes": [
             *data_notes,
             *provenance.notes,
-            *_grouping_notes(sample, design, probe),
+            *survey.account.notes,
+            *grouping_notes(sample.drawn, design.methods, probe.traits),
             *(_baseline_notes(baseline, sample) if baseline else ()),
         ],
         "heads": heads.facts if heads else None,
@@ -80,18 +94,21 @@ def make_report(
     }
     examples = [_audited(example, probe, accuracy) for example in sample.drawn]
     examples += [_record(record, accuracy) | {"skipped": reason} for record, reason in sample.skipped]
-    findings = {name: table(name, rows) for name, rows in vars(runner.findings).items()}
+    found = vars(runner.findings) | {"curves": [*runner.findings.curves, *survey.estimates.curves]}
+    findings = {name: table(name, rows) for name, rows in found.items()}
     return Report(
         table("summary", summary),
         table("examples", examples),
         **findings,
         run=run,
         heads=heads.table if heads else None,
+        predictions=pa.Table.from_pylist(survey.account.table, PREDICTIONS) if survey.account.table else None,
     )
 
 
 def _record(record: Record, accuracy: Accuracy) -> dict[str, Any]:
-    known = {"row": record.row, "id": record.id, "key": record.key, "text": record.text, "pair": record.pair}
+    text = record.text if record.series is None else None
+    known = {"row": record.row, "id": record.id, "key": record.key, "text": text, "pair": record.pair}
     return known | {"label": accuracy.name_of(record.label), "copies": record.copies, "truncated": False}
 
 
@@ -119,14 +136,6 @@ def _warnings(counts: dict[str, Any], runner: Runner) -> list[str]:
             "Check that the tokenizer and the data are its own."
         )
     return warnings
-
-
-def _grouping_notes(sample: Sample, design: Design, probe: Probe) -> list[str]:
-    notes = []
-    for method, most in (("loo", loo.most_groups(probe.traits)), ("shap", shap.MAX_PLAYERS)):
-        if method in design.methods and any(len(example.units) > most for example in sample.drawn):
-            notes.append(f"On texts of over {most} words, {method} scored {most} groups of neighbouring words.")
-    return notes
 
 
 def _baseline_notes(baseline: Baseline, sample: Sample) -> list[str]:

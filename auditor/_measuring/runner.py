@@ -13,6 +13,7 @@ from auditor._catalog import measures_of
 from auditor._checks import CHECKS
 from auditor._checks.check import Check, Explained, Findings
 from auditor._measuring.plan import Work
+from auditor._measuring.resampler import Resampler
 from auditor._methods.method import Method
 from auditor._model import Example
 from auditor._probe import Probe
@@ -36,6 +37,12 @@ class Runner:
         self.not_finite: Counter[str] = Counter()
         self._measured = 0
         self.deadline = math.inf  # on the clock of `perf_counter`
+        self.resampler: Resampler | None = None  # if the model has noise
+
+    def forget(self) -> None:
+        self.probe.forget()
+        if self.resampler:
+            self.resampler.forget()
 
     def measure(self, examples: Sequence[Example], work: Work) -> None:
         """All of the examples, or, if `OutOfTime` is raised, none."""
@@ -47,7 +54,7 @@ class Runner:
             for group in self._groups(examples):
                 self._measure_group(group, work)
                 self._measured += len(group)
-                self.probe.forget()
+                self.forget()
         except OutOfTime:
             for rows, size in zip(vars(self.findings).values(), sizes, strict=True):
                 del rows[size:]
@@ -84,8 +91,9 @@ class Runner:
             name = method.name
             with self.stage(name, self._method_cost(method, examples)):
                 results = method.attribute(self.probe, examples)
-                for example, found, result in zip(examples, scores, results, strict=True):
-                    self.findings.heatmap(example, name, result)
+                spreads = self.resampler.spreads(method, examples) if self.resampler else None
+                for place, (example, found, result) in enumerate(zip(examples, scores, results, strict=True)):
+                    self.findings.heatmap(example, name, result, spreads[place] if spreads else None)
                     if np.isfinite(result).all():
                         found[name] = result
                     else:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from auditor._adapters.encoders import DEFAULT_LIMIT
+from auditor._adapters.encoders import cut_at
+from auditor._adapters.series_model import SeriesEncoder
 from auditor._adapters.subject import Subject
 from auditor._data import Record
 from auditor._data.sampling import Page
@@ -17,6 +18,8 @@ from auditor._seeds import digest
 
 EMPTY = "it has no text"
 ONE_UNIT = "one word has no ranking"
+NOTHING_OBSERVED = "nothing is observed in it"
+ONE_CELL = "one cell has no ranking"
 SAME_INPUT = "the model reads it as the same input as another record"
 
 
@@ -25,12 +28,13 @@ class Sample:
 
     def __init__(self, first: Page, later: Iterator[Page], subject: Subject, max_length: int | None) -> None:
         self._later, self._encoder = later, subject.encoder
-        own_limit = subject.encoder.limit
-        self.limit = min(max_length or own_limit or DEFAULT_LIMIT, own_limit or max_length or DEFAULT_LIMIT)
+        self.limit = cut_at(subject.encoder, max_length)
+        self._is_series = isinstance(subject.encoder, SeriesEncoder)
+        self._empty, self._one_unit = (NOTHING_OBSERVED, ONE_CELL) if self._is_series else (EMPTY, ONE_UNIT)
         if max_length and max_length > self.limit:
             subject.provenance.notes.append(f"--max-length is past the model's limit, so {self.limit} was used.")
         self.total, self.total_blank = first.total, first.total_blank
-        self.skipped: list[tuple[Record, str]] = [(record, EMPTY) for record in first.blank]
+        self.skipped: list[tuple[Record, str]] = [(record, self._empty) for record in first.blank]
         self.drawn: list[Example] = []
         self.waiting: deque[Example] = deque()
         self.screened: Counter[str] = Counter()
@@ -47,6 +51,9 @@ class Sample:
         """How many examples there could be in all; exact for a file that has been screened whole."""
         unscreened = 0 if self._whole_file else self.total - self.total_blank - self.screened["records"]
         return len(self.drawn) + len(self.waiting) + unscreened
+
+    def encode(self, record: Record) -> Example:
+        return self._encoder.encode(record, self.limit)
 
     def draw_to(self, size: int, probe: Probe) -> list[Example]:
         """The further examples that bring the sample to `size`; fewer if the data runs out."""
@@ -92,8 +99,8 @@ class Sample:
         return {example.record.key for example in self.waiting} | {record.key for record, _ in self.skipped}
 
     def _skip_counts(self) -> dict[str, int]:
-        counts = Counter(reason for record, reason in self.skipped if record.text.strip())
-        return dict(counts + Counter({EMPTY: self.total_blank}))
+        counts = Counter(reason for record, reason in self.skipped if not record.is_blank)
+        return dict(counts + Counter({self._empty: self.total_blank}))
 
     def _ensure_waiting(self) -> bool:
         while not self.waiting and not self._whole_file:
@@ -104,10 +111,10 @@ class Sample:
         self._whole_file = page.last
         for record in page.records:
             self.screened.update(records=record.copies, copies=record.copies - 1)
-            example = self._encoder.encode(record, self.limit)
+            example = self.encode(record)
             key = digest(*(np.asarray(values).tobytes() for values in example.feed.values()))
             if len(example.units) < 2:
-                self.skipped.append((record, ONE_UNIT if example.units else EMPTY))
+                self.skipped.append((record, self._one_unit if example.units else self._empty))
             elif not all(len(values) for values in example.feed.values()):
                 self.skipped.append((record, "its second text is empty"))
             elif key in self._inputs:
@@ -121,6 +128,8 @@ class Sample:
         reasons = "; ".join(f"{count}: {reason}" for reason, count in self._skip_counts().items())
         if self._inputs:  # the texts were fine, and the model's predictions were not
             return AuditError(f"No record has a prediction to explain ({reasons}). Audit data in which it finds some.")
+        if self._is_series:
+            return AuditError(f"The data has no usable series ({reasons}). An audit needs two observed values or more.")
         return AuditError(
             f"The data has no usable text ({reasons}). An audit needs texts of two words or more; "
             "if the wrong column was read, name the right one with --text-field."

@@ -1,5 +1,7 @@
 """Attention as a heatmap: the last site, one layer, one head, or all layers rolled out (Abnar and Zuidema 2020)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from auditor._errors import AuditError
@@ -69,6 +71,13 @@ ATTENTION = Method(
     cost=lambda _, example: example.length,
     unmet=lambda traits: traits.no_attention,
     sites=lambda traits: [len(traits.sites) - 1],
+)
+# In a series, a step's weight says nothing of which variable mattered. The heatmap is each cell's contribution.
+CONTRIBUTIONS = replace(
+    ATTENTION,
+    attribute=one_by_one(lambda probe, example: probe.contributions(example).mean(0)),
+    signed=True,
+    each_sample=Probe.contributions,
 )
 ROLLOUT = Method(
     "rollout",

@@ -105,4 +105,5 @@ METHOD = Method(
     cost=lambda _, example: 3.5 * FIRST_PIECES * STEPS_PER_PIECE * example.length,
     unmet=lambda traits: traits.no_gradients,
     signed=True,
+    many_passes=True,
 )

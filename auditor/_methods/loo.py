@@ -13,14 +13,23 @@ from auditor._probe import Probe
 
 def most_groups(traits: Traits) -> int:
     """The cost grows with the square of the length, and a transformer's rows are the dear ones."""
-    return 64 if traits.layers else 256
+    return 64 if traits.layers else 2048 if traits.series else 256
+
+
+def _without_each(traits: Traits, example: Example) -> tuple[np.ndarray, np.ndarray]:
+    groups = neighbour_groups(example, most_groups(traits))
+    return groups, np.arange(groups[-1] + 1)[:, None] != groups
 
 
 def leave_one_out(probe: Probe, examples: Sequence[Example]) -> list[tuple[np.ndarray, Effect]]:
     """For each example, its units' groups and the effect of hiding each group."""
-    groups = [neighbour_groups(example, most_groups(probe.traits)) for example in examples]
-    keeps = [np.arange(group[-1] + 1)[:, None] != group for group in groups]
+    groups, keeps = zip(*(_without_each(probe.traits, example) for example in examples), strict=True)
     return list(zip(groups, probe.hide(examples, keeps), strict=True))
+
+
+def each_sample(probe: Probe, example: Example) -> np.ndarray:
+    groups, keep = _without_each(probe.traits, example)
+    return np.array([shared_out(-shifts, groups) for shifts in probe.shifts_by_sample(example, keep)])
 
 
 def cost(traits: Traits, example: Example) -> float:
@@ -32,4 +41,6 @@ METHOD = Method(
     lambda probe, examples: [shared_out(-effect.shift, groups) for groups, effect in leave_one_out(probe, examples)],
     cost,
     signed=True,
+    many_passes=True,
+    each_sample=each_sample,
 )

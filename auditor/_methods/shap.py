@@ -16,24 +16,41 @@ EVALUATIONS_PER_PLAYER = 8
 EVALUATIONS_PER_GROUP = 4  # where the players are groups of words; docs/speed.md has what that costs
 
 
+def players_of(example: Example) -> np.ndarray:
+    """Each unit's player. The cells of one variable play together, unless it is the only one."""
+    if example.steps:
+        variables = np.unique([unit.segment for unit in example.units], return_inverse=True)[1]
+        if variables.any():
+            return variables
+    return neighbour_groups(example, MAX_PLAYERS)
+
+
 def _size(example: Example) -> tuple[int, int]:
     """The number of players, and of evaluations."""
-    if len(example.units) > MAX_PLAYERS:
-        return MAX_PLAYERS, EVALUATIONS_PER_GROUP * MAX_PLAYERS
-    return len(example.units), EVALUATIONS_PER_PLAYER * len(example.units)
+    players = int(players_of(example).max()) + 1
+    is_long = len(example.units) > players >= MAX_PLAYERS
+    return players, players * (EVALUATIONS_PER_GROUP if is_long else EVALUATIONS_PER_PLAYER)
+
+
+class _Game:
+    def __init__(self, probe: Probe, example: Example) -> None:
+        self._groups = players_of(example)
+        self._subsets = draw_subsets(*_size(example), probe.rng(example, "shap"))
+        self.keeps = np.vstack([self._subsets[:, self._groups], np.zeros(len(self._groups), bool)])  # last, none
+
+    def scores(self, shifts: np.ndarray) -> np.ndarray:
+        return shared_out(solve(self._subsets, shifts[:-1] - shifts[-1], -shifts[-1]), self._groups)
 
 
 def shapley(probe: Probe, examples: Sequence[Example]) -> list[np.ndarray]:
-    groups = [neighbour_groups(example, MAX_PLAYERS) for example in examples]
-    subsets = [draw_subsets(*_size(example), probe.rng(example, "shap")) for example in examples]
-    # The last row of each is the empty set.
-    keeps = [
-        np.vstack([drawn[:, group], np.zeros(len(group), bool)]) for drawn, group in zip(subsets, groups, strict=True)
-    ]
-    return [
-        shared_out(solve(drawn, effect.shift[:-1] - effect.shift[-1], -effect.shift[-1]), group)
-        for drawn, group, effect in zip(subsets, groups, probe.hide(examples, keeps), strict=True)
-    ]
+    games = [_Game(probe, example) for example in examples]
+    effects = probe.hide(examples, [game.keeps for game in games])
+    return [game.scores(effect.shift) for game, effect in zip(games, effects, strict=True)]
+
+
+def each_sample(probe: Probe, example: Example) -> np.ndarray:
+    game = _Game(probe, example)
+    return np.array([game.scores(shifts) for shifts in probe.shifts_by_sample(example, game.keeps)])
 
 
 def draw_subsets(players: int, budget: int, rng: np.random.Generator) -> np.ndarray:
@@ -83,4 +100,4 @@ def _cost(traits: Traits, example: Example) -> float:
     return _size(example)[1] * kept
 
 
-METHOD = Method("shap", shapley, _cost, signed=True)
+METHOD = Method("shap", shapley, _cost, signed=True, many_passes=True, each_sample=each_sample)

@@ -12,28 +12,35 @@ from auditor._errors import AuditError, brief
 from auditor._folder import write_file
 from auditor._nets.encoders import ENCODERS
 from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
+from auditor._nets.rankers import RANKERS, SIMILARITIES, Ranker, RankerSettings
+from auditor._nets.retain import SERIES_MODELS, Retain, SeriesSettings
 
 FORMAT = "auditor-checkpoint"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_CLASSIFIER_VERSION = 1  # they have not changed since, so an older auditor can still read them
+ARCHITECTURES = (*ENCODERS, *RANKERS, *SERIES_MODELS)
+
+Net = PooledClassifier | Ranker | Retain
+NetSettings = PooledSettings | RankerSettings | SeriesSettings
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     architecture: str
-    settings: PooledSettings
-    vocabulary: list[str]
+    settings: NetSettings
+    vocabulary: list[str]  # for a time series, the variables' names, if they have any
     labels: list[str]
     max_length: int
-    net: PooledClassifier
+    net: Net
     training: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         content = {
             "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+            "format_version": _CLASSIFIER_VERSION if self.architecture in ENCODERS else FORMAT_VERSION,
             "architecture": self.architecture,
             "settings": asdict(self.settings),
-            "vocabulary": self.vocabulary,
+            _names_key(self.architecture): self.vocabulary,
             "labels": self.labels,
             "max_length": self.max_length,
             "training": self.training,
@@ -55,17 +62,32 @@ def restore(content: Mapping[str, Any], name: str) -> Checkpoint:
                 f"{name} has checkpoint format version {content['format_version']}, and this auditor reads "
                 f"up to version {FORMAT_VERSION}. Upgrade the auditor."
             )
-        architecture, settings = content["architecture"], PooledSettings(**content["settings"])
-        for part, known in ((architecture, ENCODERS), (settings.attention, ATTENTIONS)):
-            if part not in known:
+        architecture, stored = content["architecture"], dict(content["settings"])
+        parts = {architecture: ARCHITECTURES, stored.get("attention"): ATTENTIONS}
+        for part, known in (parts | {stored.get("similarity"): SIMILARITIES}).items():
+            if part is not None and part not in known:
                 raise AuditError(f"{name} is a '{part}' model, which this auditor cannot build. Upgrade the auditor.")
-        vocabulary, labels = list(content["vocabulary"]), list(content["labels"])
+        names, labels = list(content[_names_key(architecture)]), list(content["labels"])
         with torch.random.fork_rng(devices=[]):
-            net = PooledClassifier(architecture, len(vocabulary), len(labels), settings)
+            settings, net = _built(architecture, stored, len(names), len(labels))
         net.load_state_dict(content["weights"])
-        max_length = int(content["max_length"])
-        return Checkpoint(architecture, settings, vocabulary, labels, max_length, net, content["training"])
+        return Checkpoint(architecture, settings, names, labels, int(content["max_length"]), net, content["training"])
     except (KeyError, TypeError, ValueError, RuntimeError, AssertionError) as error:
         raise AuditError(
             f"{name} is a damaged auditor checkpoint ({brief(error)}). Copy it again, or train it again."
         ) from error
+
+
+def _names_key(architecture: str) -> str:
+    return "variables" if architecture in SERIES_MODELS else "vocabulary"
+
+
+def _built(architecture: str, stored: Mapping[str, Any], words: int, classes: int) -> tuple[NetSettings, Net]:
+    if architecture in RANKERS:
+        ranker = Ranker(architecture, words, RankerSettings(**stored))
+        return ranker.settings, ranker
+    if architecture in SERIES_MODELS:
+        retain = Retain(architecture, SeriesSettings(**stored))
+        return retain.settings, retain
+    settings = PooledSettings(**stored)
+    return settings, PooledClassifier(architecture, words, classes, settings)

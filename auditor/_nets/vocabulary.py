@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from auditor._nets.pooled import UNKNOWN
+from auditor._seeds import digest
 from auditor._words import word_spans
 
 RESERVED = ("<pad>", "<unk>")
@@ -25,8 +26,15 @@ def count_vocabulary(texts: Iterable[Sequence[str]], min_count: int, max_size: i
 
 
 class Vocabulary:
-    def __init__(self, words: Sequence[str]) -> None:
+    """With `buckets`, other words share that many further ids, so that a rare word still matches itself."""
+
+    def __init__(self, words: Sequence[str], buckets: int = 0) -> None:
+        self._buckets = buckets
+        self.unknown_ids = range(len(words), len(words) + buckets) if buckets else range(UNKNOWN, UNKNOWN + 1)
         self._ids = {word: number for number, word in enumerate(words)}
 
     def __call__(self, word: str) -> int:
-        return self._ids.get(normal_form(word), UNKNOWN)
+        form = normal_form(word)
+        if form in self._ids or not self._buckets:
+            return self._ids.get(form, UNKNOWN)
+        return self.unknown_ids[int.from_bytes(digest(form)) % self._buckets]

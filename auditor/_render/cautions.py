@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from auditor._catalog import CONTROL, concerns, measure_at
+from auditor._catalog import CONTROL, MODEL, concerns, measure_at
 from auditor._policy import Policy, default_policy
 from auditor._render.rows import listed
 from auditor._report import Report
@@ -36,7 +36,7 @@ def _leniency(report: Report, policy: Policy) -> Iterator[str]:
 
 
 def _applies(check: str, policy: Policy) -> bool:
-    return any(concerns(check, method) for method in policy.require)
+    return any(concerns(check, method) for method in (*policy.require, MODEL))
 
 
 def _control(report: Report) -> Iterator[str]:

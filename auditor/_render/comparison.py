@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from auditor._catalog import MODEL
 from auditor._judge import Row
 from auditor._render import series
 from auditor._render.findings import listed
@@ -18,7 +19,7 @@ from auditor._render.rows import NamedReports, rule
 from auditor._render.series import Change, Line
 from auditor._render.short_names import short_names
 from auditor._render.signature import SHORT_HASH, hashes
-from auditor._render.terminal import WIDTH, paragraph
+from auditor._render.wrapping import WIDTH, paragraph
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "error": "red"}
 _MARKS = {"fail": "x", "inconclusive": "?"}
@@ -70,7 +71,7 @@ def _headline(lines: Sequence[Line], names: Mapping[str, str]) -> Iterator[Text]
     verdict, counts = series.overall(lines), Counter(line.verdict for line in lines)
     words = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive", "error": "could not be audited"}
     tally = listed([f"{counts[kind]} {word}" for kind, word in words.items() if counts[kind]])
-    methods = list(dict.fromkeys(method for method, *_ in series.gates_of(lines)))
+    methods = list(dict.fromkeys(method for method, *_ in series.gates_of(lines) if method != MODEL))
     gated = f", for {listed(methods)}" if methods else ""
     sentence = f"of {len(lines)} checkpoint{'s' * (len(lines) > 1)}{gated}, {tally}."
     yield paragraph(sentence, f"{verdict.upper()}: ", "", f"bold {_STYLES[verdict]}")
@@ -86,6 +87,7 @@ def _table(lines: Sequence[Line], names: Mapping[str, str]) -> Iterator[Text]:
     gates = series.gates_of(lines)
     methods = list(dict.fromkeys(method for method, *_ in gates))
     measures = list(dict.fromkeys(gate[1:] for gate in gates))
+    methods = [method for method in methods if method != MODEL] or methods
     several = len(methods) > 1
     rows = [["checkpoint", "verdict", "acc", *(_heading(*measure) for measure in measures), "best"]]
     for line in lines:
@@ -121,7 +123,7 @@ def _heading(check: str, measure: str) -> str:
 
 
 def _figure(line: Line, gate: series.Gate) -> str:
-    row = line.gates.get(gate)
+    row = line.gates.get(gate) or line.gates.get((MODEL, *gate[1:]))
     return "-" if row is None or row["value"] is None else f"{row['value']:.2f}{_MARKS.get(row['verdict'], '')}"
 
 

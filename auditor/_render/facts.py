@@ -1,10 +1,14 @@
 """What was audited, and the limits to state beside the result."""
 
 from collections import defaultdict
+from typing import Any
 
-from auditor._judge import by_gain, rows_if_required
+from auditor._catalog import WHOLE_DATA_CHECKS
+from auditor._judge import Row, by_gain, rows_if_required
 from auditor._policy import Policy
-from auditor._render.rows import listed
+from auditor._render.rows import estimate, listed
+from auditor._render.terms import in_terms_of, is_series
+from auditor._render.uncertainty import model_rows
 from auditor._report import Report
 
 
@@ -21,23 +25,40 @@ def audited_facts(report: Report) -> list[tuple[str, str]]:
     ]
     if "attention" in model:
         facts.append(("Attention", model["attention"]))
+    hiding = f"words hidden by {'deleting' if run['used']['hide'] == 'delete' else 'masking'}"
+    if is_series(report):
+        columns = f"series of {len(model['variables'])} variables: {columns.removeprefix('text: ')}"
+        hiding = "cells hidden by putting the training mean in their place"
     facts.append(("Data", f"{data['name']} ({data['format']}; {columns})"))
-    hiding = {"delete": "deleting", "mask": "masking"}[run["used"]["hide"]]
-    facts.append(("Examples", f"{sample['audited']:,} of {sample['records']:,} records; words hidden by {hiding}"))
+    facts.append(("Examples", f"{sample['audited']:,} of {sample['records']:,} records; {hiding}"))
+    if samples := run["used"].get("samples"):
+        dropout = "with dropout on, for calibration, abstention, stability and spreads"
+        facts.append(("Samples", f"{samples:,}, {'for every prediction' if run['used']['stochastic'] else dropout}"))
     among = "" if sample["screened"] >= sample["records"] else f" (among {sample['screened']:,} records looked at)"
     skipped = "; ".join(f"{count:,}: {reason}" for reason, count in sample["skipped"].items())
     facts.append(("Skipped", (skipped or "none") + among))
     cut = f"{sample['truncated']:,} audited, of {sample['too_long']:,} over {sample['max_length']} tokens"
-    facts.append(("Truncated", cut + among if sample["too_long"] else "none"))
+    facts.append(("Truncated", in_terms_of(report, cut) + among if sample["too_long"] else "none"))
     if sample["copies"]:
         facts.append(("Copies", f"{sample['copies']:,} left out, as repeats of other records{among}"))
     if model["labels"] and sample["predicted"]:
         facts.append(("Predicted", _classes_covered(sample["predicted"], len(model["labels"]))))
     if sample["accuracy"] is not None:
         facts.append(("Accuracy", f"{sample['accuracy']:.0%} on {sample['labelled']:,} labelled examples"))
+    if ranking := model_rows(report, "ranking"):
+        facts.append(("Ranking", _ranking(ranking, run["survey"])))
     if run["settings"]["no_text"]:
         facts.append(("Text", "left out, by --no-text"))
     return facts
+
+
+def _ranking(rows: dict[str, Row], survey: dict[str, Any]) -> str:
+    questions = survey["questions"]
+    return (
+        f"MAP {estimate(rows['map'], 3)} (chance is {survey['chance_map']:.2f}), MRR {estimate(rows['mrr'], 3)}, "
+        f"on {rows['map']['n']:,} questions. Of {questions['all']:,}, {questions['no_right']:,} have no right answer "
+        f"and are left out; {questions['no_wrong']:,} have no wrong one and score 1"
+    )
 
 
 def _classes_covered(predicted: dict[str, int], classes: int) -> str:
@@ -57,6 +78,19 @@ def _cannot_pass(report: Report) -> list[str]:
     return [f"{listed(names)} cannot pass here: {why}." for why, names in methods.items()]
 
 
+def _asked_but_skipped(report: Report) -> list[str]:
+    """For the checks that have no table in which to say so."""
+    measured = {row["check"] for row in report.summary.to_pylist() if row["n"]}
+    notes = []
+    for check in report.run["settings"]["checks"] or ():
+        reasons = list(report.run["design"]["skipped"].get(check, {}).values())
+        if reasons and check in WHOLE_DATA_CHECKS and check in measured:
+            notes.append(f"{check} ran only in part: {reasons[0]}.")
+        elif reasons and check in ("position", *WHOLE_DATA_CHECKS) and check not in measured:
+            notes.append(f"{check} could not run: {reasons[0]}.")
+    return notes
+
+
 def limits(report: Report) -> list[str]:
     """What to keep in mind beside the figures."""
     notes = list(report.run["notes"])
@@ -64,11 +98,12 @@ def limits(report: Report) -> list[str]:
         if row["measure"] == "missed" and row["value"]:
             missed = round(row["value"] * row["n"])
             notes.append(f"integrated-gradients missed its sum by over 5% on {missed} of {row['n']} examples.")
+    notes += _asked_but_skipped(report)
     if not report.run["sample"]["audited"]:
         return notes
     notes += _cannot_pass(report)
     if flattered := [method for method in ("loo", "shap") if method in report.run["design"]["methods"]]:
-        notes.append(f"Erasure flatters {listed(flattered)}, by hiding words in the same way.")
-    if report.run["model"]["task"] not in ("tokens", "span"):
+        notes.append(in_terms_of(report, f"Erasure flatters {listed(flattered)}, by hiding words in the same way."))
+    if report.run["model"]["task"] not in ("tokens", "span") and not is_series(report):
         notes.append("Another --hide can give another verdict.")
     return notes

@@ -8,11 +8,13 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from auditor import _stats
-from auditor._judge import by_gain, verdict_if_required
+from auditor._catalog import MODEL
+from auditor._judge import by_gain, verdict_if_required, verdict_of
 from auditor._policy import Policy
 from auditor._render.cautions import cautions
 from auditor._render.reasons import answer, reason
 from auditor._render.rows import listed as listed
+from auditor._render.terms import in_terms_of
 from auditor._report import Report
 from auditor._settings import Settings, flag
 
@@ -31,13 +33,17 @@ class Headline:
 def headline(report: Report) -> Headline:
     summary, required = report.summary.to_pylist(), report.run["policy"]["require"]
     verdicts = method_verdicts(report)
-    blamed = [method for method in required if verdicts[method] == report.verdict]
+    judged = {row["method"] for row in summary if row["required"]}
+    subjects = [name for name in (*required, MODEL) if name in judged]
+    verdicts[MODEL] = verdict_of(row for row in summary if row["required"] and row["method"] == MODEL)
+    blamed = [name for name in subjects if verdicts[name] == report.verdict]
+    wanting = any(verdicts[name] != "pass" for name in subjects if name != MODEL)
     passing = [method for method in by_gain(summary) if verdicts[method] == "pass"]
-    instead = next((method for method in passing if method not in required and report.verdict != "pass"), None)
+    instead = next((method for method in passing if method not in required and wanting), None)
     return Headline(
         report.verdict,
-        answer(report, blamed or required),
-        [reason(report, method, verdicts[method]) for method in required],
+        answer(report, blamed or subjects or required),
+        [in_terms_of(report, reason(report, name, verdicts[name])) for name in subjects or required],
         cautions(report),
         _passed(report, passing),
         f"To ship {instead} instead, and gate on it:" if instead else None,

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from auditor._render.heatmaps import ONE_INPUT, Explanation, outcome, percents
 from auditor._render.plain_text import inert
-from auditor._render.terminal import WIDTH, paragraph
+from auditor._render.wrapping import WIDTH, paragraph
 
 _STRONG = 50
 # Blue and orange stay apart under every common colour blindness. From faint to strong.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor._catalog import REGRESSION, measure_at
+from auditor._catalog import MODEL, REGRESSION, WHOLE_DATA_CHECKS, measure_at
 from auditor._judge import MIN_REACTING, STRADDLES, Row, examples_to_decide
 from auditor._render.rows import listed, path_of, required_rows, rule
 from auditor._report import Report
@@ -13,7 +13,10 @@ _WINS = {"win_hiding": "hiding its top words", "win_keeping": "keeping only its 
 _CHANCE = 0.5
 
 
-def answer(report: Report, methods: Sequence[str]) -> str:
+def answer(report: Report, subjects: Sequence[str]) -> str:
+    methods = [_named(subject) for subject in subjects]
+    if report.verdict == "inconclusive" and MODEL in subjects:
+        return f"this audit cannot tell whether {listed(methods)} meet{'' if len(methods) > 1 else 's'} the policy."
     if report.verdict == "pass":
         return f"{listed(methods)} passed every required check."
     if report.verdict == "inconclusive":
@@ -27,8 +30,8 @@ def answer(report: Report, methods: Sequence[str]) -> str:
     return f"{listed(methods)} {'do' if len(methods) > 1 else 'does'} not meet the policy."
 
 
-def reason(report: Report, method: str, verdict: str) -> str:
-    rows = [row for row in required_rows(report) if row["method"] == method]
+def reason(report: Report, subject: str, verdict: str) -> str:
+    rows, method = [row for row in required_rows(report) if row["method"] == subject], _named(subject)
     if verdict == "pass":
         sentences = [_success(method, rows)]
     elif verdict == "fail":
@@ -37,6 +40,10 @@ def reason(report: Report, method: str, verdict: str) -> str:
         sentences = _doubt(report, method, rows)
     sentences += [_change(row) for row in rows if row["check"] == REGRESSION and row["verdict"] in ("pass", "fail")]
     return " ".join(sentences)
+
+
+def _named(subject: str) -> str:
+    return "the model" if subject == MODEL else subject
 
 
 def _methods_of(rows: list[Row]) -> list[str]:
@@ -109,7 +116,7 @@ def _doubt(report: Report, method: str, rows: list[Row]) -> list[str]:
     for why in dict.fromkeys(row["reason"] for row in skipped):
         checks = listed(list(dict.fromkeys(row["check"] for row in skipped if row["reason"] == why)))
         sentences.append(f"For {method}, {checks} could not run: {why}.")
-    if skipped and method not in report.run["design"]["methods"]:
+    if skipped and skipped[0]["method"] not in (MODEL, *report.run["design"]["methods"]):
         sentences.append(f"Run the audit again with --require {method}.")
     open_rows = [row for row in rows if row["verdict"] == "inconclusive"]
     close = [row for row in open_rows if row["reason"] == STRADDLES]
@@ -124,7 +131,9 @@ def _doubt(report: Report, method: str, rows: list[Row]) -> list[str]:
 
 def _advice(report: Report, rows: list[Row]) -> list[str]:
     sample, fewest = report.run["sample"], report.run["policy"]["min_examples"]
-    own = [row for row in rows if row["check"] != REGRESSION]
+    if all(row["check"] in WHOLE_DATA_CHECKS for row in rows):
+        return ["More records would narrow the interval."] if any(row["reason"] == STRADDLES for row in rows) else []
+    own = [row for row in rows if row["check"] not in (REGRESSION, *WHOLE_DATA_CHECKS)]
     scarce = [row for row in own if measure_at(path_of(row)).needs_reaction and row["n"] < MIN_REACTING]
     if any(not row["n"] for row in scarce):
         return ["A model that is untrained, or ignores these texts, has nothing to explain."]

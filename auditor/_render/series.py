@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from auditor import _stats
+from auditor._catalog import WHOLE_DATA_CHECKS
 from auditor._judge import MIN_REACTING, Row, by_gain
 from auditor._render.facts import audited_facts
 from auditor._render.findings import headline, method_verdicts
@@ -87,7 +88,7 @@ def changes(lines: Sequence[Line]) -> Iterator[Change]:
 
     The test is a sign test on the examples that both have. All of the comparisons together hold 95%.
     """
-    gates = gates_of(lines)
+    gates = [gate for gate in gates_of(lines) if gate[1] not in WHOLE_DATA_CHECKS]  # those have no pairs
     comparisons = max(1, len(gates) * (sum(line.verdict != "error" for line in lines) - 1))
     anchors: dict[Gate, Line] = {}
     for line in lines:

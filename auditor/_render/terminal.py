@@ -2,25 +2,24 @@
 
 import shlex
 from collections.abc import Iterator
-from textwrap import wrap
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from auditor._catalog import CONTROL, REGRESSION
+from auditor._catalog import CONTROL, REGRESSION, WHOLE_DATA_CHECKS
 from auditor._judge import Row, by_gain
-from auditor._render import heads
+from auditor._render import heads, terminal_model
 from auditor._render.facts import audited_facts, limits
 from auditor._render.findings import headline, method_verdicts
 from auditor._render.plain_text import inert
 from auditor._render.rows import estimate, path_of, rule
 from auditor._render.signature import signature
+from auditor._render.terms import in_terms_of
+from auditor._render.wrapping import WIDTH, paragraph
 from auditor._report import Report
 
-WIDTH = 80
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
-_OF_ANY_METHOD = ("erasure", "plausibility", "completeness", REGRESSION)
+_OF_ANY_METHOD = ("erasure", "plausibility", "completeness", REGRESSION, *WHOLE_DATA_CHECKS)
 _ATTENTION_TESTS = {
     ("permutation", "moved"): "shuffling acts like hiding",
     ("permutation", "tvd"): "change on shuffling",
@@ -39,9 +38,12 @@ def rendered(report: Report, saved_in: str | None = None) -> str:
         _headline(report, saved_in),
         _methods(report, summary),
         _attention(summary),
+        terminal_model.position_lines(report),
+        terminal_model.stability_lines(report),
         _regression(summary),
         heads.terminal_lines(report),
         _plausibility(summary),
+        terminal_model.uncertainty_lines(report),
         _further_rules(summary),
         _audited(report, saved_in),
     )
@@ -50,15 +52,6 @@ def rendered(report: Report, saved_in: str | None = None) -> str:
     with console.capture() as captured:
         console.print(Text("\n\n").join(blocks), soft_wrap=True, end="")
     return captured.get()
-
-
-def paragraph(text: str, first: str = "", rest: str | None = None, style: str = "") -> Text:
-    indent = " " * len(first) if rest is None else rest
-    for width in range(WIDTH, WIDTH // 2 - 1, -1):  # Chinese characters and emoji take two columns
-        lines = wrap(inert(text), width, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False)
-        if all(cell_len(line) <= WIDTH for line in lines):
-            break
-    return Text("\n".join(lines), style)
 
 
 def _headline(report: Report, saved_in: str | None) -> Iterator[Text]:
@@ -95,7 +88,7 @@ def _methods(report: Report, summary: list[Row]) -> Iterator[Text]:
     verdicts, required = method_verdicts(report), report.run["policy"]["require"]
     hiding, keeping = (erasure[CONTROL, name]["threshold"] for name in ("win_hiding", "win_keeping"))
     needs = f"{hiding:.2f}" if hiding == keeping else f"{hiding:.2f} and {keeping:.2f}"
-    yield Text("Do the highlighted words matter more than random ones?", "bold")
+    yield Text(in_terms_of(report, "Do the highlighted words matter more than random ones?"), "bold")
     yield Text(f"  {'method':<21}{'wins on hiding':<17}{'wins on keeping':<17}{'gain':>5}{'n':>5} verdict", "dim")
     for method in [*by_gain(summary), CONTROL]:
         hidden, kept, gain = (erasure[method, name] for name in ("win_hiding", "win_keeping", "gain"))

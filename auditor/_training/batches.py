@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from auditor._errors import AuditError
 from auditor._nets.pooled import PAD
 from auditor._nets.vocabulary import Vocabulary
 from auditor._training.corpus import Labelled
+from auditor._training.epochs import check_finite
 
 BATCH = 32
 _BATCHES_SORTED_TOGETHER = 20
@@ -32,32 +33,34 @@ def encode(items: Sequence[Labelled], words: Sequence[str], labels: Sequence[str
     )
 
 
-def shuffled_batches(data: Encoded, rng: np.random.Generator) -> Iterator[list[int]]:
+def shuffled_batches(lengths: Sequence[int], rng: np.random.Generator, size: int = BATCH) -> Iterator[list[int]]:
     """Each holds rows of similar lengths, which waste little on padding."""
-    order = rng.permutation(len(data.ids)).tolist()
+    order = rng.permutation(len(lengths)).tolist()
     batches = []
-    for start in range(0, len(order), BATCH * _BATCHES_SORTED_TOGETHER):
-        pool = sorted(order[start : start + BATCH * _BATCHES_SORTED_TOGETHER], key=lambda i: len(data.ids[i]))
-        batches += [pool[first : first + BATCH] for first in range(0, len(pool), BATCH)]
+    for start in range(0, len(order), size * _BATCHES_SORTED_TOGETHER):
+        pool = sorted(order[start : start + size * _BATCHES_SORTED_TOGETHER], key=lambda row: lengths[row])
+        batches += [pool[first : first + size] for first in range(0, len(pool), size)]
     for number in rng.permutation(len(batches)):
         yield batches[number]
 
 
+def padded(texts: Sequence[Tensor], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The ids, and flags for those that are real."""
+    ids = nn.utils.rnn.pad_sequence(list(texts), batch_first=True).to(device)
+    return ids, ids != PAD
+
+
 def run_batch(net: nn.Module, data: Encoded, rows: list[int], device: torch.device) -> tuple[Tensor, Tensor]:
     """The rows' logits, and their true classes."""
-
-    def padded(texts: list[Tensor]) -> tuple[Tensor, Tensor]:
-        ids = nn.utils.rnn.pad_sequence([texts[row] for row in rows], batch_first=True).to(device)
-        return ids, ids != PAD
-
-    return net(*padded(data.ids), *(padded(data.pair_ids) if data.pair_ids else ())), data.classes[rows].to(device)
+    parts = [padded([texts[row] for row in rows], device) for texts in (data.ids, data.pair_ids) if texts]
+    return net(*chain(*parts)), data.classes[rows].to(device)
 
 
 @torch.no_grad()
 def accuracy_and_loss(net: nn.Module, data: Encoded, device: torch.device) -> tuple[float, float]:
-    results = [run_batch(net, data, rows, device) for rows in shuffled_batches(data, np.random.default_rng(0))]
+    batches = shuffled_batches([len(ids) for ids in data.ids], np.random.default_rng(0))
+    results = [run_batch(net, data, rows, device) for rows in batches]
     logits, classes = (torch.cat(part) for part in zip(*results, strict=True))
-    if not logits.isfinite().all():
-        raise AuditError("Training diverged: the outputs are no longer finite. Try another --seed.")
+    check_finite(logits)
     accuracy = (logits.argmax(-1) == classes).sum().item() / len(classes)
     return accuracy, nn.functional.cross_entropy(logits, classes).item()

@@ -1,11 +1,16 @@
-"""Labelled texts for training, with a dev set."""
+"""Labelled records for training, with a dev set."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeVar
 
-from auditor._data import Data, Fields, open_dataset
+import numpy as np
+
+from auditor._data import Data, Dataset, Fields, open_dataset
 from auditor._data.labels import folded, label_text
 from auditor._errors import AuditError
+from auditor._nets.retain import SERIES_MODELS
 from auditor._nets.vocabulary import words_of
 from auditor._progress import Progress
 from auditor._render.plain_text import inert
@@ -15,12 +20,21 @@ from auditor._training.classes import PLACEHOLDERS, class_names
 HELD_OUT = 0.1
 
 
+class _Keyed(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=_Keyed)
+
+
 @dataclass(frozen=True)
 class Labelled:
     key: str
     words: list[str]
     label: str
     pair: list[str] | None = None
+    series: np.ndarray | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -35,40 +49,62 @@ class Corpus:
 
 
 def read_corpus(data: Data, dev: Data | None, fields: Fields, max_length: int, seed: int, progress: Progress) -> Corpus:
-    train_items = read_labelled(data, fields, max_length, progress)
-    labels = class_names({item.label for item in train_items})
+    train_items, labels = with_classes(read_labelled(data, fields, max_length, progress), progress)
+    if dev is None:
+        return Corpus(*held_out(train_items, seed, "text", "records", progress), labels)
+    dev_items = read_labelled(dev, fields, max_length, progress)
+    if (dev_items[0].pair is None) != (train_items[0].pair is None):
+        raise AuditError(
+            "Only one of the training data and the dev data holds pairs of texts. "
+            "Name the columns with --text-field and --pair-field."
+        )
+    return Corpus(train_items, in_classes(dev_items, labels, "dev", progress), labels)
+
+
+def with_classes(items: list[Labelled], progress: Progress) -> tuple[list[Labelled], list[str]]:
+    labels = class_names({item.label for item in items})
     if len(labels) < 2:
         raise AuditError(
-            f"Every record has the label '{(labels or [train_items[0].label])[0]}', or none. "
+            f"Every record has the label '{(labels or [items[0].label])[0]}', or none. "
             "Training needs at least two classes."
         )
-    train_items = _in_classes(train_items, labels, "training", progress)
-    if len(labels) > max(20, len(train_items) // 2):
+    items = in_classes(items, labels, "training", progress)
+    if len(labels) > max(20, len(items) // 2):
         raise AuditError(
-            f"There are {len(labels)} different labels in {len(train_items)} records, which does not look "
+            f"There are {len(labels)} different labels in {len(items)} records, which does not look "
             "like a set of classes. Name the right column with --label-field."
         )
-    if dev is None:
-        # By input, so that no copy of a dev text is trained on.
-        keys = sorted({item.key for item in train_items}, key=lambda key: digest(seed, key))
-        if len(keys) < 2:
-            raise AuditError("There is only one distinct text. Training needs more records.")
-        held = set(keys[: max(1, round(HELD_OUT * len(keys)))])
-        dev_items = [item for item in train_items if item.key in held]
-        train_items = [item for item in train_items if item.key not in held]
-        progress.say(f"No --dev file: {len(dev_items)} records are held out to choose the best epoch.")
-    else:
-        dev_items = read_labelled(dev, fields, max_length, progress)
-        if (dev_items[0].pair is None) != (train_items[0].pair is None):
-            raise AuditError(
-                "Only one of the training data and the dev data holds pairs of texts. "
-                "Name the columns with --text-field and --pair-field."
-            )
-        dev_items = _in_classes(dev_items, labels, "dev", progress)
-    return Corpus(train_items, dev_items, labels)
+    return items, labels
 
 
-def _in_classes(items: list[Labelled], classes: list[str], part: str, progress: Progress) -> list[Labelled]:
+def held_out(
+    items: list[Item], seed: int, kind: str, counted: str, progress: Progress
+) -> tuple[list[Item], list[Item]]:
+    """The training items and the dev items. By input, so that no copy of a dev item is trained on."""
+    keys = sorted({item.key for item in items}, key=lambda key: digest(seed, key))
+    if len(keys) < 2:
+        raise AuditError(f"There is only one distinct {kind}. Training needs more records.")
+    held = set(keys[: max(1, round(HELD_OUT * len(keys)))])
+    dev_items = [item for item in items if item.key in held]
+    progress.say(f"No --dev file: {len(dev_items)} {counted} are held out to choose the best epoch.")
+    return [item for item in items if item.key not in held], dev_items
+
+
+def say_what_was_read(dataset: Dataset, reading: str, counts: Mapping[str, int], progress: Progress) -> None:
+    lines = [f"{dataset.name} ({dataset.format}): {reading}."]
+    lines += [f"{dataset.name}: {count} of the {what}." for what, count in counts.items() if count]
+    for line in (*lines, *dataset.notes):
+        progress.say(inert(line))
+
+
+def open_texts(data: Data, fields: Fields) -> Dataset:
+    dataset = open_dataset(data, fields)
+    if dataset.variables:
+        raise AuditError(f"{dataset.name} holds time series. Train one of these on it: {', '.join(SERIES_MODELS)}.")
+    return dataset
+
+
+def in_classes(items: list[Labelled], classes: list[str], part: str, progress: Progress) -> list[Labelled]:
     """The items under their classes' names, without those that are marked as unlabelled."""
     by_spelling = {folded(name): name for name in classes}
     counts = Counter(item.label for item in items)
@@ -87,7 +123,7 @@ def _in_classes(items: list[Labelled], classes: list[str], part: str, progress: 
 
 def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progress) -> list[Labelled]:
     """In an order that depends on the content, not on the file's."""
-    dataset = open_dataset(data, fields)
+    dataset = open_texts(data, fields)
     items = []
     counts: Counter[str] = Counter()
     for record in dataset.records():
@@ -96,10 +132,10 @@ def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progres
         if isinstance(record.label, list | dict):
             raise AuditError(f"{dataset.name}, record {record.row} has several labels. Give each record one.")
         if not words or pair == [] or label is None:
-            counts[f"with no {'text' if not words else 'second text' if pair == [] else 'label'} left out"] += 1
+            counts[f"records with no {'text' if not words else 'second text' if pair == [] else 'label'} left out"] += 1
             continue
         if max(len(words), len(pair or ())) > max_length:
-            counts[f"cut to {max_length} words"] += 1
+            counts[f"records cut to {max_length} words"] += 1
         items.append(Labelled(record.key, words[:max_length], label, pair and pair[:max_length]))
     if not items:
         raise AuditError(
@@ -108,8 +144,5 @@ def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progres
         )
     read = dataset.fields
     given = "" if read.pair is None else f", given '{read.pair}'"
-    lines = [f"{dataset.name} ({dataset.format}): attention runs over '{read.text}'{given}, to predict '{read.label}'."]
-    lines += [f"{dataset.name}: {count} of the records {what}." for what, count in counts.items()]
-    for line in (*lines, *dataset.notes):
-        progress.say(inert(line))
+    say_what_was_read(dataset, f"attention runs over '{read.text}'{given}, to predict '{read.label}'", counts, progress)
     return sorted(items, key=lambda item: (item.key, item.label))

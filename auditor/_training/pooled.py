@@ -1,13 +1,10 @@
 """Trains a pooled-attention classifier and keeps its best epoch."""
 
-import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from auditor._data import Data, Fields
 from auditor._devices import choose_device
@@ -17,9 +14,9 @@ from auditor._nets.encoders import ENCODERS
 from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 from auditor._nets.vocabulary import RESERVED, count_vocabulary
 from auditor._progress import Progress
-from auditor._seeds import generator
 from auditor._training.batches import accuracy_and_loss, encode, run_batch, shuffled_batches
 from auditor._training.corpus import read_corpus
+from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, seeded
 from auditor._training.pretrained import VectorSource, starting_vectors
 
 MAX_VOCABULARY = 50_000
@@ -45,9 +42,8 @@ def train(
     recipe: Recipe,
     progress: Progress,
     vectors: VectorSource | None = None,
-    after_epoch: Callable[[int, Checkpoint], None] | None = None,
+    after_epoch: AfterEpoch | None = None,
 ) -> Checkpoint:
-    """`after_epoch` gets each epoch's number and the model, which goes on changing once it returns."""
     if recipe.architecture not in ENCODERS:
         raise unknown_name("architecture", recipe.architecture, ENCODERS)
     if recipe.attention not in ATTENTIONS:
@@ -65,46 +61,26 @@ def train(
     facts: dict[str, Any] = {"seed": recipe.seed, "epochs": recipe.epochs}
     facts |= {"train_records": len(corpus.train), "dev_records": len(corpus.dev)}
 
-    start = vectors and starting_vectors(vectors, words, train_set, recipe.embedding_size, progress)
+    text = torch.cat(train_set.ids + train_set.pair_ids)
+    start = vectors and starting_vectors(vectors, words, text, recipe.embedding_size, progress)
     size = start.vectors.shape[1] if start else recipe.embedding_size or PooledSettings.embedding_size
     settings = PooledSettings(size, recipe.hidden_size, recipe.attention, corpus.pairs)
-    rng = generator(recipe.seed, "", "training")
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(int(rng.integers(2**62)))
+    with seeded(recipe.seed, device) as rng:
         net = PooledClassifier(recipe.architecture, len(words), len(corpus.labels), settings)
-    if vectors and start:
-        net.embedding.weight.detach()[start.ids] = start.vectors
-        facts |= {"embeddings": vectors.name, "pretrained_words": len(start.ids)}
-    checkpoint = Checkpoint(recipe.architecture, settings, words, corpus.labels, recipe.max_length, net.to(device))
-    optimiser = torch.optim.Adam(net.parameters(), lr=1e-3, weight_decay=1e-5, fused=True)
+        if vectors and start:
+            net.embedding.weight.detach()[start.ids] = start.vectors
+            facts |= {"embeddings": vectors.name, "pretrained_words": len(start.ids)}
+        net.to(device)
 
-    progress.begin(f"Training {recipe.architecture}", recipe.epochs * len(train_set.ids))
-    best, best_epoch, best_weights = (-1.0, 0.0), 0, net.state_dict()
-    with _no_denormals():
-        for epoch in range(1, recipe.epochs + 1):
-            for rows in shuffled_batches(train_set, rng):
-                loss = nn.functional.cross_entropy(*run_batch(net, train_set, rows, device))
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                progress.advance(len(rows))
+        def loss(rows: list[int]) -> Tensor:
+            return nn.functional.cross_entropy(*run_batch(net, train_set, rows, device))
+
+        def evaluate() -> Evaluation:
             accuracy, dev_loss = accuracy_and_loss(net, dev_set, device)
-            progress.say(f"Epoch {epoch}: dev accuracy {accuracy:.3f}, loss {dev_loss:.3f}")
-            if after_epoch:
-                after_epoch(epoch, replace(checkpoint, training=facts | {"epoch": epoch, "dev_accuracy": accuracy}))
-            if (accuracy, -dev_loss) > best:
-                best, best_epoch, best_weights = (accuracy, -dev_loss), epoch, copy.deepcopy(net.state_dict())
+            said = f"accuracy {accuracy:.3f}, loss {dev_loss:.3f}"
+            return Evaluation((accuracy, -dev_loss), {"dev_accuracy": accuracy}, said)
 
-    net.load_state_dict(best_weights)
-    net.cpu().eval()
-    return replace(checkpoint, training=facts | {"best_epoch": best_epoch, "dev_accuracy": best[0]})
-
-
-@contextmanager
-def _no_denormals() -> Iterator[None]:
-    """Weight decay drives the rarely seen words' moments to denormal numbers, which are very slow on a CPU."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
+        lengths = [len(ids) for ids in train_set.ids]
+        course = Course(recipe.epochs, len(lengths), lambda: shuffled_batches(lengths, rng), loss, evaluate)
+        checkpoint = Checkpoint(recipe.architecture, settings, words, corpus.labels, recipe.max_length, net, facts)
+        return best_epoch(checkpoint, course, progress, after_epoch)

@@ -11,7 +11,6 @@ from auditor._errors import AuditError
 from auditor._nets.pooled import EMBEDDING_STD, PooledSettings
 from auditor._nets.vocabulary import RESERVED
 from auditor._progress import Progress
-from auditor._training.batches import Encoded
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,14 @@ class StartingVectors:
 
 
 def starting_vectors(
-    source: VectorSource, words: Sequence[str], data: Encoded, size: int | None, progress: Progress
+    source: VectorSource,
+    words: Sequence[str],
+    text: Tensor,
+    size: int | None,
+    progress: Progress,
+    usual_size: int = PooledSettings.embedding_size,
 ) -> StartingVectors:
+    """`text` holds the ids of all the training text."""
     ordinary = words[len(RESERVED) :]
     found = source.look_up(ordinary)
     ids = torch.tensor([number for number, word in enumerate(words) if word in found])
@@ -44,8 +49,8 @@ def starting_vectors(
             f"{source.name} has {width} numbers per word, fewer than --embedding-size {size}. "
             "Lower that, or leave it out."
         )
-    size = size or min(width, PooledSettings.embedding_size)
-    covered = torch.isin(torch.cat(data.ids + data.pair_ids), ids).double().mean()
+    size = size or min(width, usual_size)
+    covered = torch.isin(text, ids).double().mean()
     progress.say(
         f"{source.name}: vectors for {len(ids)} of the vocabulary's {len(ordinary)} words, which make up "
         f"{covered:.1%} of the training text."

@@ -4,11 +4,12 @@ from functools import partial
 
 from auditor._render import facts, findings, heads
 from auditor._render.heatmaps import ONE_INPUT, Explanation, outcome
-from auditor._render.html import batch, classes, examples, explanation, figures, measures
+from auditor._render.html import batch, classes, examples, explanation, figures, measures, model_figures
 from auditor._render.html.page import fill
 from auditor._render.html.tables import Tables
 from auditor._render.rows import NamedReports
 from auditor._render.signature import signature
+from auditor._render.terms import in_terms_of
 from auditor._report import Report
 
 MOST_BYTES = 4_900_000
@@ -26,6 +27,8 @@ def render_html(report: Report) -> str:
         checks=measures.by_check(report),
         erasure=figures.erasure_charts(tables),
         spreads=figures.spread_charts(tables),
+        parts_on_model=[*filter(None, [model_figures.position_part(report), model_figures.uncertainty_part(tables)])],
+        words=in_terms_of(report, "words"),
         heads=None if report.heads is None else _heads(report),
         classes=classes.by_class(tables),
         facts=[*facts.audited_facts(report), *signature(report)],

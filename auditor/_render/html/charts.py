@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,13 @@ class Axis:
         return [(self.at(count * step), f"{count * step:g}{self.unit}".replace("-", "−")) for count in counts]
 
 
+class Scale(NamedTuple):
+    least: float
+    most: float
+    label: str
+    unit: str = ""
+
+
 def _step(span: float) -> float:
     power = 10.0 ** floor(log10(span / 5))
     return next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= 5.001)
@@ -55,16 +62,24 @@ def _plot(title: str, x: Axis, y: Axis, series: list[dict[str, Any]]) -> Chart:
 def curves(
     title: str,
     percents: Sequence[float],
-    lines: Mapping[str, Sequence[float]],
+    by_name: Mapping[str, Sequence[float]],
     limits: tuple[float, float],
     labels: tuple[str, str],
 ) -> Chart:
     """The last line is the yardstick."""
-    x, y = Axis(0, max(percents), _LEFT, _RIGHT, labels[0], "%"), Axis(*limits, _BOTTOM, _TOP, labels[1])
+    named = {name: list(zip(percents, values, strict=True)) for name, values in by_name.items()}
+    across, up = Scale(0, max(percents), labels[0], "%"), Scale(*limits, labels[1])
+    chart = lines(title, named, across, up, ("first", "yardstick"))
+    return chart | {"series": [series | {"dots": True} for series in chart["series"]]}
+
+
+def lines(
+    title: str, named: Mapping[str, Sequence[tuple[float, float]]], across: Scale, up: Scale, styles: Sequence[str]
+) -> Chart:
+    x, y = Axis(*across[:2], _LEFT, _RIGHT, *across[2:]), Axis(*up[:2], _BOTTOM, _TOP, *up[2:])
     series = [
-        {"name": name, "style": style, "dots": True}
-        | {"points": [(x.at(share), y.at(value)) for share, value in zip(percents, values, strict=True)]}
-        for style, (name, values) in zip(("first", "yardstick"), lines.items(), strict=True)
+        {"name": name, "style": style, "dots": False, "points": [(x.at(at), y.at(value)) for at, value in points]}
+        for style, (name, points) in zip(styles, named.items(), strict=True)
     ]
     return _plot(title, x, y, series)
 
@@ -90,12 +105,12 @@ def intervals(title: str, rows: Sequence[tuple[str, Row | None]], bounds: tuple[
     top, pitch = 36, 20
     bottom = top + pitch * len(rows)
     x = Axis(*bounds, max(_LEFT, 20 + 6.2 * max(map(len, names))), _RIGHT, label)
-    lines = [
+    drawn = [
         {"name": name, "full_name": full_name, "y": top + pitch * (number + 0.5), "row": row}
         for number, (name, (full_name, row)) in enumerate(zip(names, rows, strict=True))
     ]
     shape = {"width": _WIDTH, "height": bottom + 42, "top": top, "bottom": bottom}
-    return {"kind": "intervals", "title": title, "x": x, "lines": lines} | shape
+    return {"kind": "intervals", "title": title, "x": x, "lines": drawn} | shape
 
 
 def head_map(title: str, heads: Sequence[Row], column: str, best: str | None, middle: float | None = None) -> Chart:

@@ -6,8 +6,9 @@ from typing import Any
 from auditor._judge import Row
 from auditor._render.findings import method_verdicts
 from auditor._render.html.page import compact_json
-from auditor._render.html.passages import marked_units, packed_heatmap, passages
+from auditor._render.html.passages import marked_units, packed_cells, packed_heatmap, passages
 from auditor._render.html.tables import ADVERSARY, Tables
+from auditor._render.terms import is_series
 
 _MEASURED = (("erasure", "win_rate"), ("erasure", "gain"), ("permutation", "moved"))
 _LATER_LOOKS = "With --examples auto, the later examples get only the required methods."
@@ -27,6 +28,7 @@ def page_data(tables: Tables, room: int) -> dict[str, Any]:
     task = tables.report.run["model"]["task"]
     return {
         "task": task,
+        "variables": tables.report.run["model"].get("variables"),
         "methods": [{"name": name, "signed": name in tables.signed, "verdict": verdicts[name]} for name in methods],
         "classes": [] if task in ("score", "span") else sorted({item["prediction"] for item in items}),
         "has_text": any(example["text"] is not None for example in ranked),
@@ -46,9 +48,15 @@ def _item(tables: Tables, example: Row) -> dict[str, Any]:
     row, units = example["row"], tables.units(example["row"])
     answer = (example["prediction"] or "") if tables.report.run["model"]["task"] == "span" else None
     heatmaps = [tables.scores(row, method) for method in tables.methods]
-    return {name: example[name] for name in ("row", "id", "label", "prediction", "truncated")} | {
+    shown: dict[str, Any] = {name: example[name] for name in ("row", "id", "label", "prediction", "truncated")}
+    if is_series(tables.report):
+        spreads = (tables.scores(row, method, "spread") for method in tables.methods)
+        shown |= {"passages": [], "cells": packed_cells(units)}
+        shown["spreads"] = [None if spread is None else packed_heatmap(spread) for spread in spreads]
+    else:
+        shown["passages"] = passages([example["text"], example["pair"]], units)
+    return shown | {
         "probability": _rounded(example["probability"]),
-        "passages": passages([example["text"], example["pair"]], units),
         "marked": marked_units(units, (example["target_start"], example["target_end"]), answer),
         "heatmaps": [None if scores is None else packed_heatmap(scores) for scores in heatmaps],
         "measured": [

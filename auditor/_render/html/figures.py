@@ -7,6 +7,7 @@ import numpy as np
 from auditor._render.html import charts
 from auditor._render.html.charts import Chart
 from auditor._render.html.tables import Tables
+from auditor._render.terms import in_terms_of
 from auditor._report import Report
 
 PERCENTS = (5, 10, 20, 30, 50)
@@ -51,11 +52,11 @@ def erasure_charts(tables: Tables) -> dict[str, list[Chart]]:
     return {
         method: [
             charts.curves(
-                title,
+                in_terms_of(tables.report, title),
                 PERCENTS,
-                {method: curves[way], "random words": curves[f"{way}_random"]},
+                {method: curves[way], in_terms_of(tables.report, "random words"): curves[f"{way}_random"]},
                 limits,
-                (across, _effect_name(tables, method)),
+                (in_terms_of(tables.report, across), _effect_name(tables, method)),
             )
             for way, (title, across) in ways.items()
         ]
@@ -80,7 +81,8 @@ def _spreads(tables: Tables, method: str) -> list[Chart]:
 
     found = []
     if taus := samples("agreement", _TAUS):
-        found.append(charts.histogram("Does it rank words as others do?", taus, (-1, 1), "Kendall's tau"))
+        title = in_terms_of(tables.report, "Does it rank words as others do?")
+        found.append(charts.histogram(title, taus, (-1, 1), "Kendall's tau"))
     if changes := samples("permutation", {"tvd": "shuffled", "uniform_tvd": "flattened"}):
         limits = charts.covering([max(values) for values in changes.values()], least_span=0.1)
         found.append(charts.histogram("Do other weights change the output?", changes, limits, "Permutation TVD"))

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
-from auditor._catalog import CONTROL, MEASURES
+from auditor._catalog import ABSTAINING, CONTROL, MEASURES
 from auditor._judge import Row, by_gain
+from auditor._render import position, uncertainty
 from auditor._render.findings import method_verdicts
 from auditor._render.rows import path_of, rule
+from auditor._render.terms import in_terms_of
 from auditor._report import Report
 
 QUESTIONS = {
@@ -14,6 +16,11 @@ QUESTIONS = {
     "permutation": "Do those words act through the attention weights?",
     "agreement": "Does attention rank words as gradients and leave-one-out do?",
     "adversarial": "Can a very different attention give the same prediction?",
+    "position": position.QUESTION,
+    "stability": "Does a method give the same heatmap under fresh samples?",
+    "ranking": "Does the model put the right answers first?",
+    "calibration": "Do the model's probabilities mean what they say?",
+    "abstention": "Does abstaining on the doubtful cases remove the errors?",
     "plausibility": "Does it match the rationales? (Plausibility, not faithfulness.)",
     "completeness": "Do the scores of integrated gradients add up?",
     "regression": "Is it worse than the baseline?",
@@ -47,6 +54,30 @@ MEANINGS = {
     "completeness.missed": "The sum is off by over 5%",
     "completeness.steps": "Integration steps",
     "regression.win_rate_change": "Change in win rate from the baseline",
+    "position.excess_bias": "Attention in the outer fifths, less the evidence there",
+    "position.excess_start": "The same, in the first fifth",
+    "position.excess_end": "The same, in the last fifth",
+    "position.outer_attention": "Attention in the outer fifths; flat is 0.40",
+    "position.outer_evidence": "Evidence in the outer fifths",
+    "stability.correlation": "Correlation with its own rerun",
+    "stability.tau": "Ranks like its own rerun",
+    "ranking.map": "Mean average precision",
+    "ranking.mrr": "Mean reciprocal rank of the first right answer",
+    "ranking.top_1": "The first answer is right",
+    "calibration.ece": "Expected calibration error",
+    "calibration.brier": "Brier score",
+    "calibration.auroc": "Area under the ROC curve",
+}
+_ANSWERED = {
+    "error_rate": "Wrong, of the cases answered",
+    "false_negatives": "Missed, of all the positive cases",
+    "recall": "Found, of the positive cases answered",
+}
+MEANINGS |= {f"abstention.{name}": meaning for name, meaning in _ANSWERED.items()} | {
+    f"abstention.{name}_at_{percent}{ending}": f"{meaning}, abstaining on {percent}% by {rule}"
+    for name, meaning in _ANSWERED.items()
+    for percent in ABSTAINING
+    for ending, rule in uncertainty.RULES.items()
 }
 _BY_PATH = {measure.path: measure for measure in MEASURES}
 _COMPARED = {"erasure.win_hiding": "Wins on hiding", "erasure.win_keeping": "Wins on keeping"}
@@ -91,7 +122,7 @@ def by_check(report: Report) -> list[dict[str, Any]]:
     return [
         {
             "name": check,
-            "question": QUESTIONS.get(check, ""),
+            "question": in_terms_of(report, QUESTIONS.get(check, "")),
             "rows": [row for row in rows if row["verdict"] != "skipped"],
             "skipped": {row["method"]: row["reason"] for row in rows if row["verdict"] == "skipped"},
         }
@@ -103,7 +134,7 @@ def _rows(report: Report) -> list[Row]:
     score_output = report.run["design"]["score_output"]
     return [
         row
-        | {"meaning": MEANINGS.get(path_of(row), ""), "bar": _bar(row, score_output)}
+        | {"meaning": in_terms_of(report, MEANINGS.get(path_of(row), "")), "bar": _bar(row, score_output)}
         | {"needs": "" if row["threshold"] is None else rule(row)}
         for row in report.summary.to_pylist()
     ]

@@ -18,6 +18,12 @@ def packed_heatmap(scores: np.ndarray) -> list[Any]:
     return [float(f"{np.abs(scores).max():.4g}"), b64encode(percents(scores).tobytes()).decode()]
 
 
+def packed_cells(units: Sequence[Row]) -> list[str]:
+    """Each cell's variable, and each cell's step."""
+    columns = (np.array([unit[name] for unit in units], "<u4") for name in ("segment", "start"))
+    return [b64encode(column.tobytes()).decode() for column in columns]
+
+
 def passages(texts: Sequence[str | None], units: Sequence[Row]) -> list[dict[str, Any]]:
     """For each text: where its units start among all, and the lengths of its gaps and words by turns."""
     found = []

@@ -47,10 +47,11 @@ class Tables:
         """Each example's points, by its row."""
         return self._curves.get((check, method, series), {})
 
-    def scores(self, row: int, method: str) -> np.ndarray | None:
+    def scores(self, row: int, method: str, column: str = "score") -> np.ndarray | None:
         """None if the method did not run on the example, or gave scores that are not finite."""
         place = self._places.get((row, method))
-        return None if place is None or not np.isfinite(self._scores[place]).all() else self._scores[place]
+        scores = None if place is None else self._attributions[column][place].to_numpy()
+        return None if scores is None or not np.isfinite(scores).all() else scores
 
     def units(self, row: int) -> list[Row]:
         if row not in self._units:
@@ -81,10 +82,6 @@ class Tables:
     @cached_property
     def _attributions(self) -> pa.Table:
         return self.report.attributions.sort_by([(name, "ascending") for name in ("row", "method", "unit")])
-
-    @cached_property
-    def _scores(self) -> np.ndarray:
-        return self._attributions["score"].to_numpy()
 
     @cached_property
     def _places(self) -> dict[tuple[int, str], slice]:

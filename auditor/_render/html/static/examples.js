@@ -61,7 +61,8 @@ function methodHeatmaps(example) {
   const chosen = chosenMethod();
   const order = [chosen, ...data.methods.keys()].filter((method, at) => at === 0 || method !== chosen);
   const rows = order.filter((method) => example.heatmaps[method]).map((method) => {
-    const row = heatmap(example, example.heatmaps[method], data.methods[method], result(example, method));
+    const row = heatmap(example, example.heatmaps[method], data.methods[method], result(example, method),
+      example.spreads?.[method]);
     row.classList.toggle("chosen", method === chosen);
     return row;
   });
@@ -81,9 +82,10 @@ function show(option) {
   byId("example").replaceChildren(
     element("h3", {}, `Record ${shown.row} `, shown.id === null ? "" : element("small", {}, isolated(shown.id))),
     element("p", { class: "muted" }, ...facts, "."),
-    ...rivals(shown),
+    ...(shown.cells ? [] : rivals(shown)),
     element("h4", {}, "The methods side by side"),
     ...methodHeatmaps(shown),
+    ...(shown.cells ? rivals(shown) : []),
   );
 }
 

@@ -22,14 +22,17 @@ function passage({ text, cuts, first }, levels, largest, input) {
   return made;
 }
 
-function heatmap(input, [largest, packed], method, remark = "") {
+function heatmap(input, [largest, packed], method, remark = "", spread = null) {
   const levels = new Int8Array(bytesOf(packed).buffer);
   const name = element("b", {}, method.title ?? method.name, method.signed ? " ±" : "");
+  const body = input.cells
+    ? cellMaps(input, [largest, packed], spread)
+    : input.passages.map((each) => passage(each, levels, largest, input));
   return element(
     "div",
-    { class: "heatmap", "data-method": method.name },
+    { class: input.cells ? "heatmap of-cells" : "heatmap", "data-method": method.name },
     element("header", {}, name, element("small", {}, remark)),
-    element("div", {}, ...input.passages.map((each) => passage(each, levels, largest, input))),
+    element("div", {}, ...body),
   );
 }
 

@@ -1,0 +1,154 @@
+"""Time series as a table with a row for each record and step, and a column for each variable."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from fractions import Fraction
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+
+from auditor._data import names
+from auditor._data.cells import identity_in, label_in
+from auditor._data.columns import named, series_label
+from auditor._data.labels import folded, label_text
+from auditor._data.numbers import NotANumber, TableNumbers
+from auditor._data.profile import profiles_of
+from auditor._data.records import Fields, Record, SeriesSource, Variables
+from auditor._data.table import Table, counted, numbered
+from auditor._errors import AuditError
+
+_ROWS_TRIED = 1000
+_MOST_FILLING = 20  # steps for each row of the file
+_CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d))?")
+
+
+@dataclass
+class _Rows:
+    """Those of one record."""
+
+    number: int
+    label: Any = None
+    steps: dict[Fraction, np.ndarray] = field(default_factory=dict)
+
+
+def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource | None:
+    """None if the table is not one. It is held whole, since a record's rows can be anywhere."""
+    id_column, step_column = (
+        next((column for name in spellings for column in named(table.columns, [name])), None)
+        for spellings in (names.SERIES_IDS, names.STEPS)
+    )
+    if wanted.text or wanted.pair or id_column is None or step_column is None:
+        return None
+    others = [column for column in table.columns if column not in (id_column, step_column)]
+    if _holds_text(table, others):
+        return None
+    label = series_label(table, wanted, others)
+    if label is None and wanted.label is not None:  # a label that is not wanted is still no variable
+        others = [column for column in others if column != series_label(table, Fields(), others)]
+    counters = [numbered(0), *named(others, names.ROW_NUMBERS)]
+    variables = [column for column in others if column != label and column not in counters]
+    if not variables:
+        raise AuditError(f"{table.name} has records and steps, but no variable. Add a column for each.")
+    if unread := [column for column in others if column in counters]:
+        notes.append(f"'{unread[0]}' was taken for row numbers, and not for a variable.")
+
+    found = _by_record(table, id_column, step_column, label, variables)
+    records = [
+        Record(rows.number, "", label=rows.label, id=identity, series=series)
+        for (identity, rows), series in zip(found.items(), _on_a_grid(list(found.values()), table, notes), strict=True)
+    ]
+    described = Variables(len(variables), tuple(variables), 1)
+    return SeriesSource(described, f"{id_column} by {step_column}", label, lambda: iter(records))
+
+
+def _holds_text(table: Table, columns: Sequence[str]) -> bool:
+    profiles = profiles_of(islice(table.rows(), _ROWS_TRIED), table.columns)
+    return (
+        bool(named(columns, names.TEXT))
+        or any(
+            profiles[column].phrases > max(1, profiles[column].rows / 4) and not profiles[column].repeats
+            for column in columns
+        )
+        or any(profiles[column].has_phrases for column in named(columns, names.KNOWN - names.LABELS[0]))
+    )
+
+
+def _by_record(
+    table: Table, id_column: str, step_column: str, label: str | None, variables: Sequence[str]
+) -> dict[str, _Rows]:
+    found: dict[str, _Rows] = {}
+    numbers = TableNumbers()
+    for line, row in enumerate(table.rows(), 1):
+        if (identity := identity_in(row.get(id_column))) is None:
+            raise AuditError(f"{table.name}, row {line} has no '{id_column}'. Give every row its record's.")
+        rows = found.get(identity) or found.setdefault(identity, _Rows(len(found) + 1))
+        where = f"{table.name}, record {rows.number} ({id_column} '{identity[:40]}', row {line})"
+        if (step := _step_in(row.get(step_column))) is None:
+            raise AuditError(
+                f"{where} has '{str(row.get(step_column) or '')[:40]}' as its '{step_column}'. "
+                "Write each step as a number, as HH:MM, or as an ISO date and time."
+            )
+        if step in rows.steps:
+            raise AuditError(f"{where} repeats a '{step_column}'. Give each record one row for each step.")
+        values = rows.steps[step] = np.empty(len(variables), np.float32)
+        for place, column in enumerate(variables):
+            try:
+                values[place] = numbers.read(row.get(column), where)
+            except NotANumber as error:
+                raise AuditError(
+                    f"{where} has {error}, in '{column}'. Write a number, or nothing if it is missing. "
+                    "If that column is no variable, remove it."
+                ) from None
+        if label is not None and label_text(truth := label_in(row.get(label), table.class_names.get(label))):
+            if rows.label is not None and rows.label != truth and folded(str(rows.label)) != folded(str(truth)):
+                raise AuditError(f"{where} has another '{label}' than the record's earlier rows. Give it one.")
+            rows.label = truth
+    numbers.check_commas()
+    return found
+
+
+def _step_in(value: Any) -> Fraction | None:
+    """Clock times and dates count in seconds."""
+    text = str(value).strip()
+    if text.isdecimal() and len(text) < 20:
+        return Fraction(int(text))
+    if clock := _CLOCK.fullmatch(text):
+        return Fraction(3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3] or 0))
+    try:
+        return Fraction(float(text.replace(",", "."))).limit_denominator(1000)
+    except (ValueError, OverflowError):
+        pass
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return Fraction(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()).limit_denominator(1000)
+
+
+def _on_a_grid(found: Sequence[_Rows], table: Table, notes: list[str]) -> list[np.ndarray]:
+    """A step that has no row is one with nothing observed. Dropping it would move the others in time."""
+    ordered = [sorted(rows.steps) for rows in found]
+    earliest = min(steps[0] for steps in ordered)
+    # Steps that count from admission share their start. Dates do not.
+    shared_start = 2 * sum(steps[0] == earliest for steps in ordered) >= len(ordered) and earliest in (0, 1)
+    starts = [earliest if shared_start else steps[0] for steps in ordered]
+    gaps = {b - a for start, steps in zip(starts, ordered, strict=True) for a, b in pairwise([start, *steps])} - {0}
+    spacing = Fraction(math.gcd(*(gap.numerator for gap in gaps)) or 1, math.lcm(*(gap.denominator for gap in gaps)))
+    lengths = [int((steps[-1] - start) / spacing) + 1 for start, steps in zip(starts, ordered, strict=True)]
+    given = sum(map(len, ordered))
+    if sum(lengths) > _MOST_FILLING * given:
+        raise AuditError(
+            f"The steps in {table.name} are not evenly spaced: its {given:,} rows would need {sum(lengths):,} steps. "
+            "Round them to the model's step, such as the hour, with one row for each."
+        )
+    if filled := sum(lengths) - given:
+        notes.append(f"{counted(filled, 'step')} with no row counted as having nothing observed.")
+    arrays = []
+    for rows, start, length in zip(found, starts, lengths, strict=True):
+        arrays.append(np.full((length, len(next(iter(rows.steps.values())))), np.nan, np.float32))
+        arrays[-1][[int((step - start) / spacing) for step in rows.steps]] = list(rows.steps.values())
+    return arrays

@@ -1,0 +1,77 @@
+"""Plain predictions for many records, for the checks of the model itself."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import TypeVar
+
+from torch import Tensor
+
+from auditor._data import Record
+from auditor._errors import AuditError
+from auditor._measuring.runner import Runner
+from auditor._model import Example
+from auditor._probe import Probe
+
+# What a transformer spends on a check that nobody asked for by name: about a tenth of a whole audit.
+UNASKED_TOKENS = 50_000
+_CHUNK_TOKENS = 8192
+Item = TypeVar("Item")
+Predicted = tuple[Tensor, Tensor]  # the logits, and each sample's
+
+
+@dataclass
+class Predictor:
+    runner: Runner
+    probe: Probe
+    encode: Callable[[Record], Example]
+    deadline: float
+    most_tokens: float = math.inf
+    left_out: Counter[str] = field(default_factory=Counter)
+    stopped_by: str | None = None
+
+    def over(
+        self, stage: str, items: Sequence[Item], records_of: Callable[[Item], Sequence[Record]]
+    ) -> Iterator[tuple[Item, list[Predicted | None]]]:
+        """Each item with its records' predictions, for as many items as the time and the tokens allow."""
+        self.runner.progress.begin(f"Measuring {stage}", len(items))
+        spent, done = 0, 0
+        while done < len(items):
+            if perf_counter() > self.deadline or spent >= self.most_tokens:
+                self.stopped_by = (
+                    "the time limit" if spent < self.most_tokens else f"a cap of {UNASKED_TOKENS:,} tokens"
+                )
+                return
+            with self.runner.stage(stage):
+                chunk: list[tuple[Item, list[Example | None]]] = []
+                # Series are short beside the number of their cells.
+                full = spent + _CHUNK_TOKENS * (8 if self.probe.traits.series else 1)
+                while done < len(items) and spent < min(full, self.most_tokens):
+                    chunk.append((items[done], [self._usable(record) for record in records_of(items[done])]))
+                    spent += sum(example.length for example in chunk[-1][1] if example)
+                    done += 1
+                found = iter(self._predicted([example for _, examples in chunk for example in examples if example]))
+                self.probe.forget()
+            self.runner.progress.advance(len(chunk))
+            for item, examples in chunk:
+                yield item, [next(found) if example else None for example in examples]
+
+    def _usable(self, record: Record) -> Example | None:
+        example = self.encode(record)
+        if example.units and all(len(values) for values in example.feed.values()):
+            return example
+        self.left_out["the model finds nothing in it to read"] += record.copies
+        return None
+
+    def _predicted(self, examples: Sequence[Example]) -> list[Predicted | None]:
+        try:
+            adopted = self.probe.adopt(examples)
+        except AuditError:
+            # These include inputs that the audit itself would skip, such as a single word.
+            if len(examples) > 1:
+                return [found for example in examples for found in self._predicted([example])]
+            self.left_out["the model fails on it"] += examples[0].record.copies
+            return [None]
+        return [(self.probe.reference(example), self.probe.each_sample(example)) for example in adopted]
