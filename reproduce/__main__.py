@@ -1,16 +1,21 @@
 """The command line of `make reproduce`."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Sequence
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
-from auditor._errors import AuditError
+from auditor._errors import AuditError, unknown_name
 from auditor._progress import on_stderr
 
-# Each module has `reproduce(options, folder, progress)`, which returns the text to print.
-EXPERIMENTS = {"jain-wallace": "reproduce.jain_wallace.experiment"}
+# Each module has SETS, MODELS, and `reproduce(options, folder, progress)`, which returns the text to print.
+EXPERIMENTS = {
+    "jain-wallace": "reproduce.jain_wallace.experiment",
+    "wang-liu-zhao": "reproduce.wang_liu_zhao.experiment",
+    "heo": "reproduce.heo.experiment",
+}
 
 
 def _positive(text: str) -> int:
@@ -29,8 +34,8 @@ def _parser() -> ArgumentParser:
     add("--data", type=Path, metavar="DIR", help="holds SET/train.jsonl, dev.jsonl and test.jsonl, plain or .gz")
     add("--out", type=Path, default=Path("runs/reproduce"), metavar="DIR", help="default: %(default)s")
     add("--paper", choices=EXPERIMENTS, help="default: all")
-    add("--sets", metavar="A,B", help="only these data sets: sst2, agnews, babi1, snli, imdb")
-    add("--models", metavar="A,B", help="only these models: bilstm, cnn, average, uniform")
+    add("--sets", metavar="A,B", help="only these data sets: sst2, agnews, babi1, snli, imdb, wikiqa, physionet2012")
+    add("--models", metavar="A,B", help="only these models, by their names in the tables")
     add(
         "--embeddings",
         default="google-bert/bert-base-uncased",
@@ -41,8 +46,37 @@ def _parser() -> ArgumentParser:
     add("--examples", type=_positive, metavar="N", help="how many to audit; default: each data set's own")
     add("--max-length", type=_positive, metavar="N", help="cut texts to N words; default: each data set's own")
     add("--seed", type=int, default=0, metavar="N")
+    add("--seeds", type=_positive, metavar="N", help="how many, from --seed; default: 3 on wikiqa, 5 on physionet2012")
     add("--device", default="auto", metavar="NAME")
     return parser
+
+
+def _chosen(kind: str, wanted: str | None, known: Iterable[str]) -> set[str]:
+    known = list(known)
+    names = known if wanted is None else [name.strip() for name in wanted.split(",")]
+    for name in names:
+        if name not in known:
+            raise unknown_name(kind, name, known)
+    return set(names)
+
+
+def _chosen_papers(options: Namespace) -> dict[str, tuple[ModuleType, Namespace]]:
+    """Each with the options narrowed to its own data sets and models."""
+    papers = {name: import_module(module) for name, module in EXPERIMENTS.items() if options.paper in (None, name)}
+    sets = _chosen("data set", options.sets, (name for paper in papers.values() for name in paper.SETS))
+    models = _chosen("model", options.models, (name for paper in papers.values() for name in paper.MODELS))
+    chosen = {}
+    for name, paper in papers.items():
+        own = {"sets": [each for each in paper.SETS if each in sets]}
+        own["models"] = [each for each in paper.MODELS if each in models]
+        if all(own.values()):
+            chosen[name] = paper, Namespace(**vars(options) | own)
+    if not chosen:
+        raise AuditError("None of those --models is trained on those --sets. Leave one of the two options out.")
+    absent = [name for name, (_, own) in chosen.items() if not any((options.data / each).is_dir() for each in own.sets)]
+    for name in absent if not options.sets and not options.models and len(absent) < len(chosen) else ():
+        print(f"{name} is left out: {options.data} has no {' or '.join(chosen.pop(name)[1].sets)}.", file=sys.stderr)
+    return chosen
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -53,9 +87,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 f"There is no data folder{f' {options.data}' if options.data else ''}. "
                 "Name it with `make reproduce DATA=folder`; docs/validation.md says what goes in it."
             )
-        for name in [options.paper] if options.paper else EXPERIMENTS:
+        for name, (experiment, own) in _chosen_papers(options).items():
             with on_stderr() as progress:
-                text = import_module(EXPERIMENTS[name]).reproduce(options, options.out / name, progress)
+                text = experiment.reproduce(own, options.out / name, progress)
             print(text, end="")
     except AuditError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -4,11 +4,15 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from auditor._errors import AuditError
-from auditor._folder import write_file
+from auditor import AuditError, Report
+from auditor._audit import run_audit
+from auditor._folder import MANIFEST, write_file
+from auditor._progress import Progress
+from auditor._settings import Settings
 from auditor._version import __version__
 
 
@@ -47,6 +51,25 @@ def once(
         stamp = {"inputs": _described(inputs), "sha256": sha256(product), "result": result}
         write_file(_stamp(product), json.dumps(stamp, indent=2).encode())
     return result
+
+
+def audited_once(
+    checkpoint: Path, data: Path, folder: Path, settings: dict[str, Any], device: str, progress: Progress
+) -> Report:
+    def make() -> dict[str, Any]:
+        run_audit(checkpoint, data, Settings.of(settings | {"device": device}), progress).save(folder)
+        return {}
+
+    inputs = settings | {"model": sha256(checkpoint), "test": sha256(data)}
+    once(folder / MANIFEST, inputs, make)
+    with suppress(AuditError):  # one of its tables may have been lost since
+        return Report.load(folder)
+    once(folder / MANIFEST, inputs, make, again=True)
+    return Report.load(folder)
+
+
+def source_identity(embeddings: str | None) -> str | None:
+    return sha256(Path(embeddings)) if embeddings and Path(embeddings).is_file() else embeddings
 
 
 def _stamp(product: Path) -> Path:

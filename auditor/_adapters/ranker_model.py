@@ -16,7 +16,7 @@ from auditor._adapters.tasks import Task
 from auditor._adapters.text_model import at_positions, masked, one_token, stack
 from auditor._model import Edit, Example, Feed, Site, Traits
 from auditor._nets.pooled import PAD
-from auditor._nets.rankers import Answers, Ranker, pooled
+from auditor._nets.rankers import MASK, Answers, Ranker, pooled
 from auditor._tapping.wiring import IDS
 
 ATTENTION_IN_WORDS = {
@@ -45,11 +45,11 @@ class RankerModel:
 
     def hidden(self, example: Example, keep: np.ndarray) -> Feed:
         if self.hide == "mask":
-            return masked(example.feed, ~keep, PAD)  # whose vector is zero
+            return masked(example.feed, ~keep, MASK)
         return at_positions(example.feed, keep) if keep.any() else one_token(example.feed, PAD, blank=False)
 
     def baseline(self, example: Example) -> Feed:
-        return masked(example.feed, np.ones(example.length, bool), PAD)
+        return masked(example.feed, np.ones(example.length, bool), MASK)
 
     def forward(self, feeds: list[Feed], edit: Edit | None = None) -> Tensor:
         edit, net = edit or Edit(), self.net

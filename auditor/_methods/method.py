@@ -20,7 +20,9 @@ class Method:
     sites: Callable[[Traits], Sequence[int]] = lambda traits: ()  # the attention that it reads
     signed: bool = False  # its scores say for or against the target, not just how much
     many_passes: bool = False  # for each example
-    each_sample: Callable[[Probe, Example], np.ndarray] | None = None  # `[samples, units]`, where that takes no further passes
+    each_sample: Callable[[Probe, Example], np.ndarray] | None = (
+        None  # `[samples, units]`, where that takes no further passes
+    )
 
 
 def one_by_one(attribute: Callable[[Probe, Example], np.ndarray]) -> Attribute:

@@ -24,8 +24,11 @@ class Packing:
         self._words = self.row_of * self.length + positions
         self._directions = torch.arange(directions, device=device)[:, None]
 
-    def pack(self, values: Tensor) -> Tensor:
+    def pack(self, values: Tensor, dropout: nn.Dropout | None = None) -> Tensor:
         """From `[directions or 1, rows, length, width]` to `[directions, words, width]`."""
+        if dropout and dropout.training:  # one mask for both directions, drawn for the real words alone
+            real = self._words[0]
+            values = values.flatten(1, 2).index_copy(1, real, dropout(values.flatten(1, 2)[:, real])).view_as(values)
         return values.flatten(1, 2)[self._directions % len(values), self._words]
 
     def unpack(self, packed: Tensor) -> Tensor:

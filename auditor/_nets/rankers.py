@@ -6,12 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from auditor._nets.gru import Gru, Packing, Steering, orthogonal
-from auditor._nets.pooled import EMBEDDING_STD, PAD
+from auditor._nets.pooled import EMBEDDING_STD, PAD, UNKNOWN
 
 RANKERS = ("gru", "oarnn", "iarnn-word", "iarnn-context", "iarnn-gate")
 WORD_GATED = ("iarnn-word", "iarnn-context")
 SIMILARITIES = ("cosine", "gesd")
 DROPOUT = 0.3
+# Unknown words have their buckets, so this id is free to hold the mean word of the training text. A zero vector
+# could not stand for a masked word: a cosine ignores scale, so the score would jump on leaving it.
+MASK = UNKNOWN
 _LEAST_OCCAM = 0.05
 
 
@@ -30,7 +33,7 @@ class Answers:
     vectors: Tensor
     states: Tensor  # [rows, length, width]
     # [rows, heads, length]. oarnn and iarnn-word have one head, iarnn-context one for each direction,
-    # and iarnn-gate one for each number of its update gates.
+    # and iarnn-gate one for each number of its update gates, which training has no use for.
     weights: Tensor | None
 
 
@@ -72,7 +75,7 @@ class Ranker(nn.Module):
 
     def questions(self, ids: Tensor, present: Tensor | None = None) -> Tensor:
         packing = Packing(ids.shape, present, self.gru.directions, ids.device)
-        words = packing.pack(self.dropout(self.embedding(ids))[None])
+        words = packing.pack(self.embedding(ids)[None], self.dropout)
         return _mean(_side_by_side(packing.unpack(self.gru(words, packing, Steering()).states)), present)
 
     def answers(
@@ -80,17 +83,17 @@ class Ranker(nn.Module):
     ) -> Answers:
         """`weights` replace the attention's own."""
         packing = Packing(embedded.shape, present, self.gru.directions, embedded.device)
-        embedded = self.dropout(embedded)
-        if self.architecture == "iarnn-word" and weights is None:
-            weights = ((questions @ self.question_to_word[0])[:, None] @ embedded.mT).sigmoid()
-        words = packing.pack(embedded[None])
-        reading = self.gru(words, packing, self._steering(words, questions, packing, weights))
+        words = packing.pack(embedded[None], self.dropout)
+        steering = self._steering(words, questions, packing, weights)
+        reading = self.gru(words, packing, steering)
         states = _side_by_side(packing.unpack(reading.states))
 
         if self.architecture == "oarnn":
             weights = self._outer_attention(states, questions, present) if weights is None else weights
             return Answers(pooled(weights, states), states, weights)
-        if weights is None and self.architecture != "gru":
+        if weights is None and steering.word_gates is not None:
+            weights = packing.unpack(steering.word_gates)[0].mT  # the same in both directions
+        elif weights is None and (reading.word_gates or (self.architecture == "iarnn-gate" and not self.training)):
             gates = reading.word_gates or reading.updates
             weights = _side_by_side(packing.unpack(torch.cat(gates, dim=1))).mT
         return Answers(_mean(states, present), states, weights)
@@ -113,9 +116,11 @@ class Ranker(nn.Module):
                 steering = replace(steering, updates=packing.pack(by_direction))
         elif self.architecture in WORD_GATED and weights is not None:
             steering = Steering(word_gates=packing.pack(weights.transpose(0, 1)[..., None]))
-        elif self.architecture == "iarnn-context":
-            offsets = ((questions @ self.question_to_word)[:, packing.row_of] * words).sum(-1, keepdim=True)
-            steering = Steering(state_weights=words @ self.state_to_word.mT, offsets=offsets)
+        elif self.architecture in WORD_GATED:
+            matches = ((questions @ self.question_to_word)[:, packing.row_of] * words).sum(-1, keepdim=True)
+            if self.architecture == "iarnn-word":
+                return Steering(word_gates=matches.sigmoid())
+            return Steering(state_weights=words @ self.state_to_word.mT, offsets=matches)
         return steering
 
     def _outer_attention(self, states: Tensor, questions: Tensor, present: Tensor | None) -> Tensor:

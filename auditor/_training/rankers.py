@@ -14,7 +14,7 @@ from auditor._devices import choose_device
 from auditor._errors import unknown_name
 from auditor._metrics.ranking import ranking_quality
 from auditor._nets.checkpoint import Checkpoint
-from auditor._nets.rankers import SIMILARITIES, Ranker, RankerSettings
+from auditor._nets.rankers import MASK, SIMILARITIES, Ranker, RankerSettings
 from auditor._nets.vocabulary import Vocabulary, count_vocabulary
 from auditor._progress import Progress
 from auditor._training.batches import padded, shuffled_batches
@@ -38,7 +38,7 @@ class Recipe:
     one_direction: bool = False
     embedding_size: int | None = None  # None: the usual size, or that of narrower pretrained vectors
     hidden_size: int = RankerSettings.hidden_size
-    epochs: int = 12
+    epochs: int = 8
     max_length: int = 1024
     seed: int = 0
     device: str = "auto"
@@ -78,9 +78,12 @@ def train(
     settings = RankerSettings(size, recipe.hidden_size, recipe.similarity, recipe.occam, recipe.one_direction)
     with seeded(recipe.seed, device) as rng:
         net = Ranker(recipe.architecture, len(words), settings)
+        known = net.embedding.weight[: len(words)]
         if vectors and start:
-            net.embedding.weight[start.ids] = start.vectors
+            known[start.ids] = start.vectors
             facts |= {"embeddings": vectors.name, "pretrained_words": len(start.ids)}
+        counts = torch.bincount(text, minlength=len(known))[: len(words)].float()
+        known[MASK] = counts @ known / counts.sum()
         net.to(device)
         course = Course(
             recipe.epochs,

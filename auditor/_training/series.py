@@ -25,7 +25,7 @@ from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch,
 from auditor._training.spread import measure_spread
 
 BATCH = 64
-LEARNING_RATE = 1e-3
+LEARNING_RATE = 5e-3
 WEIGHT_DECAY = 0.002
 
 
@@ -35,7 +35,7 @@ class Recipe:
     mc_dropout: bool = True
     embedding_size: int = SeriesSettings.embedding_size
     hidden_size: int = SeriesSettings.hidden_size
-    epochs: int = 40
+    epochs: int = 50
     max_length: int = 1024
     seed: int = 0
     device: str = "auto"

@@ -1,24 +1,20 @@
 """Trains and audits one model on one data set."""
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from auditor import AuditError, Report
-from auditor._audit import run_audit
+from auditor import Report
 from auditor._cli.train import vector_source
 from auditor._data import Fields
-from auditor._folder import MANIFEST
 from auditor._progress import Progress
-from auditor._settings import Settings
 from auditor._training.batches import accuracy_and_loss, encode
 from auditor._training.corpus import read_labelled
 from auditor._training.pooled import Recipe, train
 from reproduce.jain_wallace.paper import CONTROL, Setup
-from reproduce.steps import data_file, once, sha256
+from reproduce.steps import audited_once, data_file, once, sha256, source_identity
 
 _CHECKS = ("erasure", "permutation", "agreement")
 _SEARCHED_EXAMPLES = 32
@@ -99,23 +95,11 @@ def _trained(job: Job, progress: Progress) -> dict[str, Any]:
         return {**checkpoint.training, "accuracy": accuracy, "test_records": len(test)}
 
     inputs = {split: sha256(job.file(split)) for split in ("train", "dev", "test")}
-    vectors = sha256(Path(source)) if source and Path(source).is_file() else source
-    return once(job.checkpoint, inputs | asdict(recipe) | {"embeddings": vectors}, make)
+    return once(job.checkpoint, inputs | asdict(recipe) | {"embeddings": source_identity(source)}, make)
 
 
 def _audited(job: Job, folder: Path, checks: list[str], examples: int, progress: Progress) -> Report:
     text, pair = job.setup.columns
     settings = {"methods": ["attention"], "checks": checks, "examples": examples}
     settings |= {"text_field": text, "pair_field": pair, "seed": job.seed}
-
-    def make() -> dict[str, Any]:
-        report = run_audit(job.checkpoint, job.file("test"), Settings.of(settings | {"device": job.device}), progress)
-        report.save(folder)
-        return {}
-
-    inputs = settings | {"model": sha256(job.checkpoint), "test": sha256(job.file("test"))}
-    once(folder / MANIFEST, inputs, make)
-    with suppress(AuditError):  # one of its tables may have been lost since
-        return Report.load(folder)
-    once(folder / MANIFEST, inputs, make, again=True)
-    return Report.load(folder)
+    return audited_once(job.checkpoint, job.file("test"), folder, settings, job.device, progress)

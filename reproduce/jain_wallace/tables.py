@@ -1,18 +1,18 @@
-"""Our figures beside the published ones, as Markdown that also reads well in a terminal."""
+"""Our figures beside the published ones."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from reproduce.jain_wallace.paper import CONTROL, PUBLISHED
 from reproduce.jain_wallace.runs import Result
+from reproduce.tables import joined, summary_row, table
 
 LARGER_DIFFERENCE = 0.08
 
 
 def tables(results: Sequence[Result]) -> str:
     audited = [result for result in results if result.report]
-    parts = [_agreement(audited), _edits(audited), _control(results), _plausibility(audited)]
-    return "\n\n".join(part for part in parts if part) + "\n"
+    return joined([_agreement(audited), _edits(audited), _control(results), _plausibility(audited)])
 
 
 def _agreement(results: Sequence[Result]) -> str:
@@ -28,7 +28,7 @@ def _agreement(results: Sequence[Result]) -> str:
         "Agreement of attention with gradients and leave-one-out. In brackets: Jain and Wallace's figure.\n"
         f"± covers the 95% interval over the audited examples. * marks a difference of more than {LARGER_DIFFERENCE}."
     )
-    return _table(caption, ["data", "encoder", "accuracy", "tau_gradient", "tau_loo"], rows)
+    return table(caption, ["data", "encoder", "accuracy", "tau_gradient", "tau_loo"], rows)
 
 
 def _edits(results: Sequence[Result]) -> str:
@@ -50,7 +50,7 @@ def _edits(results: Sequence[Result]) -> str:
         "Shuffled and adversarial attention, and the auditor's verdict on the attention.\n"
         ">= marks a lower bound, from a search."
     )
-    return _table(caption, ["data", "encoder", "examples", "tvd", "jsd", "moved", "verdict"], rows)
+    return table(caption, ["data", "encoder", "examples", "tvd", "jsd", "moved", "verdict"], rows)
 
 
 def _control(results: Sequence[Result]) -> str:
@@ -61,7 +61,7 @@ def _control(results: Sequence[Result]) -> str:
         if result.model == CONTROL
     ]
     caption = "The BiLSTM's test accuracy with learned attention, and trained with equal weights on all words."
-    return _table(caption, ["data", "test records", "learned", "uniform"], rows)
+    return table(caption, ["data", "test records", "learned", "uniform"], rows)
 
 
 def _plausibility(results: Sequence[Result]) -> str:
@@ -75,12 +75,11 @@ def _plausibility(results: Sequence[Result]) -> str:
         if _value(result, "plausibility", "auprc") is not None
     ]
     caption = "Plausibility, which is not faithfulness: auprc against the rationales in the data."
-    return _table(caption, ["data", "encoder", "attention", "random"], rows)
+    return table(caption, ["data", "encoder", "attention", "random"], rows)
 
 
 def _row(result: Result, check: str, measure: str, method: str = "attention") -> dict[str, Any]:
-    rows, wanted = result.report_of(check).summary.to_pylist(), (check, measure, method)
-    return next((row for row in rows if (row["check"], row["measure"], row["method"]) == wanted), {})
+    return summary_row(result.report_of(check), check, measure, method)
 
 
 def _value(result: Result, check: str, measure: str) -> float | None:
@@ -100,12 +99,3 @@ def _estimate(row: dict[str, Any]) -> str:
 def _beside(ours: str, value: float | None, published: float) -> str:
     differs = value is not None and abs(value - published) > LARGER_DIFFERENCE
     return f"{ours} ({published:.2f}){' *' if differs else ''}"
-
-
-def _table(caption: str, header: list[str], rows: list[list[str]]) -> str:
-    if not rows:
-        return ""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["-" * width for width in widths], *rows]
-    padded = (" | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)) for line in lines)
-    return f"{caption}\n\n" + "\n".join(f"| {line} |" for line in padded)
