@@ -39,7 +39,7 @@ SCHEMAS = {
     "curves": pa.schema({"row": _WHOLE, "check": _TEXT, "method": _TEXT, "series": _TEXT, "x": _REAL, "y": _REAL}),
 }
 PREDICTIONS = pa.schema(
-    {"row": _WHOLE, "label": _TEXT, "copies": _WHOLE, "prediction": _TEXT, "probability": _REAL, "spread": _REAL}
+    {"row": _WHOLE, "label": _TEXT, "n": _WHOLE, "prediction": _TEXT, "probability": _REAL, "spread": _REAL}
     | {"question": _WHOLE, "score": _REAL}
 )
 _TABLES = (*SCHEMAS, "heads", "predictions")

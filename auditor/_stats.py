@@ -13,7 +13,7 @@ Interval = tuple[float, float]
 _SADDLEPOINT_MARGIN = 0.95
 
 
-def share_interval(successes: float, count: float, looks: int = 1) -> Interval:
+def share_interval(successes: int, count: int, looks: int = 1) -> Interval:
     """Clopper-Pearson, with the error rate divided among the looks."""
     tail = ERROR_RATE / 2 / looks
     failures = count - successes
@@ -22,27 +22,24 @@ def share_interval(successes: float, count: float, looks: int = 1) -> Interval:
     return float(low), float(high)
 
 
-def mean_interval(values: np.ndarray, bounds: Interval, looks: Sequence[int], independent: float = 1) -> Interval:
+def mean_interval(values: np.ndarray, bounds: Interval, looks: Sequence[int]) -> Interval:
     """Gaffke's interval for the mean of bounded values, with the error rate divided among the looks.
 
     It is Clopper-Pearson carried over to values between the bounds. Its coverage is checked by exact
     enumeration in the tests, and by simulation in `make validate`.
-    `independent` is the share of the values that are no copies.
     """
     least, width = bounds[0], bounds[1] - bounds[0]
     scaled = np.clip((values - least) / width, 0, 1)
     tail = _SADDLEPOINT_MARGIN * ERROR_RATE / 2 / len(looks)
-    low, high = _lower_limit(scaled, tail, independent), 1 - _lower_limit(1 - scaled, tail, independent)
-    return least + width * low, least + width * high
+    return least + width * _lower_limit(scaled, tail), least + width * (1 - _lower_limit(1 - scaled, tail))
 
 
-def _lower_limit(values: np.ndarray, tail: float, independent: float) -> float:
+def _lower_limit(values: np.ndarray, tail: float) -> float:
     """The `tail` quantile of the mean of the values and one more 0, under weights uniform on the simplex."""
     largest = float(values.max(initial=0))
     if largest == 0:
         return 0.0
     levels, counts = np.unique(np.append(values / largest, 0), return_counts=True)
-    counts = counts * independent + (1 - independent) * (levels == 0)
     wanted = -special.ndtri(tail)
     # Each tilt is the saddlepoint of one mean, whose tail has the normal score r* (Barndorff-Nielsen).
     too_little, enough = 0.1 / sqrt(counts.sum()), 1e12

@@ -12,6 +12,8 @@ from unittest import mock
 
 import numpy as np
 
+from auditor._catalog import WHOLE_DATA_CHECKS
+
 ROOT = Path(__file__).parent.parent
 SAMPLE_MODEL = ROOT / "sample_data" / "model.pt"
 SAMPLE_DATA = ROOT / "sample_data" / "data.jsonl"
@@ -67,6 +69,11 @@ def rows(table, **equal):
 def summary_row(report, method, measure):
     (row,) = rows(report.summary, method=method, measure=measure)[:1]
     return row
+
+
+def skipped_methods(report):
+    """But for the checks that need labels or samples."""
+    return {row["method"] for row in rows(report.summary, verdict="skipped") if row["check"] not in WHOLE_DATA_CHECKS}
 
 
 def scores(report, method, row):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from support import audited, rows, sample_records, scores, summary_row
+from support import audited, rows, sample_records, scores, skipped_methods, summary_row
 
 import auditor
 from auditor._adapters import batch_size, instrument
@@ -18,7 +18,7 @@ READ_ROW = {"gpt2": lambda weights: weights[-1], "modernbert": lambda weights: w
 def test_contract(family, tmp_path, monkeypatch):
     net = tiny.saved(tmp_path, family)
     report = auditor.audit(tmp_path, RECORDS)
-    assert not rows(report.summary, verdict="skipped")
+    assert not skipped_methods(report)
     for example in audited(report):
         with torch.no_grad():
             output = net(**tiny.tokenizer(family)(example["text"], return_tensors="pt"), output_attentions=True)

@@ -40,7 +40,7 @@ def enlarged(report, examples, words):
     row, method, unit = (axis.ravel() for axis in np.indices((examples, len(methods), words)))
     columns = [row + 1, pa.array(methods).take(method), unit, pa.repeat("words", len(row)), 0 * unit]
     attributions = pa.table(
-        [*columns, 6 * unit, 6 * unit + 5, rng.normal(size=len(row))], SCHEMAS["attributions"].names
+        [*columns, 6 * unit, 6 * unit + 5, rng.normal(size=len(row)), pa.nulls(len(row))], SCHEMAS["attributions"].names
     )
     copies = [first | {"row": number + 1, "text": "words " * words} for number in range(examples)]
     measured = [

@@ -4,6 +4,7 @@ import os
 import shutil
 from xml.etree import ElementTree
 
+import made_up
 import numpy as np
 import pytest
 import tiny
@@ -141,13 +142,32 @@ def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_report
 def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_report):
     page = show(render_html(sample_report))
     buttons = page.locator(".save:visible").all()
-    assert len(buttons) == 5
+    assert len(buttons) == 10
     for button in buttons:
         with page.expect_download() as saving:
             button.click()
         root = ElementTree.parse(saving.value.path()).getroot()
         assert saving.value.suggested_filename.endswith(".svg") and root.tag == "{http://www.w3.org/2000/svg}svg"
         assert root.find("{*}polyline").get("stroke").startswith("rgb(")
+
+
+def test_a_series_has_a_map_of_its_contributions_and_one_of_their_spread(show, tmp_path):
+    names = [HOSTILE[0], "pressure", "noise"]
+    model = made_up.save_retain(tmp_path / "model.pt", made_up.retain("ua"), names)
+    report = auditor.audit(model, made_up.stays(12), methods="attention", examples=2, samples=4)
+    page = show(render_html(report))
+    titles = page.locator("#model .chart .title").all_text_contents()
+    assert [title.split()[0] for title in titles] == ["Reliability", "Errors", "False", "Recall"]
+    for example in audited(report):
+        page.click(f'#example-list [data-row="{example["row"]}"]')
+        cells = rows(report.attributions, row=example["row"], method="attention")
+        for column, kind in (("score", "scores"), ("spread", "spread")):
+            drawn = page.locator(f'.heatmap[data-method="attention"] .cells.{kind} rect')
+            values = np.array([cell[column] for cell in cells])
+            expected = np.round(100 * values / np.abs(values).max()).tolist()
+            assert drawn.evaluate_all("all => all.map(cell => +cell.dataset.level)") == expected
+            places = [title.rpartition(": ")[0] for title in drawn.all_text_contents()]
+            assert places == [f"{cell['text']}, step {cell['start']}" for cell in cells]
 
 
 def test_hostile_text_stays_text_in_a_report_a_batch_and_a_notebook(show):

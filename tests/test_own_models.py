@@ -7,7 +7,7 @@ import pytest
 import tiny
 import torch
 import user_models as um
-from support import audited, rows, sample_records, scores, summary_row
+from support import audited, sample_records, scores, skipped_methods, summary_row
 from torch import nn
 
 import auditor
@@ -78,7 +78,7 @@ def test_reports_the_modules_own_attention_and_predictions(style):
         np.testing.assert_allclose(scores(report, "loo", example["row"]), expected, atol=1e-4)
     assert summary_row(report, "attention", "tvd")["value"] > 1e-4
     assert summary_row(report, "integrated-gradients", "missed")["value"] == 0
-    assert {row["method"] for row in rows(report.summary, verdict="skipped")} <= {"rollout"}
+    assert skipped_methods(report) <= {"rollout"}
 
 
 @pytest.mark.parametrize("style", [um.SortsItsBatch, um.FixedBatch, um.OneAtATime, um.Probabilities])

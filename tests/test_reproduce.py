@@ -15,8 +15,8 @@ from support import Run, assert_refused, audited, sample_records, scores, write_
 import auditor
 from auditor._nets.checkpoint import restore
 from auditor._nets.vocabulary import Vocabulary, words_of
+from reproduce import steps
 from reproduce.__main__ import main
-from reproduce.jain_wallace import runs
 from reproduce.jain_wallace.figures import largest_weights, measured
 
 SST_AVERAGE = ("--sets", "sst2", "--models", "average")
@@ -141,7 +141,7 @@ def test_a_stopped_run_resumes(root, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "run_audit", interrupt)
+        patch.setattr(steps, "run_audit", interrupt)
         stopped = reproduce(root, *SST_AVERAGE, "--seed", 1)
     assert stopped.code == 130 and "resume" in stopped.err
     assert work_done(reproduce(root, *SST_AVERAGE, "--seed", 1)) == (0, 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from support import audited, rows, sample_records, scores
+from support import audited, rows, sample_records, scores, skipped_methods
 
 import auditor
 
@@ -30,7 +30,7 @@ def tokens_in(inputs, start, end, sequence=0):
 
 def complete(folder, records, **options):
     report = auditor.audit(folder, records, **options)
-    assert not rows(report.summary, verdict="skipped")
+    assert not skipped_methods(report)
     assert audited(report)
     return report
 

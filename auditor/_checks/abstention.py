@@ -19,7 +19,7 @@ def positive_class(predictions: Predictions) -> int:
 
 
 def measure(predictions: Predictions, estimates: Estimates) -> None:
-    truths, logs, share = predictions.truths, predictions.log_probabilities, predictions.share_independent
+    truths, logs = predictions.truths, predictions.log_probabilities
     binary = logs.shape[1] == 2
     positive = positive_class(predictions) if binary else -1
     positives = int((truths == positive).sum())
@@ -35,11 +35,9 @@ def measure(predictions: Predictions, estimates: Estimates) -> None:
             left, ending = sweep[percent], f"_at_{percent}{rule}" if percent else ""
             found = left.true_positives + left.false_negatives
             undefined = "no positive case is answered" if binary else _TWO_CLASSES
-            estimates.add_share(f"abstention.error_rate{ending}", left.errors, left.cases, "", share)
-            estimates.add_share(
-                f"abstention.false_negatives{ending}", left.false_negatives, positives, undefined, share
-            )
-            estimates.add_share(f"abstention.recall{ending}", left.true_positives, found, undefined, share)
+            estimates.add_share(f"abstention.error_rate{ending}", left.errors, left.cases, "")
+            estimates.add_share(f"abstention.false_negatives{ending}", left.false_negatives, positives, undefined)
+            estimates.add_share(f"abstention.recall{ending}", left.true_positives, found, undefined)
         points = [(left.cases / len(truths), left) for left in sweep.values()]
         estimates.curve("abstention", f"error_rate{rule}", ((x, left.errors / left.cases) for x, left in points))
         if positives:

@@ -9,15 +9,15 @@ from auditor._metrics.calibration import Forecasts, auroc, ece_interval, squared
 
 def measure(predictions: Predictions, estimates: Estimates) -> None:
     probabilities, truths = np.exp(predictions.log_probabilities), predictions.truths
-    count, share = len(truths), predictions.share_independent
+    count = len(truths)
     forecasts = Forecasts.of(probabilities, truths)
-    estimates.add("calibration.ece", forecasts.ece, ece_interval(forecasts, predictions.independent), count)
+    estimates.add("calibration.ece", forecasts.ece, ece_interval(forecasts), count)
 
     errors = squared_errors(probabilities, truths)
-    interval = _stats.mean_interval(errors, (0, 1 if forecasts.two_classes else 2), [count], share)
+    interval = _stats.mean_interval(errors, (0, 1 if forecasts.two_classes else 2), [count])
     estimates.add("calibration.brier", float(errors.mean()), interval, count)
 
-    area, limits = auroc(predictions.log_probabilities, truths, share) or (None, None)
+    area, limits = auroc(predictions.log_probabilities, truths) or (None, None)
     estimates.add("calibration.auroc", area, limits, count, None if limits else "only one class is present")
 
     sizes = forecasts.per_bin()

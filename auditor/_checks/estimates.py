@@ -17,13 +17,7 @@ class Predictions:
     log_probabilities: np.ndarray  # [records, classes]
     truths: np.ndarray
     spreads: np.ndarray | None  # of the predicted class's probability, over the samples
-    # Copies of an input that all have one label may be one record, repeated. They count once toward an interval.
-    independent: int
     labels: Sequence[str]
-
-    @property
-    def share_independent(self) -> float:
-        return self.independent / len(self.truths)
 
 
 @dataclass
@@ -47,20 +41,18 @@ class Estimates:
             | {"value": value, "low": low, "high": high, "n": n, "reason": reason}
         )
 
-    def add_mean(
-        self, path: str, values: np.ndarray, reason: str | None = None, method: str = MODEL, independent: float = 1
-    ) -> None:
+    def add_mean(self, path: str, values: np.ndarray, reason: str | None = None, method: str = MODEL) -> None:
         if not len(values):
             return self.add(path, None, None, 0, reason, method)
         bounds = measure_at(path).bounds
         assert bounds is not None
-        interval = _stats.mean_interval(values, bounds, [len(values)], independent)
+        interval = _stats.mean_interval(values, bounds, [len(values)])
         self.add(path, float(values.mean()), interval, len(values), reason, method)
 
-    def add_share(self, path: str, part: int, whole: int, undefined: str, independent: float = 1) -> None:
+    def add_share(self, path: str, part: int, whole: int, undefined: str) -> None:
         if not whole:
             return self.add(path, None, None, 0, undefined)
-        self.add(path, part / whole, _stats.share_interval(part * independent, whole * independent), whole)
+        self.add(path, part / whole, _stats.share_interval(part, whole), whole)
 
     def curve(self, check: str, series: str, points: Iterable[tuple[float, float]]) -> None:
         self.curves += [

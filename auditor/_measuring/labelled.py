@@ -21,6 +21,8 @@ from auditor._seeds import digest
 MOST_INPUTS = 10_000
 MOST_CANDIDATES = 50_000
 NO_LABELS = "the data has no labels"
+_OFTEN = 0.1
+_EACH_COPY = "Copies of one input often have different labels, so calibration and abstention count every copy."
 
 
 @dataclass
@@ -38,29 +40,41 @@ def class_predictions(inputs: Inputs, predictor: Predictor, account: Account) ->
     match = match_labels([label for record in records for label, _ in _votes(record)], labels)
     if not match.classes:
         return "the data's labels are not the model's classes" if records else NO_LABELS
-    usable = [record for record in records if any(match.class_of(label) is not None for label, _ in _votes(record))]
-    logs, truths, spreads, independent = [], [], [], 0
+    each_copy = _copies_are_observations(records)
+    account.notes += [_EACH_COPY] if each_copy else []
+
+    def classes_of(record: Record) -> list[tuple[int, int]]:
+        votes = _votes(record) if each_copy else [(record.label, 1)]
+        return [(truth, count) for label, count in votes if (truth := match.class_of(label)) is not None]
+
+    usable = [record for record in records if classes_of(record)]
+    logs, truths, spreads = [], [], []
     for record, (found,) in predictor.over("calibration", usable, lambda record: [record]):
         if found is None:
             continue
         whole, each = (part.log_softmax(-1).numpy() for part in found)
         best = int(whole.argmax())
         spread = float(np.exp(each[:, best]).std(ddof=1)) if len(each) > 1 else None
-        votes = [(truth, count) for label, count in _votes(record) if (truth := match.class_of(label)) is not None]
+        votes = classes_of(record)
         own = [truth for truth, count in votes for _ in range(count)]
         # Shuffled, so that abstaining on some of an input's copies favours neither label.
         truths += np.random.default_rng(int(record.key, 16)).permutation(own).tolist()
         logs += [whole] * len(own)
         spreads += [spread] * len(own)
-        independent += len(own) if len(votes) > 1 else 1
         said = {"row": record.row, "prediction": labels[best], "probability": float(np.exp(whole[best]))}
-        account.table += [said | {"label": labels[truth], "spread": spread, "copies": count} for truth, count in votes]
+        account.table += [said | {"label": labels[truth], "spread": spread, "n": count} for truth, count in votes]
     if not truths:
         return _why_none(predictor)
     cap = predictor.stopped_by or (None if is_all else f"a cap of {MOST_INPUTS:,} inputs, or fewer long ones")
     account.notes += _limits("Calibration and abstention", counted(len(truths), "labelled record"), cap, predictor)
     sampled = None if spreads[0] is None else np.array(spreads)
-    return Predictions(np.array(logs), np.array(truths), sampled, independent, labels)
+    return Predictions(np.array(logs), np.array(truths), sampled, labels)
+
+
+def _copies_are_observations(records: Sequence[Record]) -> bool:
+    """Copies that agree may be one record repeated, and count once. Where they often differ, each is an outcome."""
+    differing = [len(record.votes) > 1 for record in records if record.votes]
+    return any(differing) and sum(differing) >= _OFTEN * len(differing)
 
 
 def _labelled_inputs(inputs: Inputs) -> tuple[list[Record], bool]:
@@ -112,7 +126,7 @@ def measure_ranking(inputs: Inputs, predictor: Predictor, estimates: Estimates, 
             scored.append((scores, right))
             account.table += [
                 {"row": question.candidates[place].row, "label": str(int(is_right)), "score": score}
-                | {"question": len(scored), "copies": 1}
+                | {"question": len(scored), "n": 1}
                 for place, score, is_right in zip(places, scores.tolist(), right, strict=True)
             ]
     if not scored:

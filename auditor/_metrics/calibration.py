@@ -37,8 +37,8 @@ class Forecasts:
         return float(np.abs(self.per_bin(self.happened - self.stated)).sum() / len(self.stated))
 
 
-def ece_interval(forecasts: Forecasts, independent: int | None = None) -> Interval:
-    """For the ECE that these bins would show on unlimited data. `independent` counts the records that are no copies.
+def ece_interval(forecasts: Forecasts) -> Interval:
+    """For the ECE that these bins would show on unlimited data.
 
     Noise in a bin adds to the measured ECE whichever way it falls. So the lower limit takes off all that noise could
     have added, which is far more than the upper limit has to allow for.
@@ -48,12 +48,12 @@ def ece_interval(forecasts: Forecasts, independent: int | None = None) -> Interv
     gaps = forecasts.per_bin(misses) / count
     # A bin in which a rare outcome has yet to occur is not free of noise.
     expected = forecasts.per_bin(forecasts.stated * (1 - forecasts.stated))
-    variances = np.maximum(forecasts.per_bin(misses**2), expected) / (count * (independent or count))
+    variances = np.maximum(forecasts.per_bin(misses**2), expected) / count**2
 
     def margin(tail: float) -> float:
         """Of any one sum of the gaps with fixed signs. The second term is Wilson's, for few records."""
         score = -special.ndtri(tail)
-        return float(score * np.sqrt(variances.sum() + (score / (independent or count)) ** 2))
+        return float(score * np.sqrt(variances.sum() + (score / count) ** 2))
 
     tail = ERROR_RATE / 2
     noise = np.abs(np.random.default_rng(0).standard_normal((_DRAWS, BINS))) @ np.sqrt(variances)
@@ -70,11 +70,8 @@ def squared_errors(probabilities: np.ndarray, truths: np.ndarray) -> np.ndarray:
     return errors / 2 if probabilities.shape[1] == 2 else errors
 
 
-def auroc(log_probabilities: np.ndarray, truths: np.ndarray, share: float = 1) -> tuple[float, Interval] | None:
-    """Each class that occurs against the rest, averaged; None if only one does.
-
-    `share` of the records are no copies.
-    """
+def auroc(log_probabilities: np.ndarray, truths: np.ndarray) -> tuple[float, Interval] | None:
+    """Each class that occurs against the rest, averaged; None if only one does."""
     classes = np.unique(truths)
     if len(classes) < 2:
         return None
@@ -85,12 +82,12 @@ def auroc(log_probabilities: np.ndarray, truths: np.ndarray, share: float = 1) -
         inside, outside = odds[truths == number], np.sort(odds[truths != number])
         beaten = sum(np.searchsorted(outside, inside, side).sum() for side in ("left", "right"))
         area = float(beaten / (2 * len(inside) * len(outside)))
-        results.append((area, *_area_interval(area, max(1, share * len(inside)), max(1, share * len(outside)))))
+        results.append((area, *_area_interval(area, len(inside), len(outside))))
     area, low, high = np.mean(results, axis=0).tolist()
     return area, (low, high)
 
 
-def _area_interval(area: float, inside: float, outside: float) -> Interval:
+def _area_interval(area: float, inside: int, outside: int) -> Interval:
     """Newcombe's (2006) score interval, which keeps a width at an area of 1."""
     areas = np.linspace(0, 1, 10_001)
     shared = (inside + outside) / 2 - 1
