@@ -1,7 +1,7 @@
 """Trains and audits each of a paper's models under several seeds."""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,7 @@ def _trained(
     return once(target, inputs | asdict(recipe) | {"embeddings": source_identity(source)}, make)
 
 
-def written(text: str, folder: Path, figures: Sequence[Path]) -> str:
+def written(text: str, folder: Path, figures: Iterable[Path]) -> str:
     """Saves the tables, and returns what to print."""
     write_file(folder / "tables.md", text.encode())
     return text + "\n" + "".join(f"Wrote {path}\n" for path in (folder / "tables.md", *figures))

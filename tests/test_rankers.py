@@ -108,6 +108,15 @@ def test_map_and_mrr_match_brute_force_and_count_the_questions_that_they_cannot_
     assert report.run["survey"]["questions"] == {"all": 8, "no_right": 1, "no_wrong": 1}
 
 
+def test_a_stray_label_is_left_out_of_the_ranking_and_a_scale_of_labels_has_none(tmp_path):
+    model = save_ranker(tmp_path / "m.pt", ranker("gru"))
+    report = auditor.audit(model, [*RECORDS, RECORDS[0] | {"answer": "w1 w2", "label": "?!"}], **QUICK)
+    assert summary_row(report, "model", "map")["n"] == 6
+    assert any("leave out 1 record: it has a label that says neither" in note for note in report.run["notes"])
+    graded = auditor.audit(model, [record | {"label": at % 5} for at, record in enumerate(RECORDS)], **QUICK)
+    assert summary_row(graded, "model", "map")["verdict"] == "skipped"
+
+
 def test_questions_are_grouped_by_their_text_and_found_by_their_columns_name(tmp_path):
     model = save_ranker(tmp_path / "m.pt", ranker("gru"))
     expected = ranking(auditor.audit(model, RECORDS, **QUICK))

@@ -55,6 +55,8 @@ def test_every_layout_gives_the_same_records(tmp_path):
             tmp_path / "de.csv", table, ";", lambda v: "NA" if v is None else str(v).replace(".", ",")
         ),
         "row numbers": write_csv(tmp_path / "pandas.csv", [{"": at, **row} for at, row in enumerate(table)]),
+        "remarks": [row | {"remark": "checked"} for row in table],
+        "trailing separator": write_csv(tmp_path / "wide.csv", [row | {"": None} for row in table]),
         "from 1": with_step(lambda step: step + 1),
         "minutes": with_step(lambda step: 60 * step),
         "halves": with_step(lambda step: step / 2),
@@ -142,6 +144,7 @@ def test_a_bad_series_is_refused_with_its_record_and_the_cause(series, words, mo
         ({"step": "noon"}, "record 6.*'noon'"),
         ({"step": 1000.001}, "not evenly spaced"),
         ({"label": 7}, "record 6.*another 'label'"),
+        ({"id": "Total"}, "a row of totals"),
         ({"id": None}, "has no 'id'"),
     ],
 )

@@ -23,6 +23,7 @@ from auditor._errors import AuditError
 
 _ROWS_TRIED = 1000
 _MOST_FILLING = 20  # steps for each row of the file
+_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d))?")
 
 
@@ -49,16 +50,16 @@ def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSour
     label = series_label(table, wanted, others)
     if label is None and wanted.label is not None:  # a label that is not wanted is still no variable
         others = [column for column in others if column != series_label(table, Fields(), others)]
-    counters = [numbered(0), *named(others, names.ROW_NUMBERS)]
-    variables = [column for column in others if column != label and column not in counters]
+    unnamed = [column for at, column in enumerate(table.columns) if column in ("", numbered(at))]
+    columns = [column for column in others if column not in (label, *unnamed, *named(others, names.ROW_NUMBERS))]
+    found, numeric = _by_record(table, id_column, step_column, label, columns)
+    variables = [column for column, is_variable in zip(columns, numeric, strict=True) if is_variable]
     if not variables:
-        raise AuditError(f"{table.name} has records and steps, but no variable. Add a column for each.")
-    if unread := [column for column in others if column in counters]:
-        notes.append(f"'{unread[0]}' was taken for row numbers, and not for a variable.")
-
-    found = _by_record(table, id_column, step_column, label, variables)
+        raise AuditError(f"{table.name} has records and steps, but no variable. Add a column of numbers for each.")
+    if unread := [column for column in others if column not in (label, *variables)]:
+        notes.append(f"Not read as variables, having no name or no measurements: {', '.join(map(repr, unread[:9]))}.")
     records = [
-        Record(rows.number, "", label=rows.label, id=identity, series=series)
+        Record(rows.number, "", label=rows.label, id=identity, series=series[:, numeric])
         for (identity, rows), series in zip(found.items(), _on_a_grid(list(found.values()), table, notes), strict=True)
     ]
     described = Variables(len(variables), tuple(variables), 1)
@@ -79,12 +80,17 @@ def _holds_text(table: Table, columns: Sequence[str]) -> bool:
 
 def _by_record(
     table: Table, id_column: str, step_column: str, label: str | None, variables: Sequence[str]
-) -> dict[str, _Rows]:
+) -> tuple[dict[str, _Rows], np.ndarray]:
+    """Also flags the columns that are variables. One that holds only text is a remark."""
     found: dict[str, _Rows] = {}
     numbers = TableNumbers()
+    faults: dict[int, str] = {}  # each column's first
+    has_numbers = np.zeros(len(variables), bool)
     for line, row in enumerate(table.rows(), 1):
         if (identity := identity_in(row.get(id_column))) is None:
             raise AuditError(f"{table.name}, row {line} has no '{id_column}'. Give every row its record's.")
+        if identity.casefold() in _TOTALS:
+            raise AuditError(f"{table.name}, row {line} is a row of totals, not a step of a record. Remove it.")
         rows = found.get(identity) or found.setdefault(identity, _Rows(len(found) + 1))
         where = f"{table.name}, record {rows.number} ({id_column} '{identity[:40]}', row {line})"
         if (step := _step_in(row.get(step_column))) is None:
@@ -99,16 +105,18 @@ def _by_record(
             try:
                 values[place] = numbers.read(row.get(column), where)
             except NotANumber as error:
-                raise AuditError(
-                    f"{where} has {error}, in '{column}'. Write a number, or nothing if it is missing. "
-                    "If that column is no variable, remove it."
-                ) from None
+                values[place] = np.nan
+                faults.setdefault(place, f"{where} has {error}, in '{column}'.")
+                has_numbers[place] |= error.is_numeric
+        has_numbers |= ~np.isnan(values)
         if label is not None and label_text(truth := label_in(row.get(label), table.class_names.get(label))):
             if rows.label is not None and rows.label != truth and folded(str(rows.label)) != folded(str(truth)):
                 raise AuditError(f"{where} has another '{label}' than the record's earlier rows. Give it one.")
             rows.label = truth
+    if fault := next((fault for place, fault in faults.items() if has_numbers[place]), None):
+        raise AuditError(f"{fault} Write a number, or nothing if it is missing.")
     numbers.check_commas()
-    return found
+    return found, np.array([place not in faults for place in range(len(variables))], bool)
 
 
 def _step_in(value: Any) -> Fraction | None:

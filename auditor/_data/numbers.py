@@ -11,12 +11,17 @@ from auditor._errors import AuditError
 
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none"])
 _LARGEST = float(np.finfo(np.float32).max)
+_STARTS_AS_A_NUMBER = re.compile(r"\W*\d")  # as "37 C" and "<5" do
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 class NotANumber(ValueError):
     """Its message completes "the record has ..."."""
+
+    def __init__(self, what: str, is_numeric: bool = False) -> None:
+        super().__init__(what)
+        self.is_numeric = is_numeric  # though of no use
 
 
 def number_in(value: Any) -> float:
@@ -30,9 +35,10 @@ def number_in(value: Any) -> float:
     except OverflowError:
         number = math.inf
     except ValueError:
-        raise NotANumber(f"the text '{str(value)[:40]}' in a number's place") from None
+        text = str(value)[:40]
+        raise NotANumber(f"the text '{text}' in a number's place", bool(_STARTS_AS_A_NUMBER.match(text))) from None
     if abs(number) > _LARGEST:
-        raise NotANumber("an infinite value" if math.isinf(number) else f"a value too large to use ({number:g})")
+        raise NotANumber("an infinite value" if math.isinf(number) else f"a value too large to use ({number:g})", True)
     return number
 
 

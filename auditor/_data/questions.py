@@ -1,6 +1,6 @@
 """Answer selection: each question with its candidates, marked right or wrong."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,13 +13,7 @@ from auditor._data.records import Fields, Record, key_of
 _RIGHT = frozenset(["1", "true", "yes", "right", "correct", "relevant", "positive", "pos"])
 _WRONG = frozenset(["0", "false", "no", "wrong", "incorrect", "irrelevant", "negative", "neg"])
 NO_RIGHT, NO_WRONG = "no right answer", "no wrong answer"
-
-
-class NotRelevance(ValueError):
-    """A label that says neither right nor wrong."""
-
-    def __init__(self, record: Record) -> None:
-        self.record = record
+STRAY_LABEL = "a label that says neither right nor wrong"
 
 
 @dataclass(frozen=True)
@@ -43,23 +37,21 @@ def group_of(record: Record, segment: int) -> str:
     return key_of(record.texts[segment], None) if record.group is None else f"group {record.group}"
 
 
-def questions_in(records: Iterable[Record], segment: int) -> tuple[list[Question], Counter[str]]:
-    """Also counts the records left out, by reason. Raises `NotRelevance`."""
+def questions_in(records: Iterable[Record], segment: int) -> tuple[list[Question], dict[str, list[Record]]]:
+    """Also gives the records left out, by reason."""
     labelled = [(record, folded(label_text(record.label) or "")) for record in records]
     spellings = {label for _, label in labelled}
     wrong = _WRONG if spellings & _WRONG else {"-1"}  # beside 0, -1 means no label
     groups: dict[str, list[tuple[Record, bool]]] = defaultdict(list)
-    left_out: Counter[str] = Counter()
+    left_out: dict[str, list[Record]] = defaultdict(list)
     for record, label in labelled:
         if label not in _RIGHT and label not in wrong:
-            if label and not means_no_label(label):
-                raise NotRelevance(record)
-            left_out["no label"] += 1
+            left_out[STRAY_LABEL if label and not means_no_label(label) else "no label"].append(record)
         elif not all(text.strip() for text in record.texts):
-            left_out["an empty question or answer"] += 1
+            left_out["an empty question or answer"].append(record)
         else:
             groups[group_of(record, segment)].append((record, label in _RIGHT))
-    return sorted(map(_question, groups.values()), key=lambda question: question.key), left_out
+    return sorted(map(_question, groups.values()), key=lambda question: question.key), dict(left_out)
 
 
 def _question(candidates: list[tuple[Record, bool]]) -> Question:

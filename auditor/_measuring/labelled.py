@@ -11,7 +11,7 @@ from auditor._checks import ranking
 from auditor._checks.estimates import Estimates, Predictions
 from auditor._data import Record
 from auditor._data.labels import label_text, match_labels
-from auditor._data.questions import NO_RIGHT, NO_WRONG, NotRelevance, group_of, question_segment, questions_in
+from auditor._data.questions import NO_RIGHT, NO_WRONG, STRAY_LABEL, group_of, question_segment, questions_in
 from auditor._data.sampling import pages
 from auditor._data.table import counted
 from auditor._measuring.inputs import Inputs
@@ -22,6 +22,7 @@ MOST_INPUTS = 10_000
 MOST_CANDIDATES = 50_000
 NO_LABELS = "the data has no labels"
 _OFTEN = 0.1
+_MOST_STRAYS = 0.1
 _EACH_COPY = "Copies of one input often have different labels, so calibration and abstention count every copy."
 
 
@@ -92,31 +93,27 @@ def _votes(record: Record) -> Sequence[tuple[Any, int]]:
     return record.votes or ([(record.label, 1)] if label_text(record.label) else [])
 
 
-def is_answer_selection(inputs: Inputs) -> bool:
-    """Whether the records are pairs, labelled right or wrong."""
-    try:
-        return inputs.dataset.fields.pair is not None and bool(questions_in(inputs.first_page.records, 0)[0])
-    except NotRelevance:
+def _is_answer_selection(inputs: Inputs) -> bool:
+    """Whether the records are pairs, labelled right or wrong rather than on some scale."""
+    if inputs.dataset.fields.pair is None:
         return False
+    questions, left_out = questions_in(inputs.first_page.records, 0)
+    return len(left_out.get(STRAY_LABEL, ())) < _MOST_STRAYS * sum(len(question.right) for question in questions)
 
 
 def measure_ranking(inputs: Inputs, predictor: Predictor, estimates: Estimates, account: Account) -> str | None:
     """Returns the reason if it cannot."""
-    unfit = "it needs questions with answers that are labelled right (1) or wrong (0)"
-    if not is_answer_selection(inputs):
-        return unfit
+    if not _is_answer_selection(inputs):
+        return "it needs questions with answers that are labelled right (1) or wrong (0)"
     segment = question_segment(inputs.dataset.fields)
     sizes = Counter(group_of(record, segment) for record in inputs.dataset.records())
     chosen = set(_groups_that_fit(sizes, inputs.settings.seed))
-    try:
-        records = (record for record in inputs.dataset.records() if group_of(record, segment) in chosen)
-        questions, unusable = questions_in(records, segment)
-    except NotRelevance:
-        return unfit
+    records = (record for record in inputs.dataset.records() if group_of(record, segment) in chosen)
+    questions, unusable = questions_in(records, segment)
     lacking = Counter(question.lacks for question in questions)
     if not lacking[None]:
         return f"none of the {counted(len(questions), 'question')} has both a right and a wrong answer"
-    predictor.left_out.update({f"it has {reason}": count for reason, count in unusable.items()})
+    predictor.left_out.update({f"it has {reason}": len(records) for reason, records in unusable.items()})
     scored = []
     answerable = [question for question in questions if question.lacks != NO_RIGHT]
     for question, found in predictor.over("ranking", answerable, lambda question: question.candidates):

@@ -14,7 +14,7 @@ from auditor._catalog import MODEL, WHOLE_DATA_CHECKS, concerns
 from auditor._checks import abstention, calibration, stability
 from auditor._checks.estimates import Estimates
 from auditor._measuring.inputs import Inputs
-from auditor._measuring.labelled import Account, class_predictions, is_answer_selection, measure_ranking
+from auditor._measuring.labelled import Account, class_predictions, measure_ranking
 from auditor._measuring.plan import Plan
 from auditor._measuring.predicting import UNASKED_TOKENS, Predictor
 from auditor._measuring.resampler import Resampler
@@ -87,7 +87,7 @@ def _chosen(inputs: Inputs, traits: Traits, named: Collection[str]) -> list[str]
     chosen = {*named, *(["stability"] if traits.samples else [])}
     if not inputs.settings.checks and traits.task == "classes":
         chosen.update(_CLASSIFIER_CHECKS)
-    if not inputs.settings.checks and traits.task == "score" and is_answer_selection(inputs):
+    if not inputs.settings.checks and traits.task == "score" and inputs.dataset.fields.pair is not None:
         chosen.add("ranking")
     return [check for check in WHOLE_DATA_CHECKS if check in chosen]
 

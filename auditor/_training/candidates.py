@@ -10,7 +10,7 @@ from torch import Tensor
 
 from auditor._data import Data, Fields
 from auditor._data.labels import label_text
-from auditor._data.questions import NO_RIGHT, NO_WRONG, NotRelevance, question_segment, questions_in
+from auditor._data.questions import NO_RIGHT, NO_WRONG, STRAY_LABEL, question_segment, questions_in
 from auditor._errors import AuditError
 from auditor._nets.vocabulary import Vocabulary, words_of
 from auditor._progress import Progress
@@ -46,14 +46,13 @@ def read_candidates(data: Data, fields: Fields, max_length: int, progress: Progr
             "Name the columns with --text-field (the question), --pair-field and --label-field."
         )
     asked = question_segment(read)
-    try:
-        questions, left_out = questions_in(dataset.records(), asked)
-    except NotRelevance as error:
+    questions, left_out = questions_in(dataset.records(), asked)
+    for record in left_out.get(STRAY_LABEL, ()):
         raise AuditError(
-            f"{dataset.name}, record {error.record.row} has the label '{str(label_text(error.record.label))[:40]}'. "
+            f"{dataset.name}, record {record.row} has the label '{str(label_text(record.label))[:40]}'. "
             "Mark right answers 1 and wrong ones 0, or name another column with --label-field."
-        ) from None
-    counts = Counter({f"records with {reason} left out": count for reason, count in left_out.items()})
+        )
+    counts = Counter({f"records with {reason} left out": len(records) for reason, records in left_out.items()})
     found = []
     for question in questions:
         texts = [[words_of(record.texts[segment]) for record in question.candidates] for segment in (asked, 1 - asked)]

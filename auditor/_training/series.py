@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from auditor._data import Data, Dataset, Fields, open_dataset
 from auditor._data.labels import label_text
+from auditor._data.table import counted
 from auditor._data.variables import column_order
 from auditor._devices import choose_device
 from auditor._errors import AuditError
@@ -133,7 +134,9 @@ def _read(dataset: Dataset, order: list[int], max_length: int, progress: Progres
         raise AuditError(
             f"{dataset.name} has no record with both a value and a label. Name the label with --label-field."
         )
-    reading = f"series of {len(order)} variables in '{dataset.fields.text}', to predict '{dataset.fields.label}'"
+    names = dataset.variables and dataset.variables.names
+    variables = counted(len(order), "variable") + (f" ({', '.join(names[:50])})" if names else "")
+    reading = f"series of {variables} in '{dataset.fields.text}', to predict '{dataset.fields.label}'"
     say_what_was_read(dataset, reading, counts, progress)
     return sorted(items, key=lambda item: (item.key, item.label))
 
