@@ -92,6 +92,7 @@ class Traits:
     max_rows: int | None = None  # per forward pass
     batch_tokens: int = 2048  # what fits in a forward pass
     resumes: bool = False  # whether an edit of the last site re-runs only what follows it
+    ranks: bool = False  # its scores only order the answers, and are on no label's scale
     series: bool = False  # it reads time series, and its logit is a sum of the cells' contributions
     samples: int = 0  # of a stochastic model's noise. Its outputs for a row are those of each sample, side by side
     samples_are_rows: bool = False  # each sample costs a whole pass

@@ -85,7 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.data is None or not options.data.is_dir():
             raise AuditError(
                 f"There is no data folder{f' {options.data}' if options.data else ''}. "
-                "Name it with `make reproduce DATA=folder`; docs/validation.md says what goes in it."
+                "Name it with `make reproduce DATA=folder`; docs/papers.md says what goes in it."
             )
         for name, (experiment, own) in _chosen_papers(options).items():
             with on_stderr() as progress:

@@ -43,8 +43,8 @@ def load_subject(model: Any, settings: Settings, shape: DataShape) -> Subject:
         subject = replace(subject, encoder=replace(encoder, context_segment=int(shape.question_first)))
     if shape.series and not isinstance(encoder, SeriesEncoder):
         raise AuditError(
-            f"{shape.series.name} holds time series, and the model reads text. Give it texts, or audit a time "
-            "series model from `auditor train`."
+            f"{shape.series.name} holds time series, and the model reads text. Name a column of texts with "
+            "--text-field, or audit a time series model from `auditor train`."
         )
     if not shape.pairs and (subject.task == "span" or isinstance(encoder, TwoTextEncoder)):
         if shape.typed:

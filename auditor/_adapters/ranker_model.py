@@ -41,7 +41,9 @@ class RankerModel:
         heads = {"iarnn-context": gru.directions, "iarnn-gate": gru.directions * gru.hidden}.get(name, 1)
         missing = None if name in ATTENTION_IN_WORDS else "the model has no attention"
         sites = () if missing else (Site(name, pooled=True, heads=heads, gates=name != "oarnn"),)
-        return Traits("score", (), self.hide, sites, missing, missing, batch_tokens=4096, resumes=name == "oarnn")
+        return Traits(
+            "score", (), self.hide, sites, missing, missing, batch_tokens=4096, ranks=True, resumes=name == "oarnn"
+        )
 
     def hidden(self, example: Example, keep: np.ndarray) -> Feed:
         if self.hide == "mask":

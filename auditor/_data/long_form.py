@@ -45,7 +45,7 @@ def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSour
     if wanted.text or wanted.pair or id_column is None or step_column is None:
         return None
     others = [column for column in table.columns if column not in (id_column, step_column)]
-    if _holds_text(table, others):
+    if _holds_text(table, id_column, others):
         return None
     label = series_label(table, wanted, others)
     if label is None and wanted.label is not None:  # a label that is not wanted is still no variable
@@ -66,16 +66,13 @@ def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSour
     return SeriesSource(described, f"{id_column} by {step_column}", label, lambda: iter(records))
 
 
-def _holds_text(table: Table, columns: Sequence[str]) -> bool:
+def _holds_text(table: Table, id_column: str, columns: Sequence[str]) -> bool:
+    """Texts often come with an id and a date too. A series may have a remark, which then repeats."""
     profiles = profiles_of(islice(table.rows(), _ROWS_TRIED), table.columns)
-    return (
-        bool(named(columns, names.TEXT))
-        or any(
-            profiles[column].phrases > max(1, profiles[column].rows / 4) and not profiles[column].repeats
-            for column in columns
-        )
-        or any(profiles[column].has_phrases for column in named(columns, names.KNOWN - names.LABELS[0]))
-    )
+    one_row_each = len(profiles[id_column].values) == profiles[id_column].rows
+    wordy = [column for column in columns if profiles[column].has_phrases]
+    known = named(columns, names.TEXT) or named(wordy, names.KNOWN - names.LABELS[0])
+    return bool(known) or any(one_row_each or not profiles[column].repeats for column in wordy)
 
 
 def _by_record(

@@ -56,7 +56,9 @@ def _for_scores(plan: Plan, probe: Probe, examples: list[Example]) -> Plan:
     values = [float(probe.reference(example)) for example in examples]
     probe.score_spread = scores.spread(values)
     # Right and wrong are not on a score's scale, so a ranker's spread says nothing. Its MAP does.
-    if not plan.ranks_well and scores.looks_untrained(values, [example.record.label for example in examples]):
+    if not (plan.ranks_well or probe.traits.ranks) and scores.looks_untrained(
+        values, [example.record.label for example in examples]
+    ):
         return replace(plan, design=replace(plan.design, cannot_pass=scores.UNTRAINED))
     return plan
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from time import perf_counter
@@ -18,7 +19,7 @@ from auditor._measuring.labelled import Account, class_predictions, measure_rank
 from auditor._measuring.plan import Plan
 from auditor._measuring.predicting import UNASKED_TOKENS, Predictor
 from auditor._measuring.resampler import Resampler
-from auditor._measuring.runner import Runner
+from auditor._measuring.runner import OutOfTime, Runner
 from auditor._measuring.sample import Sample
 from auditor._methods.method import Method
 from auditor._model import Example, Traits
@@ -141,18 +142,21 @@ def _stability(plan: Plan, sample: Sample, runner: Runner, deadline: float, surv
     waiting = list(islice(sample.waiting, max(map(most, reruns), default=0)))
 
     def cost(method: Method, examples: Sequence[Example]) -> float:
-        return sum(method.cost(noisy, example) for example in examples)
+        return 2 * sum(method.cost(noisy, example) for example in examples)
 
     runner.progress.begin("Measuring stability", sum(cost(method, waiting[: most(method)]) for method in reruns))
-    for first in range(0, len(waiting), _GROUP):
-        if first and perf_counter() > deadline:
-            break
-        with runner.stage("stability"):
-            examples = [each for each in probe.predict(waiting[first : first + _GROUP]) if isinstance(each, Example)]
+    with suppress(OutOfTime):
+        for first in range(0, len(waiting), _GROUP):
+            if first and perf_counter() > deadline:
+                break
+            with runner.stage("stability"):
+                examples = [
+                    each for each in probe.predict(waiting[first : first + _GROUP]) if isinstance(each, Example)
+                ]
             for method, pairs in reruns.items():
                 if first < most(method):
-                    pairs += resampler.twice(method, examples)
-                    runner.progress.advance(cost(method, examples))
+                    with runner.stage("stability", cost(method, examples)):
+                        pairs += resampler.twice(method, examples)
             runner.forget()
     for method, pairs in reruns.items():
         stability.measure(method.name, pairs, survey.estimates)
