@@ -21,8 +21,9 @@ class Progress:
         self._show()
 
     def advance(self, work: float) -> None:
-        self.done = min(self.total, self.done + work)
-        self._show()
+        if work > 0:
+            self.done = min(self.total, self.done + work)
+            self._show()
 
     def say(self, message: str) -> None:
         """A line that stays."""

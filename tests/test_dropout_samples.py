@@ -53,6 +53,7 @@ def test_samples_come_from_dropout_and_abstaining_on_their_spread_removes_the_er
         assert cell["score"] == pytest.approx(2 * (cell["unit"] == 0), abs=1e-3)  # with dropout off, as it is served
         assert cell["spread"] == pytest.approx(2 * (cell["text"] == "shaky"), abs=0.1)
     assert summary_row(report, "loo", "correlation")["value"] == pytest.approx(1)
+    assert "abstention" not in report.run["design"]["skipped"]
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])

@@ -76,7 +76,8 @@ def take_survey(inputs: Inputs, plan: Plan, sample: Sample, runner: Runner) -> S
         survey.skipped["ranking"] |= {MODEL: reason} if reason else {}
     if labelled := [check for check in ("calibration", "abstention") if check in survey.checks]:
         _against_labels(labelled, inputs, predictor(labelled, resampler.probe() if resampler else runner.probe), survey)
-        survey.skipped["abstention"].setdefault(MODEL, "one sample has no spread" if resampler else no_samples)
+        if resampler is None or resampler.samples == 1:
+            survey.skipped["abstention"].setdefault(MODEL, "one sample has no spread" if resampler else no_samples)
     if "stability" in survey.checks:
         _stability(plan, sample, runner, deadline, survey, no_samples if traits.task == "classes" else _NOT_CLASSES)
     survey.skipped = {check: reasons for check, reasons in survey.skipped.items() if reasons and check in survey.checks}

@@ -43,10 +43,10 @@ def abstaining(report: Report) -> str | None:
     rows, ending = model_rows(report, "abstention"), "" if rule == "spread" else BY_MARGIN
     recalls = (rows.get(f"recall_at_{share}{ending}") for share in ABSTAINING)
     found = [f"{round(row['value'] * row['n']) if row else 0:,}" for row in recalls]
+    kept = f", and {listed(found)} of the {positives - counts[0]:,} that it finds" if counts[0] < positives else ""
     return (
         f"{opening} Abstaining by {rule} on {listed([f'{share}%' for share in ABSTAINING])} of all cases leaves "
-        f"{listed([f'{count:,}' for count in counts[1:]])} of those false negatives, "
-        f"and {listed(found)} of the {positives - counts[0]:,} that it finds."
+        f"{listed([f'{count:,}' for count in counts[1:]])} of those false negatives{kept}."
     )
 
 
