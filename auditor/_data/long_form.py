@@ -48,16 +48,16 @@ def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSour
     if _holds_text(table, id_column, others):
         return None
     label = series_label(table, wanted, others)
-    if label is None and wanted.label is not None:  # a label that is not wanted is still no variable
-        others = [column for column in others if column != series_label(table, Fields(), others)]
+    outcomes = named(others, names.LABELS[0] | names.OUTCOMES)  # one that is not the label would give it away
     unnamed = [column for at, column in enumerate(table.columns) if column in ("", numbered(at))]
-    columns = [column for column in others if column not in (label, *unnamed, *named(others, names.ROW_NUMBERS))]
+    counters = named(others, names.ROW_NUMBERS)
+    columns = [column for column in others if column not in (label, *outcomes, *unnamed, *counters)]
     found, numeric = _by_record(table, id_column, step_column, label, columns)
     variables = [column for column, is_variable in zip(columns, numeric, strict=True) if is_variable]
     if not variables:
         raise AuditError(f"{table.name} has records and steps, but no variable. Add a column of numbers for each.")
     if unread := [column for column in others if column not in (label, *variables)]:
-        notes.append(f"Not read as variables, having no name or no measurements: {', '.join(map(repr, unread[:9]))}.")
+        notes.append(f"Not read as variables: {', '.join(map(repr, unread[:9]))}.")
     records = [
         Record(rows.number, "", label=rows.label, id=identity, series=series[:, numeric])
         for (identity, rows), series in zip(found.items(), _on_a_grid(list(found.values()), table, notes), strict=True)

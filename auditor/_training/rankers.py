@@ -71,6 +71,8 @@ def train(
     facts: dict[str, Any] = {"seed": recipe.seed, "epochs": recipe.epochs}
     facts |= {"train_questions": len(train_set), "dev_questions": len(dev_set)}
 
+    if vectors is None:
+        progress.say("No --embeddings: the word vectors are random and frozen. Pretrained ones rank better.")
     text = torch.cat([ids for item in train_set for ids in item.answers])
     usual = RankerSettings.embedding_size
     start = vectors and starting_vectors(vectors, words, text, recipe.embedding_size, progress, usual)
