@@ -16,7 +16,8 @@ def announce(plan: Plan, examples: Sequence[Example], runner: Runner) -> None:
     began = perf_counter()
 
     def timed_pass(most: int) -> int:
-        rows = max(1, min(most, _TIMED_TOKENS // example.length))
+        # A series' cells cost so little that anything short of a full batch would time the call's overhead.
+        rows = max(1, most if probe.traits.series else min(most, _TIMED_TOKENS // example.length))
         return len(probe.run(example, rows, Edit()))
 
     tokens = probe.shrinking(example.length, timed_pass) * example.length

@@ -39,7 +39,8 @@ def recipe_for(architecture: str, options: Mapping[str, Any]) -> Recipe:
             )
     given = {name: value for name, value in given.items() if name not in ("embeddings", "pair_field")}
     if architecture in SERIES_MODELS:
-        return series.Recipe(architecture, not given.pop("no_mc_dropout", False), **given)
+        epochs = given.pop("epochs", series.usual_epochs(architecture))
+        return series.Recipe(architecture, epochs, not given.pop("no_mc_dropout", False), **given)
     return (rankers.Recipe if architecture in RANKERS else pooled.Recipe)(architecture, **given)
 
 

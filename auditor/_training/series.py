@@ -30,13 +30,18 @@ LEARNING_RATE = 5e-3
 WEIGHT_DECAY = 0.002
 
 
+def usual_epochs(architecture: str) -> int:
+    """About the same time for each, since Gaussian noise doubles the cost of an epoch."""
+    return 50 if architecture in GAUSSIAN else 100
+
+
 @dataclass(frozen=True)
 class Recipe:
     architecture: str
+    epochs: int
     mc_dropout: bool = True
     embedding_size: int = SeriesSettings.embedding_size
     hidden_size: int = SeriesSettings.hidden_size
-    epochs: int = 50
     max_length: int = 1024
     seed: int = 0
     device: str = "auto"
