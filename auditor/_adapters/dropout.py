@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from auditor._adapters.series_model import SeriesModel
+from auditor._adapters.tasks import aimed_at_class
 from auditor._adapters.text_model import TextModel
 from auditor._adapters.trials import agree_closely
 from auditor._errors import AuditError
@@ -71,8 +72,7 @@ class Dropout:
         return self.plain.embeddings(_without_noise(feed))
 
     def aim(self, example: Example, output: Tensor, rng: np.random.Generator) -> Example | str:
-        best = int(self.logits(example, output[None]).argmax())
-        return replace(example, target=best, prediction=self.traits.labels[best])
+        return aimed_at_class(example, self.logits(example, output[None]), self.traits.labels)
 
     def logits(self, example: Example, outputs: Tensor) -> Tensor:
         each = self.plain.logits(example, outputs.reshape(-1, self.width))

@@ -1,13 +1,14 @@
 """The `Model` for the time series classifiers that `auditor train` builds. A position is a cell."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._adapters.tasks import aimed_at_class
 from auditor._data import Record
 from auditor._model import NOISE, Edit, Example, Feed, Site, Traits, Unit
 from auditor._nets.retain import Attended, Noise, Retain
@@ -91,8 +92,7 @@ class SeriesModel:
         return (self._cells([feed]),)
 
     def aim(self, example: Example, output: Tensor, rng: np.random.Generator) -> Example | str:
-        best = int(self.logits(example, output[None]).argmax())
-        return replace(example, target=best, prediction=self.labels[best])
+        return aimed_at_class(example, self.logits(example, output[None]), self.labels)
 
     def logits(self, example: Example, outputs: Tensor) -> Tensor:
         return mean_of_samples(two_classes(outputs))

@@ -20,6 +20,11 @@ def is_tag_set(labels: tuple[str, ...]) -> bool:
     return "O" in labels and len(labels) > 1 and all(tag == "O" or _ENTITY_TAG.fullmatch(tag) for tag in labels)
 
 
+def aimed_at_class(example: Example, logits: Tensor, labels: tuple[str, ...]) -> Example:
+    best = int(logits.argmax())
+    return replace(example, target=best, prediction=labels[best])
+
+
 @dataclass(frozen=True)
 class Task:
     name: str
@@ -40,8 +45,7 @@ class Task:
         if self.name == "multi-label":
             best = int(output.argmax())
             return replace(example, target=1, prediction=self.labels[best], focus=((0, best),))
-        best = int(self.logits(example, output[None]).argmax())
-        return replace(example, target=best, prediction=self.labels[best])
+        return aimed_at_class(example, self.logits(example, output[None]), self.labels)
 
     def logits(self, example: Example, outputs: Tensor) -> Tensor:
         if self.name == "score":

@@ -49,6 +49,10 @@ def named(columns: Sequence[str], spellings: Collection[str]) -> list[str]:
     return [column for column in columns if plain_name(column) in spellings]
 
 
+def first_named(columns: Sequence[str], by_precedence: Sequence[str]) -> str | None:
+    return next((column for name in by_precedence for column in named(columns, [name])), None)
+
+
 def named_pairs(columns: Sequence[str]) -> list[tuple[str, str]]:
     plain: dict[str, list[str]] = {}
     for column in columns:

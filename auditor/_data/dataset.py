@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from auditor._data import names
 from auditor._data.cells import SURROGATE, encodable, identity_in, label_in, list_in, spans_in, text_in
-from auditor._data.columns import choose_fields, named, named_pairs, nested
+from auditor._data.columns import choose_fields, first_named, named, named_pairs, nested
 from auditor._data.formats import Data, open_table
 from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
 from auditor._data.long_form import read_long_form
@@ -97,9 +97,8 @@ class _RecordReader:
 
     def __init__(self, table: Table, fields: Fields, rationales: list[tuple[int, str]]) -> None:
         self._table, self._fields, self._rationales = table, fields, rationales
-        self._id = next((column for name in names.IDS for column in named(table.columns, [name])), None)
-        groups = (column for name in names.GROUPS for column in named(table.columns, [name]))
-        self._group = next(groups, None) if fields.pair is not None else None
+        self._id = first_named(table.columns, names.IDS)
+        self._group = first_named(table.columns, names.GROUPS) if fields.pair is not None else None
         self._token_columns = named(table.columns, names.TOKENS)
         self.oddities: Counter[str] = Counter()
         self.first: dict[str, int] = {}

@@ -13,7 +13,7 @@ import numpy as np
 
 from auditor._data import names
 from auditor._data.cells import identity_in, label_in
-from auditor._data.columns import named, series_label
+from auditor._data.columns import first_named, named, series_label
 from auditor._data.labels import folded, label_text
 from auditor._data.numbers import NotANumber, TableNumbers
 from auditor._data.profile import profiles_of
@@ -38,10 +38,7 @@ class _Rows:
 
 def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource | None:
     """None if the table is not one. It is held whole, since a record's rows can be anywhere."""
-    id_column, step_column = (
-        next((column for name in spellings for column in named(table.columns, [name])), None)
-        for spellings in (names.SERIES_IDS, names.STEPS)
-    )
+    id_column, step_column = first_named(table.columns, names.SERIES_IDS), first_named(table.columns, names.STEPS)
     if wanted.text or wanted.pair or id_column is None or step_column is None:
         return None
     others = [column for column in table.columns if column not in (id_column, step_column)]

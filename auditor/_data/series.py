@@ -11,7 +11,7 @@ import numpy as np
 
 from auditor._data import names
 from auditor._data.cells import identity_in, label_in
-from auditor._data.columns import named, resolve, series_label
+from auditor._data.columns import first_named, named, resolve, series_label
 from auditor._data.numbers import NotANumber, all_usable, number_in
 from auditor._data.records import Fields, Record, SeriesSource, Variables
 from auditor._data.source import path_of, split_part
@@ -29,7 +29,7 @@ def read_nested(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource 
     if column is None:
         return None
     label = series_label(table, wanted, [other for other in table.columns if other != column])
-    id_column = next((found for name in names.IDS for found in named(table.columns, [name])), None)
+    id_column = first_named(table.columns, names.IDS)
     if unread := [other for other in table.columns if other not in (column, label, id_column)]:
         notes.append(f"Only '{column}' is given to the model, and not {', '.join(map(repr, unread[:5]))}.")
 

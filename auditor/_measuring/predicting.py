@@ -15,7 +15,7 @@ from auditor._measuring.runner import Runner
 from auditor._model import Example
 from auditor._probe import Probe
 
-# What a transformer spends on a check that nobody asked for by name: about a tenth of a whole audit.
+# What a transformer spends on a check that nobody asked for by name.
 UNASKED_TOKENS = 50_000
 _CHUNK_TOKENS = 8192
 Item = TypeVar("Item")

@@ -20,9 +20,8 @@ class Method:
     sites: Callable[[Traits], Sequence[int]] = lambda traits: ()  # the attention that it reads
     signed: bool = False  # its scores say for or against the target, not just how much
     many_passes: bool = False  # for each example
-    each_sample: Callable[[Probe, Example], np.ndarray] | None = (
-        None  # `[samples, units]`, where that takes no further passes
-    )
+    # `[samples, units]`, where that takes no further passes:
+    each_sample: Callable[[Probe, Example], np.ndarray] | None = None
 
 
 def one_by_one(attribute: Callable[[Probe, Example], np.ndarray]) -> Attribute:

@@ -36,11 +36,12 @@ def abstaining(report: Report) -> str | None:
     rule, counts = next(iter(counts_left(report, "false_negatives").items()), (None, []))
     if rule is None:
         return None
-    positives, name = model_rows(report, "abstention")["false_negatives"]["n"], report.run["survey"]["positive"]
+    rows = model_rows(report, "abstention")
+    positives, name = rows["false_negatives"]["n"], report.run["survey"]["positive"]
     opening = f"The model misses {counts[0]:,} of the {positives:,} cases of '{name}'."
     if not counts[0]:
         return opening
-    rows, ending = model_rows(report, "abstention"), "" if rule == "spread" else BY_MARGIN
+    ending = "" if rule == "spread" else BY_MARGIN
     recalls = (rows.get(f"recall_at_{share}{ending}") for share in ABSTAINING)
     found = [f"{round(row['value'] * row['n']) if row else 0:,}" for row in recalls]
     kept = f", and {listed(found)} of the {positives - counts[0]:,} that it finds" if counts[0] < positives else ""

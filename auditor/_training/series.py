@@ -31,7 +31,7 @@ WEIGHT_DECAY = 0.002
 
 
 def usual_epochs(architecture: str) -> int:
-    """About the same time for each, since Gaussian noise doubles the cost of an epoch."""
+    """Gaussian noise makes an epoch dearer, so fewer fit in the same time."""
     return 50 if architecture in GAUSSIAN else 100
 
 
