@@ -128,6 +128,14 @@ def test_a_gate_on_calibration_cannot_pass_without_labels_or_on_one_class(tmp_pa
         assert (report.verdict, row["value"], row["reason"]) == ("inconclusive", None, reason)
 
 
+def test_labelled_records_that_calibration_cannot_use_are_counted():
+    model, records, *_ = simulated(100)
+    stray, tied = {"text": "level1 w98 w98", "label": "other"}, records[0] | {"label": 1 - records[0]["label"]}
+    report = auditor.audit(model, [*records, *records[1:], stray, tied], **QUICK)
+    assert summary_row(report, "model", "ece")["n"] == 99
+    assert any(note.startswith("Calibration and abstention leave out 2 records") for note in report.run["notes"])
+
+
 def test_repeated_records_count_once():
     model, records, *_ = simulated(100)
     once, repeated = (auditor.audit(model, each, **QUICK) for each in (records, records * 2 + records[:30]))

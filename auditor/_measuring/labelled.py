@@ -21,6 +21,7 @@ from auditor._seeds import digest
 MOST_INPUTS = 10_000
 MOST_CANDIDATES = 50_000
 NO_LABELS = "the data has no labels"
+_NO_CLASS = "its label is none of the model's classes, or its copies are evenly split"
 _OFTEN = 0.1
 _MOST_STRAYS = 0.1
 _EACH_COPY = "Copies of one input often have different labels, so calibration and abstention count every copy."
@@ -49,6 +50,8 @@ def class_predictions(inputs: Inputs, predictor: Predictor, account: Account) ->
         return [(truth, count) for label, count in votes if (truth := match.class_of(label)) is not None]
 
     usable = [record for record in records if classes_of(record)]
+    if unusable := len(records) - len(usable):
+        predictor.left_out[_NO_CLASS] += unusable
     logs, truths, spreads = [], [], []
     for record, (found,) in predictor.over("calibration", usable, lambda record: [record]):
         if found is None:
