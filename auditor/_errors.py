@@ -1,11 +1,21 @@
 """The one error that users are meant to see."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class AuditError(Exception):
-    """Bad input or usage. The message names the cause and the remedy."""
+    """Bad input or usage. The message names the cause and the remedy.
+
+    Messages end up in logs and comments, so they hold no cell of the data. What the data says at that
+    place goes in `quote`, which only a terminal shows.
+    """
+
+    def __init__(self, message: str, *, quote: str | None = None) -> None:
+        super().__init__(message)
+        self.quote = quote
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> AuditError:
@@ -16,6 +26,26 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> AuditError:
 
 
 def brief(error: BaseException) -> str:
-    """Another library's exception, short enough to quote in a message."""
+    """Another library's exception, short enough for a message. If it may hold the data, use it as a `quote`."""
     text = " ".join(str(error).split())
     return f"{type(error).__name__}: {text[:300]}{'...' if len(text) > 300 else ''}"
+
+
+def kind_and_place(error: BaseException) -> str:
+    """An exception without its words, which may hold the data."""
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    return type(error).__name__ + place
+
+
+def traceback_without_messages(error: BaseException) -> str:
+    """For a log: every frame and every type of exception, but nothing that was said."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in chain:
+        chain.insert(0, link)
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    return "\n".join(
+        f"Traceback (most recent call last):\n{''.join(traceback.format_tb(each.__traceback__))}{type(each).__name__}"
+        for each in chain
+    )
