@@ -2,7 +2,7 @@
 
     python benchmarks/batch_overhead.py [--sizes 2 10 40] [-- options for the audits]
 
-A batch should cost one start-up and N audits, and its peak memory should not depend on N.
+A batch should cost one start-up, N audits and N more loads, and its peak memory should not depend on N.
 Times are CPU seconds of all the processes, on one thread each, so a busy machine changes them little.
 """
 

@@ -17,7 +17,7 @@ TABLES = ("summary", "examples", "measurements", "attributions", "curves")
 
 # The checkpoint is a text file: a number that scales the weights, or a way to fail.
 LOADER = """
-import json, os, signal, time
+import json, os, re, signal, subprocess, time
 from pathlib import Path
 import torch
 import auditor
@@ -31,11 +31,21 @@ def load(path):
         print(Path(path).name, os.getpid(), os.getppid(), file=log)
     content = Path(path).read_text()
     if content == "exit":
-        os._exit(1)
+        os._exit(0)
     if content == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
     if content == "bug":
-        auditor._audit.take_looks = None
+        auditor._audit.take_looks = lambda *_: {}["SEC" + "RET"]
+        content = "1"
+    if content == "refuse":
+        raise auditor.AuditError("Row 3 is bad.", quote="SEC" + "RET")
+    if content == "hang":
+        children = [subprocess.Popen(["sleep", "600"], start_new_session=own).pid for own in (False, True)]
+        (HERE / "children.json").write_text(json.dumps(children))
+    if content in ("hang", "spin"):
+        re.match("(a+)+b", "a" * 99)  # no other thread runs meanwhile
+    if content == "stall":
+        auditor._audit.take_looks = lambda *_: time.sleep(600)
         content = "1"
     if content == "edit":
         Path(path).write_text(content := "1")
@@ -97,6 +107,11 @@ def calls(folder):
     log = folder / "calls.log"
     lines = log.read_text().splitlines() if log.exists() else []
     return [(name, int(worker), int(parent)) for name, worker, parent in map(str.split, lines)]
+
+
+def loads(folder):
+    """The checkpoints that were loaded, in order. One that is audited is loaded twice."""
+    return [name for name, *_ in calls(folder)]
 
 
 def summary(out):

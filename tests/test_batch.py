@@ -16,6 +16,7 @@ from batch_support import (
     calls,
     errors,
     has_ended,
+    loads,
     summary,
     wait_for,
     write_checkpoint,
@@ -167,8 +168,18 @@ def test_a_crash_on_a_cluster_is_retried_and_spares_the_dask_worker(cluster, tmp
     run = cli("batch", "run", "--data", "data.jsonl", *QUICK, *options)
     assert run.code == 4, run.err
     assert list(errors(tmp_path / "audit")) == ["b.pt"] and "3 times" in run.err
-    assert sorted(name for name, *_ in calls(tmp_path)) == ["a.pt", "b.pt", "b.pt", "b.pt"]
+    assert sorted(loads(tmp_path)) == ["a.pt", "a.pt", "b.pt", "b.pt", "b.pt"]
     assert not any(has_ended(parent) for *_, parent in calls(tmp_path))
+
+
+def test_a_timeout_on_a_cluster_is_not_retried(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_loader(tmp_path), write_data(tmp_path / "data.jsonl"), write_texts(tmp_path / "run", a="hang", b="3")
+    options = ["--loader", "loader.py:load", "--examples", 8, "--scheduler", cluster.address, "--timeout", 5]
+    run = cli("batch", "run", "--data", "data.jsonl", *QUICK, *options)
+    assert run.code == 4 and list(errors(tmp_path / "audit")) == ["a.pt"], run.err
+    assert "--timeout 5 s" in run.err and loads(tmp_path).count("a.pt") == 1
+    wait_for(lambda: all(map(has_ended, json.loads((tmp_path / "children.json").read_text()))), seconds=30)
 
 
 def test_a_scheduler_that_does_not_answer_is_refused(twenty, tmp_path):

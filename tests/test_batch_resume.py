@@ -8,36 +8,53 @@ import pickle
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 import tiny
-from batch_support import QUICK, contents, errors, summary, write_checkpoint, write_data, write_loader, write_texts
+import torch
+from batch_support import (
+    QUICK,
+    WORDS,
+    contents,
+    errors,
+    summary,
+    write_checkpoint,
+    write_data,
+    write_loader,
+    write_texts,
+)
+from safetensors.torch import save_file
 from support import assert_refused, cli, write_jsonl
 
 import auditor
 from auditor import Report
-from auditor._batch import fingerprint, running
-from auditor._batch.auditing import audit_job
+from auditor._batch import running, software
+from auditor._batch.auditing import take_step
 from auditor._batch.fingerprint import Fingerprinter
-from auditor._batch.inputs import checked_work
-from auditor._batch.job import Failure
-from auditor._policy import Policy
+from auditor._batch.job import Audited, Failure, Identified, Unchanged
 from auditor._progress import Progress
-from auditor._settings import Settings
 
 OUT = Path("audit")
+
+
+def outcome_of(work, step):
+    answer = take_step(work, step, 0, Fingerprinter(work), Progress())
+    return outcome_of(work, answer) if isinstance(answer, Identified) else answer
 
 
 @pytest.fixture(autouse=True)
 def audits(tmp_path, monkeypatch):
     """The checkpoints that have been audited."""
-    done = []
+    done, path = [], list(sys.path)
 
     def run_here(work, jobs, processes):
+        sys.path[:] = path  # as in a new worker
         for job in jobs:
-            done.append(job.checkpoint)
-            yield job, audit_job(work, job, 0, Fingerprinter(work), Progress())
+            if not isinstance(outcome := outcome_of(work, job), Unchanged):
+                done.append(job.checkpoint)
+            yield job, outcome
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(running, "run_locally", run_here)
@@ -90,8 +107,8 @@ def test_every_input_is_part_of_the_fingerprint(audits, monkeypatch, tmp_path_fa
         ("settings", lambda: options.extend(["--seed", 1])),
         ("loader", lambda: append("code/loader.py")),
         ("loader", lambda: append("code/deep/deepest.py")),
-        ("words.json", lambda: append("code/words.json", " ")),
-        ("auditor version", lambda: monkeypatch.setattr(fingerprint, "__version__", "99")),
+        ("encoded inputs", lambda: Path("code/words.json").write_text(json.dumps(WORDS[::-1]))),
+        ("auditor's code", lambda: monkeypatch.setattr(software, "_CODE", "other")),
     ]
     for number, (part, change) in enumerate(changes, 2):
         change()
@@ -101,8 +118,8 @@ def test_every_input_is_part_of_the_fingerprint(audits, monkeypatch, tmp_path_fa
     assert "Reusing 1 of 1" in batch(*options, models=["own"]).err
     monkeypatch.chdir(shutil.copytree(".", tmp_path_factory.mktemp("copy"), dirs_exist_ok=True))
     assert "Reusing 1 of 1" in batch(*options, models=["own"]).err
-    append("code/words.json", " ")
-    assert "words.json changed" in batch(*options, models=["own"]).err
+    Path("code/words.json").write_text(json.dumps(WORDS))
+    assert "encoded inputs changed" in batch(*options, models=["own"]).err
 
 
 def test_a_baseline_is_checked_once_and_fingerprinted(audits):
@@ -119,39 +136,77 @@ def test_a_baseline_is_checked_once_and_fingerprinted(audits):
     assert_refused(batch("--baseline", OUT / "a", **options), "its own baseline")
 
 
-def model_hash(name, **options):
-    return Fingerprinter(checked_work("data.jsonl", OUT, Settings(**options), Policy())).of(name)["model"]
+BORROWING = """
+import os, auditor, torch
+from safetensors.torch import load_file
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words = torch.nn.Embedding.from_pretrained(load_file("table.safetensors")["table"])
+        self.scale = float(os.environ.get("SCALE", 1))
+
+    def forward(self, ids):
+        return self.words(ids).sum(1) * self.scale
+
+def load(path):
+    words = ["good", "bad", "dull", "fine", "plot", "cast", "film"]
+    kept = int(os.environ.get("WORDS", 3))
+    return auditor.wrap(Net(), lambda text: text.split()[:kept], lambda word: words.index(word) if word in words else 7)
+"""
 
 
 @pytest.mark.parametrize(
-    ("model", "options", "matter", "do_not"),
+    ("change", "said"),
     [
-        (
-            "full",
-            {},
-            ["full/config.json", "full/vocab.txt", "full/model.safetensors"],
-            ["full/optimizer.pt", "full/log"],
-        ),
-        ("full/checkpoint-5", {}, ["full/vocab.txt"], ["full/model.safetensors", "full/config.json"]),
-        ("full/model.safetensors", {}, ["full/config.json", "full/vocab.txt"], ["full/next.pt"]),
-        ("lora", {}, ["lora/adapter_model.bin", "full/model.safetensors", "full/vocab.txt"], []),
-        ("named", {}, ["full/vocab.txt"], ["full/model.safetensors"]),
-        ("run/a.pt", {"base": "full"}, ["full/config.json"], ["full/model.safetensors", "run/b.pt"]),
-        ("full", {"loader": "loader.py:load"}, ["full/log"], ["full/checkpoint-5/model.safetensors"]),
+        (lambda _: save_file({"table": torch.arange(16.0).cos().view(8, 2)}, "table.safetensors"), "model's outputs"),
+        (lambda patch: patch.setenv("SCALE", "1.001"), "model's outputs"),
+        (lambda patch: patch.setenv("WORDS", "2"), "encoded inputs"),
     ],
 )
-def test_a_model_is_all_the_files_that_loading_reads(model, options, matter, do_not):
-    files = dict.fromkeys(["full/vocab.txt", "full/model.safetensors", "full/checkpoint-5/model.safetensors"], "")
-    files |= dict.fromkeys(["full/config.json", "full/checkpoint-5/config.json"], '{"model_type": "bert"}')
-    files |= {"lora/adapter_config.json": '{"base_model_name_or_path": "full"}', "loader.py": ""}
-    files |= {"named/config.json": '{"model_type": "bert", "_name_or_path": "full"}'}
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
-    for name in [*matter, *do_not]:
-        before = model_hash(model, **options)
-        append(name, " ")
-        assert (model_hash(model, **options) != before) == (name in matter), name
+def test_what_a_loader_takes_from_elsewhere_is_noticed(audits, monkeypatch, change, said):
+    Path("borrowing.py").write_text(BORROWING)
+    save_file({"table": torch.arange(16.0).sin().view(8, 2)}, "table.safetensors")
+    command = partial(batch, "--loader", "borrowing.py:load", models=["run/a.pt"])
+    assert command().code == 3
+    monkeypatch.setenv("SCALE", "1.0000002")  # as much as another order of adding floats
+    assert "Reusing 1 of 1" in command().err
+    change(monkeypatch)
+    assert f"{said} changed" in command().err and len(audits) == 2
+    assert "Reusing 1 of 1" in command().err
+
+
+def test_a_new_library_or_an_edit_of_the_auditor_is_noticed():
+    shutil.copytree(Path(auditor.__file__).parent, "auditor", ignore=shutil.ignore_patterns("__pycache__"))
+    command = [sys.executable, "-m", "auditor", "batch", "run/a.pt", "--data", "data.jsonl", *QUICK, "--examples", "4"]
+    assert subprocess.run(command, capture_output=True).returncode == 3
+    append("auditor/_stats.py")
+    Path("tokenizers-99.dist-info").mkdir()
+    Path("tokenizers-99.dist-info/METADATA").write_text("Name: tokenizers\nVersion: 99\n")
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "the auditor's code changed" in said and "the version of tokenizers changed" in said
+
+
+def test_a_batch_that_noted_no_identity_opens_and_is_audited_again(audits):
+    first = batch()
+    index = json.loads((OUT / "batch.json").read_text())
+    for entry in index["checkpoints"]:
+        del entry["fingerprint"]["identity"]
+        manifest = OUT / entry["folder"] / "run.json"
+        stamp = {"checkpoint": entry["checkpoint"], "fingerprint": entry["fingerprint"], "loader_read": {}}
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"batch": stamp}))
+        entry["unknown"] = 1
+    (OUT / "batch.json").write_text(json.dumps(index | {"unknown": 1}))
+    assert cli("report", OUT).out == first.out
+    assert "Auditing 2 checkpoints again" in batch().err and len(audits) == 4
+
+
+def test_control_codes_in_a_name_are_escaped():
+    shutil.copy("run/a.pt", "run/c\nFORGED\x1b[2J.pt")
+    Path("run/d\nFORGED.pt").write_text("damaged")
+    run = batch()
+    assert run.code == 2 and "c\\nFORGED\\x1b[2J.pt" in run.out and "d\\nFORGED.pt: error" in run.err
+    assert "\x1b" not in run.out + run.err and "\nFORGED" not in run.out + run.err
 
 
 def test_a_trainer_folder_and_a_hub_name(audits, monkeypatch):
@@ -178,15 +233,28 @@ def test_a_trainer_folder_and_a_hub_name(audits, monkeypatch):
     assert audits[5:] == ["org/model", "org/typo"]
 
 
-def test_a_checkpoint_that_now_fails_has_no_report():
-    batch()
-    (OUT / "b" / "notes.txt").write_text("mine")
-    for name in "ab":
-        Path(f"run/{name}.pt").write_text("damaged")
-    run = batch()
-    assert run.code == 2 and run.err.count("earlier report was removed") == 2
+def test_an_error_keeps_the_earlier_report_out_of_the_summary(audits):
+    first, models = batch(), ["run/a.pt", "run/b.pt"]
+    saved = [contents(OUT / name) for name in "ab"]
+    slip = batch("--labels", "a,b,c")
+    assert slip.code == 2 and slip.err.count("An earlier report stays") == 2
     assert summary(OUT)["verdict"].to_pylist() == ["error", "error"]
-    assert list(OUT.glob("*/*")) == [OUT / "b" / "notes.txt"]
+    assert [entry["verdict"] for entry in json.loads(cli("report", OUT, "--json").out)["checkpoints"]] == ["error"] * 2
+    Path("run/a.pt").rename("away")
+    assert batch(models=models).code == 2 and list(errors(OUT)) == ["a.pt"]
+    Path("away").rename("run/a.pt")
+    again = batch()
+    assert "Reusing 2 of 2" in again.err and again.out == first.out
+    assert [contents(OUT / name) for name in "ab"] == saved
+
+
+def test_a_namesake_never_takes_another_checkpoints_folder():
+    batch(models=["run/a.pt"])
+    saved = contents(OUT / "a")
+    write_checkpoint(Path("other/a.pt"), seed=6)
+    assert "stay out of the summary" in batch(models=["other/a.pt"]).err
+    assert contents(OUT / "a") == saved
+    assert "Reusing 2 of 2" in batch(models=["run/a.pt", "other/a.pt"]).err
 
 
 def test_loader_sha256_follows_local_imports():
@@ -264,7 +332,7 @@ def test_the_exit_code_is_the_gravest(monkeypatch):
             if kind in ("2", "4"):
                 yield job, Failure("no", int(kind))
             else:
-                yield job, audit_job(work, job, 0, Fingerprinter(work), Progress())
+                yield job, outcome_of(work, job)
 
     monkeypatch.setattr(Report, "exit_code", property(lambda report: int(report.run["model"]["name"][0])))
     monkeypatch.setattr(running, "run_locally", run_canned)
@@ -297,7 +365,7 @@ def test_an_unwritable_folder_is_refused_before_any_work(audits, monkeypatch):
 
 
 def test_a_kill_at_every_step_leaves_whole_reports(monkeypatch):
-    """The batch replaces one report, removes one and adds one, and is killed before each of its disk operations."""
+    """The batch replaces one report, keeps one and adds one, and is killed before each of its disk operations."""
     batch()
     write_checkpoint(Path("run/a.pt"), seed=7)
     Path("run/b.pt").write_text("damaged")
@@ -318,12 +386,16 @@ def test_a_kill_at_every_step_leaves_whole_reports(monkeypatch):
     done = subprocess.run(killer, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     states = sorted(Path("killed").iterdir())
-    assert len(states) > 25
+    assert len(states) > 20
 
     def replaying(work, jobs, processes):
         for job in jobs:
-            redone.append(job.checkpoint)
-            yield job, outcomes[job.checkpoint]
+            outcome = outcomes[job.checkpoint]
+            if isinstance(outcome, Audited) and job.earlier == outcome.report.run["batch"]["identity"]:
+                yield job, Unchanged()
+            else:
+                redone.append(job.checkpoint)
+                yield job, outcome
 
     monkeypatch.setattr(running, "run_locally", replaying)
     expected, seen = contents(OUT), set()
@@ -333,11 +405,11 @@ def test_a_kill_at_every_step_leaves_whole_reports(monkeypatch):
         current = {
             name
             for name in reports
-            if name != "b" and reports[name].run["batch"] == outcomes[f"run/{name}.pt"].run["batch"]
+            if name != "b" and reports[name].run["batch"] == outcomes[f"run/{name}.pt"].report.run["batch"]
         }
         redone = []
         assert batch("--out", state).code == 2
         assert redone == [f"run/{name}.pt" for name in "abc" if name not in current]
         assert {OUT / path.relative_to(state): content for path, content in contents(state).items()} == expected
         seen.add((*sorted(reports), len(current)))
-    assert seen == {("a", "b", 0), ("a", "b", 1), ("a", 1), ("a", "c", 2)}
+    assert seen == {("a", "b", 0), ("a", "b", 1), ("a", "b", "c", 2)}

@@ -6,9 +6,21 @@ import signal
 import subprocess
 from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
-from batch_support import QUICK, calls, errors, has_ended, wait_for, write_data, write_loader, write_texts
+from batch_support import (
+    QUICK,
+    calls,
+    contents,
+    errors,
+    has_ended,
+    loads,
+    wait_for,
+    write_data,
+    write_loader,
+    write_texts,
+)
 from support import COMMAND, assert_refused, cli, rows
 
 from auditor import Report
@@ -24,16 +36,19 @@ def project(tmp_path):
 
 
 def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
-    write_texts(project.run, a="exit", b="kill", c="bug", d="3", e="3", f="edit")
+    write_texts(project.run, a="exit", b="kill", c="bug", d="3", e="3", f="edit", g="refuse")
     run = cli(*project.command, "--json")
     assert run.code == 4
     reasons = errors(project.out)
-    assert list(reasons) == ["a.pt", "b.pt", "c.pt", "f.pt"]
-    assert "status 1" in reasons["a.pt"] and "SIGKILL" in reasons["b.pt"]
+    assert list(reasons) == ["a.pt", "b.pt", "c.pt", "f.pt", "g.pt"]
+    assert "status 0" in reasons["a.pt"] and "SIGKILL" in reasons["b.pt"]
     assert "bug in the auditor" in reasons["c.pt"] and "Traceback" in run.err
     # What changes while it is audited is not reported under the old hash: a fresh worker sees that too.
     assert "changed after the batch began" in reasons["f.pt"]
-    assert json.loads(run.out)["verdict"] == "error" and "noise" in capfd.readouterr().err
+    printed = capfd.readouterr().err
+    assert json.loads(run.out)["verdict"] == "error" and "noise" in printed
+    assert "KeyError" in reasons["c.pt"] and reasons["g.pt"] == "Row 3 is bad."
+    assert "SECRET" not in str([run.out, run.err, printed, contents(project.out)])
 
     workers = {name: worker for name, worker, _ in calls(tmp_path)}
     assert workers["d.pt"] == workers["e.pt"] != workers["c.pt"]
@@ -41,8 +56,36 @@ def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
     # The user's module counts the models that it has built, and must start afresh for each.
     first, second = (Report.load(project.out / name) for name in "de")
     assert first.attributions.equals(second.attributions)
-    read = set(first.run["batch"]["loader_read"])
-    assert read == {os.path.relpath(tmp_path / name) for name in ("loader.py", "net.py", "words.json")}
+
+
+def test_a_loader_that_can_run_only_once_in_a_process(project, tmp_path):
+    write_texts(project.run, a="1")
+    with (tmp_path / "net.py").open("a") as code:
+        code.write("\ntorch.set_num_interop_threads(1)")
+    run = cli(*project.command)
+    assert run.code == 3, run.err
+
+
+def test_a_timeout_ends_what_hangs_and_goes_on(project, tmp_path):
+    write_texts(project.run, a="hang", b="stall", c="1")
+    run = cli(*project.command, "--timeout", 5)
+    reasons = errors(project.out)
+    assert run.code == 4 and list(reasons) == ["a.pt", "b.pt"], run.err
+    assert all(name in reason and "--timeout 5 s" in reason for name, reason in reasons.items())
+    processes = [*json.loads((tmp_path / "children.json").read_text()), *(worker for _, worker, _ in calls(tmp_path))]
+    wait_for(lambda: all(map(has_ended, processes)), seconds=30)
+    write_texts(project.run, a="1", b="1")
+    assert "Reusing 1 of 3" in cli(*project.command).err
+
+
+def test_a_worker_stuck_in_c_code_ends_with_the_batch(project, tmp_path):
+    write_texts(project.run, a="spin")
+    process, worker = started(project, tmp_path, "a")
+    with process:
+        spent = psutil.Process(worker).cpu_times().user
+        wait_for(lambda: psutil.Process(worker).cpu_times().user > spent + 0.2)
+        process.kill()
+    wait_for(lambda: has_ended(worker), seconds=30)
 
 
 def started(project, tmp_path, waits_at, **options):
@@ -71,10 +114,11 @@ def test_kill_takes_the_worker_along_and_a_rerun_resumes(project, tmp_path):
     (tmp_path / "hold-c").unlink()
     run = cli(*project.command)
     assert run.code == 3 and "Reusing 2 of 3" in run.err
-    assert [name for name, *_ in calls(tmp_path)] == ["a.pt", "b.pt", "c.pt", "c.pt"]
+    assert loads(tmp_path)[5:] == ["a.pt", "b.pt", "c.pt", "c.pt"]
 
 
-def test_piped_data_and_ctrl_c(project, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_piped_data_leaves_no_copy(project, tmp_path, ending):
     write_texts(project.run, a="1", b="2", c="3")
     project.command[3] = "-"
     scratch = tmp_path / "scratch"
@@ -91,10 +135,12 @@ def test_piped_data_and_ctrl_c(project, tmp_path):
         try:
             wait_for((project.out / "b").exists)
         finally:
-            os.killpg(process.pid, signal.SIGINT)
+            os.killpg(process.pid, ending)
         said = process.stderr.read().decode()
-    assert process.returncode == 130 and said.endswith("Interrupted.\n") and "Traceback" not in said
-    assert has_ended(worker) and not list(scratch.glob("auditor-*"))
+    if ending == signal.SIGINT:
+        assert process.returncode == 130 and said.endswith("Interrupted.\n") and "Traceback" not in said
+    wait_for(lambda: has_ended(worker))
+    assert not contents(scratch)
     first, second = (Report.load(project.out / name) for name in "ab")
     assert first.run["data"]["name"] == "standard input" and len(rows(second.examples, skipped=None)) == 8
     assert first.examples["text"].equals(second.examples["text"])

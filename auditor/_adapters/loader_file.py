@@ -23,6 +23,9 @@ def load_with(loader: str, checkpoint: str) -> Subject:
     file, function = parse_loader(loader)
     _import_neighbours_from(file.resolve().parent)
     _forget_edited_modules()
+    # Only those still imported: another checkpoint's imports are no part of this one's hash.
+    noted = _imports.get(file.resolve(), {})
+    _imports[file.resolve()] = {name: source for name, source in noted.items() if name in sys.modules}
     before = local_modules()
     try:
         with _blamed_on(file, BrokenLoader):

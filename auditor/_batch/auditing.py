@@ -1,43 +1,46 @@
-"""One job, inside a worker process."""
+"""One step of a job, inside a worker process: first the model's identity, then its audit if that is needed."""
 
 import os
-import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 
 from auditor._adapters.loader_sources import BrokenLoader
 from auditor._audit import run_audit
-from auditor._batch.fingerprint import Fingerprinter, differences
-from auditor._batch.job import BUG, Failure, Job, Work
-from auditor._batch.loader_watch import watching_loader
+from auditor._batch.fingerprint import Fingerprinter, differences, hashed
+from auditor._batch.fresh_modules import forgetting_own_modules
+from auditor._batch.identity import identity_of, model_changes
+from auditor._batch.job import BUG, Audited, Failure, Identified, Job, Outcome, Step, Unchanged, Work
 from auditor._batch.piped import data_name
+from auditor._batch.software import software, software_changes
 from auditor._devices import choose_device
-from auditor._errors import AuditError, brief
+from auditor._errors import AuditError, kind_and_place, traceback_without_messages
+from auditor._no_text import text_withheld
 from auditor._progress import Progress
-from auditor._report import Report
 
 
-def audit_job(work: Work, job: Job, slot: int, fingerprinter: Fingerprinter, progress: Progress) -> Report | Failure:
-    with suppress(OSError):  # a cluster's machine may lack the folder; then only absolute paths work
-        os.chdir(work.cwd)
+def take_step(
+    work: Work, step: Step, slot: int, fingerprinter: Fingerprinter, progress: Progress
+) -> Identified | Outcome:
     try:
         choose_device(work.settings.device)
     except AuditError as error:
         return Failure(str(error), ends_batch=True)
     try:
         take_gpu(work.settings.device, slot)
-        return _audited(work, job, fingerprinter, progress)
+        if isinstance(step, Job):
+            return _identified(work, step, fingerprinter)
+        return _audited(work, step, fingerprinter, progress)
     except AuditError as error:
         # A user's code keeps state, and so does CUDA after a failed kernel.
         tainted = bool(work.settings.loader) or torch.cuda.is_initialized()
         broken = any(isinstance(cause, BrokenLoader) for cause in (error, error.__context__))  # --no-text rewraps it
         return Failure(str(error), ends_batch=broken, tainted=tainted)
-    except (Exception, SystemExit) as error:
-        message = f"The audit crashed ({brief(error)}). This is a bug in the auditor, not a verdict."
-        return Failure(message, BUG, traceback.format_exc(), tainted=True)
+    except BaseException as error:  # Python itself would print its words
+        message = f"The audit crashed ({kind_and_place(error)}). This is a bug in the auditor, not a verdict."
+        return Failure(message, BUG, traceback_without_messages(error), tainted=True)
 
 
 def take_gpu(device: str, slot: int) -> None:
@@ -46,29 +49,42 @@ def take_gpu(device: str, slot: int) -> None:
         torch.cuda.set_device(slot % torch.cuda.device_count())
 
 
-def _audited(work: Work, job: Job, fingerprinter: Fingerprinter, progress: Progress) -> Report:
-    _require_same_inputs(job, fingerprinter)
-    with data_name(work.data, work.piped) as data, watching_loader(bool(work.settings.loader)) as read:
+def _identified(work: Work, job: Job, fingerprinter: Fingerprinter) -> Identified | Unchanged:
+    with _loading(work, job, fingerprinter) as data, text_withheld() if work.settings.no_text else nullcontext():
+        identity = identity_of(job.checkpoint, data, work)
+    if job.earlier is None:
+        return Identified(job, identity, [])
+    changed = software_changes(job.earlier) or model_changes(job.earlier, identity)
+    return Identified(job, identity, changed) if changed else Unchanged()
+
+
+def _audited(work: Work, step: Identified, fingerprinter: Fingerprinter, progress: Progress) -> Audited:
+    job = step.job
+    with _loading(work, job, fingerprinter) as data:
         report = run_audit(job.checkpoint, data, work.settings, progress, work.policy)
-    with suppress(OSError):  # the loader may have moved elsewhere
-        os.chdir(work.cwd)
-    _require_same_inputs(job, fingerprinter)
     if any(report.run["data"][name] != sha256 for name, sha256 in work.data_hashes.items()):
         raise _not_the_same("data")
-    known = {Path(name).expanduser().resolve() for name in (job.checkpoint, data)}
-    loader_read = {
-        _near(path, work.cwd): fingerprinter.file(path) for path in sorted(read) if path.resolve() not in known
-    }
-    batch = {"checkpoint": job.checkpoint, "fingerprint": job.fingerprint, "loader_read": loader_read}
-    return replace(report, run=report.run | {"batch": batch})
+    # The audit loaded the model again. If that gave other weights, no later load matches these and the outputs too.
+    audited = {name: report.run["model"].get(name) for name in step.identity["model"]}
+    identity = step.identity | {"model": audited} | software()
+    fingerprint = job.fingerprint | {"identity": hashed(identity)}
+    batch = {"checkpoint": job.checkpoint, "fingerprint": fingerprint, "identity": identity}
+    return Audited(replace(report, run=report.run | {"batch": batch}), step.changed)
 
 
-def _near(path: Path, folder: str) -> str:
-    """Relative, so that a copy of a project is checked against its own files and not the original's."""
-    return os.path.relpath(path, folder) if path.drive == Path(folder).drive else str(path)
+@contextmanager
+def _loading(work: Work, job: Job, fingerprinter: Fingerprinter) -> Iterator[str]:
+    """Encloses one load of the model, and gives the data's name."""
+    _require_same_inputs(work, job, fingerprinter)
+    with data_name(work.data, work.piped) as data, forgetting_own_modules() if work.settings.loader else nullcontext():
+        yield data
+    _require_same_inputs(work, job, fingerprinter)
 
 
-def _require_same_inputs(job: Job, fingerprinter: Fingerprinter) -> None:
+def _require_same_inputs(work: Work, job: Job, fingerprinter: Fingerprinter) -> None:
+    # A loader may have moved elsewhere. A cluster's machine may lack the folder; then only absolute paths work.
+    with suppress(OSError):
+        os.chdir(work.cwd)
     if differing := differences(job.fingerprint, fingerprinter.of(job.checkpoint)):
         raise _not_the_same(" and ".join(differing))
 

@@ -7,11 +7,10 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from auditor._batch.job import BUG, Failure, Job, Work
+from auditor._batch.job import BUG, Failure, Job, Outcome, Work
 from auditor._batch.local import Event
 from auditor._batch.worker import Worker, WorkerDied
-from auditor._errors import AuditError, brief
-from auditor._report import Report
+from auditor._errors import AuditError, brief, kind_and_place
 
 RETRIES = 2  # after a worker process dies. Dask itself moves the jobs of a Dask worker that is lost.
 
@@ -68,10 +67,10 @@ def run_on_cluster(
                 client.sync(client._run, _release, work.id, on_error="ignore", callback_timeout=5)
 
 
-def _outcome(future: Any) -> Report | Failure:
+def _outcome(future: Any) -> Outcome:
     distributed = require_dask()
     try:
-        outcome: Report | Failure = future.result()
+        outcome: Outcome = future.result()
     except WorkerDied as death:
         return Failure(f"{death} It was tried {RETRIES + 1} times.", BUG)
     except distributed.KilledWorker:
@@ -82,8 +81,9 @@ def _outcome(future: Any) -> Report | Failure:
         ) from error
     except Exception as error:  # the audit's own errors come back as values, so the cluster could not start it
         raise AuditError(
-            f"The cluster cannot run an audit ({brief(error)}). "
-            "Install this version of the auditor for the scheduler and for every worker."
+            f"The cluster cannot run an audit ({kind_and_place(error)}). "
+            "Install this version of the auditor for the scheduler and for every worker.",
+            quote=brief(error),
         ) from error
     return outcome
 
@@ -98,7 +98,7 @@ def _same(work: Work) -> Work:
     return work
 
 
-def _audit(work: Work, job: Job) -> Report | Failure:
+def _audit(work: Work, job: Job) -> Outcome:
     with _lock:
         slot, worker = _workers.get(threading.get_ident(), (len(_workers), None))
         if worker is None or worker.work.id != work.id:  # another batch may have other code under the same names

@@ -10,6 +10,7 @@ from pathlib import Path
 from auditor._adapters.model_names import is_hub_name, is_part_of_folder
 from auditor._batch.model_files import is_model_folder, is_trainer_checkpoint, is_training_state, is_weights
 from auditor._errors import AuditError
+from auditor._render.one_line import one_line
 
 _NOT_WEIGHTS = (".json", ".jsonl", ".txt", ".md", ".log", ".csv", ".tsv", ".yaml", ".yml", ".toml", ".py", ".model")
 
@@ -32,11 +33,14 @@ def find_checkpoints(arguments: Sequence[str], out: Path, has_loader: bool = Fal
                 for name in names:
                     found.setdefault(os.path.abspath(name), name)  # noqa: PTH100 - a link keeps its own name
     except OSError as error:
-        raise AuditError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
+        raise AuditError(
+            f"Cannot read {one_line(str(error.filename))}: {error.strerror}. Check its permissions."
+        ) from error
+    named = one_line(" ".join(arguments[:3]))
     if not found:
-        raise AuditError(f"There is no checkpoint in {' '.join(arguments[:3])}. Name model files or their folder.")
+        raise AuditError(f"There is no checkpoint in {named}. Name model files or their folder.")
     if not has_loader and not any(Path(name).exists() or is_hub_name(name) for name in found.values()):
-        raise AuditError(f"There is no model file or folder {next(iter(found.values()))}. Check the path.")
+        raise AuditError(f"There is no model file or folder {one_line(next(iter(found.values())))}. Check the path.")
     return Found([found[path] for path in sorted(found, key=natural_order)], left_out)
 
 
@@ -78,8 +82,8 @@ def _named_by(path: Path, out: Path, has_loader: bool, globbed: bool) -> Iterato
         inside = list(_inside(path, out, set()))
         if not inside and not swept_up and not has_loader:
             raise AuditError(
-                f"There is no checkpoint in {path}. The auditor looks for Hugging Face folders and for .pt, .pth, "
-                ".bin, .ckpt and .safetensors files; name other files with a glob."
+                f"There is no checkpoint in {one_line(str(path))}. The auditor looks for Hugging Face folders and for "
+                ".pt, .pth, .bin, .ckpt and .safetensors files; name other files with a glob."
             )
         is_own_format = has_loader and not is_model_folder(path.parent) and path.name != "runs"
         yield from map(str, inside or ([path] if is_own_format else []))

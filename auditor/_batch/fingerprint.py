@@ -1,8 +1,7 @@
-"""Hashes everything that a checkpoint's report depends on, so that a report is reused only while it is true."""
+"""Hashes what a checkpoint's report depends on, as far as that can be told without loading the model."""
 
 import hashlib
 import json
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from auditor._adapters.loader_sources import local_sources, parse_loader
-from auditor._adapters.model_names import is_hub_name, is_part_of_folder
 from auditor._batch import model_files
 from auditor._batch.job import Fingerprint, Work
 from auditor._folder import MANIFEST
@@ -23,7 +21,6 @@ class Fingerprinter:
     def __init__(self, work: Work) -> None:
         self._work, self._settings = work, work.settings
         self._files: dict[Path, tuple[tuple[int, ...], str]] = {}
-        self._snapshots: dict[str, Path | None] = {}
 
     def of(self, checkpoint: str) -> Fingerprint:
         work, settings = self._work, self._settings
@@ -31,13 +28,13 @@ class Fingerprinter:
         return {
             "auditor version": __version__,
             "model": self._model(checkpoint),
-            "data": _hashed([work.data, work.data_hashes["sha256"]]),
-            **({"variables": names} if (names := work.data_hashes.get("variables_sha256")) else {}),
+            "data": hashed([work.data, work.data_hashes["sha256"]]),
+            "variables": work.data_hashes["variables_sha256"],
             "attributions": work.data_hashes["attributions_sha256"],
             "baseline": settings.baseline and self.file(Path(settings.baseline, MANIFEST).expanduser()),
             "loader": self._loader(),
-            "policy": _hashed(policy),
-            "settings": _hashed(asdict(settings)),
+            "policy": hashed(policy),
+            "settings": hashed(asdict(settings)),
         }
 
     def file(self, path: Path) -> str:
@@ -57,20 +54,16 @@ class Fingerprinter:
         if not self._settings.loader:
             return None
         file = parse_loader(self._settings.loader)[0].resolve()
-        return _hashed(self._listed(local_sources([file], [file.parent]), file.parent))
+        return hashed(self._listed(local_sources([file], [file.parent]), file.parent))
 
     def _model(self, name: str) -> str | None:
-        """None where there is nothing to hash. Such a checkpoint's report is never reused."""
+        """Of the checkpoint's own files, to notice a change in mid-audit. What it borrows shows on loading."""
         path = Path(name).expanduser()
         try:
-            if not self._settings.loader:
-                if path.is_file() and is_part_of_folder(path.name):
-                    name = str(path.parent)
-                own = self._source(name, weights=True)
-                return _hashed([own, *self._borrowed(name)]) if own else None
-            if path.is_dir():
-                return _hashed(self._listed(self._own_format(path), path))
-            return _hashed(own) if (own := self._source(name, weights=True)) else None
+            if not path.is_dir():
+                return self.file(path) if path.exists() else None
+            files = self._own_format(path) if self._settings.loader else model_files.own_files(path)
+            return hashed(self._listed(files, path))
         except OSError:
             return None
 
@@ -82,58 +75,12 @@ class Fingerprinter:
             if not model_files.is_trainer_checkpoint(top) and out not in file.resolve().parents:
                 yield from [] if model_files.is_training_state(file) else [file]
 
-    def _source(self, name: str, weights: bool) -> Any:
-        path = Path(name).expanduser()
-        if path.is_file():
-            return [self.file(path), self._listed(model_files.description_files(path.parent), path.parent)]
-        if path.is_dir():
-            files = sorted(filter(model_files.is_weights, path.iterdir())) if weights else []
-            return [self._listed([*files, *model_files.description_files(path)], path)]
-        snapshot = self._folder(name)
-        return snapshot and [name, snapshot.name]
-
-    def _borrowed(self, name: str) -> Iterator[Any]:
-        """What the model takes from elsewhere: an adapter's base, a config or a tokenizer."""
-        if (folder := self._folder(name)) is None:
-            return
-        adapter = model_files.stated(folder / "adapter_config.json")
-        config = model_files.stated(folder / "config.json")
-        if base := self._settings.base or adapter.get("base_model_name_or_path"):
-            yield self._source(str(base), weights=bool(adapter))
-        elif "model_type" in config and not model_files.has_tokenizer(folder):
-            run = folder.resolve().parent
-            if folder.resolve().name.startswith("checkpoint-") and model_files.has_tokenizer(run):
-                yield self._listed(model_files.tokenizer_files(run), run)
-            elif config.get("_name_or_path"):
-                yield self._source(str(config["_name_or_path"]), weights=False)
-
-    def _folder(self, name: str) -> Path | None:
-        path = Path(name).expanduser()
-        if path.exists():
-            return path if path.is_dir() else path.parent
-        if name not in self._snapshots:
-            self._snapshots[name] = _hub_snapshot(name) if is_hub_name(name) else None
-        return self._snapshots[name]
-
     def _listed(self, files: Iterable[Path], folder: Path) -> list[tuple[str, str]]:
         return [(os.path.relpath(file, folder), self.file(file)) for file in files]
 
 
-def differences(first: Fingerprint, second: Fingerprint) -> list[str]:
-    return [part for part in {**first, **second} if first.get(part) != second.get(part)]
-
-
-def _hub_snapshot(name: str) -> Path | None:
-    """The folder of a hub model's small files, which is named after its revision."""
-    import huggingface_hub
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    try:
-        with huggingface_hub.utils.disable_progress_bars():
-            wanted = ["*.json", "*.txt", "*.model"]
-            return Path(huggingface_hub.snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
-    except Exception:  # loading the model meets the same fault, and explains it
-        return None
+def differences(now: Fingerprint, other: Fingerprint) -> list[str]:
+    return [part for part in now if now[part] != other.get(part)]
 
 
 def _tree(folder: Path) -> list[Path]:
@@ -142,5 +89,5 @@ def _tree(folder: Path) -> list[Path]:
     return sorted(f for f in files if not any(part.startswith(unwanted) for part in f.relative_to(folder).parts))
 
 
-def _hashed(content: Any) -> str:
+def hashed(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()

@@ -8,7 +8,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -84,33 +84,22 @@ def earlier_reports(folder: Path) -> dict[str, str]:
     return {os.path.abspath(stamp["checkpoint"]): name for name, stamp in stamps.items() if stamp}  # noqa: PTH100
 
 
-def folder_names(checkpoints: Sequence[str], earlier: dict[str, str]) -> list[str]:
-    """Distinct even where case is ignored. A checkpoint keeps the folder that it has, whatever joins the batch."""
-    paths = [os.path.abspath(checkpoint) for checkpoint in checkpoints]  # noqa: PTH100
+def folder_names(checkpoints: Sequence[str], folder: Path) -> list[str]:
+    """Distinct even where case is ignored. A checkpoint keeps the folder that it has, and never takes another's."""
+    earlier = earlier_reports(folder)
+    kept = [earlier.get(os.path.abspath(checkpoint)) for checkpoint in checkpoints]  # noqa: PTH100
     wanted = [_folder_name(name) for name in short_names(checkpoints)]
-    claims = Counter(earlier.get(path, name).casefold() for path, name in zip(paths, wanted, strict=True))
-    claims.update((BATCH_MANIFEST, SUMMARY, MANIFEST))
-    return [
-        earlier.get(path) or (name if claims[name.casefold()] == 1 else f"{name}-{_short_hash(checkpoint)}")
-        for checkpoint, path, name in zip(checkpoints, paths, wanted, strict=True)
-    ]
-
-
-def remove_report(place: Path) -> bool:
-    """Removes a report that is no longer true, and no other file. Says whether there was one."""
-    manifest = stated(place / MANIFEST)
-    if manifest.get("format") != REPORT_FORMAT:
-        return False
-    try:
-        own = [entry for entry in place.iterdir() if entry.name in manifest.get("files", ())] + [place / MANIFEST]
-        if len(own) == len(list(place.iterdir())):
-            _discard(place.rename(place.with_name(f"{_ASIDE}{place.name}")))
-        else:
-            for file in own:
-                file.unlink()
-    except OSError as error:
-        raise _unwritable(place, error.strerror) from error
-    return True
+    claims = Counter(name.casefold() for own, name in zip(kept, wanted, strict=True) if not own)
+    taken = {report.parent.name.casefold() for report in folder.glob(f"*/{MANIFEST}")}
+    taken |= {BATCH_MANIFEST, SUMMARY, MANIFEST}
+    names = []
+    for checkpoint, own, name in zip(checkpoints, kept, wanted, strict=True):
+        free = name if claims[name.casefold()] == 1 else f"{name}-{_short_hash(checkpoint)}"
+        while free.casefold() in taken:
+            free = f"{name}-{_short_hash(checkpoint + free)}"
+        names.append(own or free)
+        taken.add(names[-1].casefold())
+    return names
 
 
 def write_results(folder: Path, entries: Sequence[Entry]) -> None:
@@ -126,7 +115,8 @@ def read_entries(folder: Path) -> list[Entry]:
             raise _newer(folder, index["format_version"])
         if index["checkpoints"] is None:
             raise AuditError(f"The batch in {folder} has not finished. Run its command again, and it resumes.")
-        return [Entry(**entry) for entry in index["checkpoints"]]
+        known = [field.name for field in fields(Entry)]
+        return [Entry(**{key: entry[key] for key in known if key in entry}) for entry in index["checkpoints"]]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise AuditError(f"{folder / BATCH_MANIFEST} is damaged ({brief(error)}). Run the batch again.") from error
 

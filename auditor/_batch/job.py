@@ -1,11 +1,14 @@
 """What passes between the batch and its workers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from auditor._policy import Policy
+from auditor._report import Report
 from auditor._settings import Settings
 
-Fingerprint = dict[str, str | None]  # a hash for each thing that a report depends on
+Fingerprint = dict[str, str | None]  # a hash for each thing that a report depends on and that needs no model loaded
+Identity = dict[str, Any]  # what only a worker can tell: the loaded model, and the software that runs it
 BAD_INPUT, BUG = 2, 4
 
 
@@ -21,18 +24,46 @@ class Work:
     data_hashes: dict[str, str | None]  # under their names in run.json
     settings: Settings
     policy: Policy
+    timeout: float | None = None  # seconds for each checkpoint
 
 
 @dataclass(frozen=True)
 class Job:
     checkpoint: str
     fingerprint: Fingerprint
+    earlier: Identity | None = None  # of a saved report with the same fingerprint
+
+
+@dataclass(frozen=True)
+class Identified:
+    """A job whose model has been looked at, and must be audited."""
+
+    job: Job
+    identity: Identity
+    changed: list[str]  # since the saved report, if there is one
+
+
+@dataclass(frozen=True)
+class Audited:
+    report: Report
+    changed: list[str]
+
+
+@dataclass(frozen=True)
+class Unchanged:
+    """The saved report still holds."""
 
 
 @dataclass(frozen=True)
 class Failure:
+    """It goes into logs and stored files, so it holds no `AuditError.quote` and no unexpected exception's words."""
+
     message: str
     exit_code: int = BAD_INPUT
     traceback: str | None = None
     ends_batch: bool = False  # no other checkpoint could do better
-    tainted: bool = False  # an earlier audit in the same process may be the cause
+    tainted: bool = False  # an earlier load in the same process may be the cause
+
+
+Step = Job | Identified
+Outcome = Audited | Unchanged | Failure

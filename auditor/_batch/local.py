@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 
-from auditor._batch.job import BUG, Failure, Job, Work
+from auditor._batch.job import BUG, Failure, Job, Outcome, Work
 from auditor._batch.worker import Worker, WorkerDied
-from auditor._report import Report
 
-Event = tuple[Job, Report | Failure | float]  # a number is the share of the job that is done
+Event = tuple[Job, Outcome | float]  # a number is the share of the job that is done
 
 
 def run_locally(work: Work, jobs: Sequence[Job], processes: int) -> Generator[Event, None, None]:
@@ -25,7 +24,7 @@ def run_locally(work: Work, jobs: Sequence[Job], processes: int) -> Generator[Ev
             with suppress(queue.Full):
                 return events.put(event, timeout=0.1)
 
-    def attempt(worker: Worker, job: Job) -> Report | Failure:
+    def attempt(worker: Worker, job: Job) -> Outcome:
         try:
             return worker.run(job, lambda share: post((job, share)))
         except WorkerDied as death:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,6 @@ _WEIGHT_ENDINGS = (".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".pth.tar")
 _TRAINING_STATE = re.compile(
     r"(rank\d+-of-\d+-)?(optimizer|scheduler|scaler|rng_state|random_states|training_args)(_\d+)?\.(pt|pth|bin|pkl)"
 )
-_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
-_TOKENIZER_PARTS = ("*token*", "*vocab*", "*merges*", "dict.txt", "*.model", "*.codes", "*.spm")
 
 
 def is_training_state(path: Path) -> bool:
@@ -42,16 +39,9 @@ def is_model_folder(folder: Path) -> bool:
     return is_trainer_checkpoint(folder) or (described and not any(entry.is_dir() for entry in entries))
 
 
-def has_tokenizer(folder: Path) -> bool:
-    return bool(_matching(folder, _VOCABULARIES))
-
-
-def tokenizer_files(folder: Path) -> list[Path]:
-    return _matching(folder, _TOKENIZER_PARTS)
-
-
-def description_files(folder: Path) -> list[Path]:
-    return _matching(folder, ("*config*.json", "*.index.json", *_TOKENIZER_PARTS))
+def own_files(folder: Path) -> list[Path]:
+    """A model folder's weights and configs, without the logs that training goes on writing beside them."""
+    return sorted(path for path in folder.iterdir() if is_weights(path) or path.match("*config*.json"))
 
 
 def stated(path: Path) -> dict[str, Any]:
@@ -60,8 +50,3 @@ def stated(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}
-
-
-def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    named = (path for path in folder.iterdir() if any(fnmatch(path.name, pattern) for pattern in patterns))
-    return sorted(path for path in named if path.is_file() and not is_weights(path) and path.suffix != ".log")

@@ -4,113 +4,135 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from auditor._batch import cluster, folder
 from auditor._batch.fingerprint import Fingerprinter, differences
 from auditor._batch.folder import Entry
-from auditor._batch.job import Failure, Job, Work
+from auditor._batch.job import Audited, Failure, Job, Unchanged, Work
 from auditor._batch.local import Event, run_locally
 from auditor._errors import AuditError
+from auditor._folder import MANIFEST
 from auditor._progress import Progress
+from auditor._render.one_line import one_line
 from auditor._render.plain_text import inert
 from auditor._report import Report, check_destination
 
 
 def run_batch(
-    checkpoints: Sequence[str], work: Work, out: Path, processes: int, scheduler: str | None, progress: Progress
+    checkpoints: Sequence[str],
+    work: Work,
+    out: Path,
+    processes: int,
+    scheduler: str | None,
+    progress: Progress,
+    timeout: float | None = None,
 ) -> list[Entry]:
-    """The caller has claimed `out`."""
-    earlier = folder.earlier_reports(out)
-    places = dict(zip(checkpoints, (out / name for name in folder.folder_names(checkpoints, earlier)), strict=True))
-    if others := set(earlier.values()) - {place.name for place in places.values()}:
-        progress.say(inert(f"{len(others)} reports in {out} are of other checkpoints, and stay out of the summary."))
-    entries, jobs = _divide(places, work, progress)
-    for job in jobs:
-        check_destination(places[job.checkpoint], work.settings.baseline)
-    if jobs:
-        with ExitStack() as stack:
-            if scheduler:
-                events = cluster.run_on_cluster(
-                    stack.enter_context(cluster.connected(scheduler)), work, jobs, progress.say
-                )
-            else:
-                events = run_locally(work, jobs, processes)
-            entries |= _collect(stack.enter_context(closing(events)), len(jobs), places, progress)
+    """The caller has claimed `out`. `timeout` is the seconds that each checkpoint may take."""
+    work = replace(work, timeout=timeout)
+    places = dict(zip(checkpoints, (out / name for name in folder.folder_names(checkpoints, out)), strict=True))
+    if others := set(folder.earlier_reports(out).values()) - {place.name for place in places.values()}:
+        progress.say(one_line(f"{len(others)} reports in {out} are of other checkpoints, and stay out of the summary."))
+    for place in places.values():
+        check_destination(place, work.settings.baseline)
+    jobs = _jobs(places, work, progress)
+    with ExitStack() as stack:
+        if scheduler:
+            events = cluster.run_on_cluster(stack.enter_context(cluster.connected(scheduler)), work, jobs, progress.say)
+        else:
+            events = run_locally(work, jobs, processes)
+        entries = _collect(stack.enter_context(closing(events)), places, progress)
     ordered = [entries[checkpoint] for checkpoint in checkpoints]
     folder.write_results(out, ordered)
     return ordered
 
 
-def _divide(places: dict[str, Path], work: Work, progress: Progress) -> tuple[dict[str, Entry], list[Job]]:
-    """The reports that still hold, and the jobs for the rest."""
+def _jobs(places: dict[str, Path], work: Work, progress: Progress) -> list[Job]:
+    """One for every checkpoint, since only a worker that has loaded the model can tell that a report still holds."""
     fingerprinter = Fingerprinter(work)
-    entries, jobs = {}, []
+    jobs = []
     changes: Counter[str] = Counter()
     progress.begin(f"Hashing {_checkpoints(len(places))}", len(places))
     for checkpoint, place in places.items():
         job = Job(checkpoint, fingerprinter.of(checkpoint))
-        report = _saved(place)
-        changed = _changes(report, job, fingerprinter) if report else []
-        if report and not changed:
-            entries[checkpoint] = _entry(job, place, report)
-        else:
-            jobs.append(job)
+        if stamp := _stamp(place):
+            changed = differences(job.fingerprint, stamp["fingerprint"]) if "identity" in stamp else ["auditor's code"]
             changes.update(changed)
+            job = job if changed else replace(job, earlier=stamp["identity"])
+        jobs.append(job)
         progress.advance(1)
-    if entries:
-        progress.say(f"Reusing {len(entries)} of {len(places)} reports from an earlier run.")
-    for part, count in changes.items():
-        progress.say(inert(f"Auditing {_checkpoints(count)} again: the {part} changed."))
-    return entries, jobs
+    _say_changes(changes, progress)
+    return jobs
 
 
-def _saved(place: Path) -> Report | None:
+def _stamp(place: Path) -> dict[str, Any] | None:
+    """What a batch noted in the report there, if that is whole."""
     try:
-        report = Report.load(place)
+        run = Report.load(place).run
     except AuditError:
         return None
-    return report if "batch" in report.run and not report.run.get("judged_again") else None
+    return None if run.get("judged_again") else run.get("batch")
 
 
-def _changes(report: Report, job: Job, fingerprinter: Fingerprinter) -> list[str]:
-    stamp = report.run["batch"]
-    if job.fingerprint["model"] is None:
-        return ["model may have"]
-    return differences(stamp["fingerprint"], job.fingerprint) or [
-        f"loader's file {path}"
-        for path, sha256 in stamp["loader_read"].items()
-        if fingerprinter.file(Path(path)) != sha256
-    ]
-
-
-def _collect(events: Iterable[Event], total: int, places: dict[str, Path], progress: Progress) -> dict[str, Entry]:
+def _collect(events: Iterable[Event], places: dict[str, Path], progress: Progress) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     shares: dict[str, float] = {}
-    progress.begin(f"Auditing {_checkpoints(total)}", total)
+    changes: Counter[str] = Counter()
+    reused = 0
+    progress.begin(f"Auditing {_checkpoints(len(places))}", len(places))
     for job, outcome in events:
-        name = job.checkpoint
+        name, place = job.checkpoint, places[job.checkpoint]
         share = outcome if isinstance(outcome, float) else 1.0
         if share > shares.get(name, 0):
             progress.advance(share - shares.get(name, 0))
             shares[name] = share
-        if isinstance(outcome, Report):
-            outcome.save(places[name])
-            entries[name] = _entry(job, places[name], outcome)
-            progress.say(inert(f"[{len(entries)}/{total}] {name}: {outcome.verdict}"))
+        if isinstance(outcome, Audited):
+            outcome.report.save(place)
+            changes.update(outcome.changed)
+            entries[name], said = _entry(name, place, outcome.report), outcome.report.verdict
+        elif isinstance(outcome, Unchanged):
+            entries[name], said = _reused(job, place)
+            reused += entries[name].error is None
         elif isinstance(outcome, Failure):
-            if outcome.ends_batch:
-                raise AuditError(outcome.message)
-            if outcome.traceback:
-                print(inert(outcome.traceback), file=sys.stderr)
-            entries[name] = Entry(name, None, error=outcome.message, exit_code=outcome.exit_code)
-            removed = " Its earlier report was removed." if folder.remove_report(places[name]) else ""
-            progress.say(inert(f"[{len(entries)}/{total}] {name}: error. {outcome.message}{removed}"))
+            entries[name], said = _failed(name, place, outcome)
+        else:
+            continue
+        progress.say(inert(f"[{len(entries)}/{len(places)}] {one_line(name)}: {said}"))
+    if reused:
+        progress.say(f"Reusing {reused} of {len(places)} reports from an earlier run.")
+    _say_changes(changes, progress, "Audited")
     return entries
 
 
-def _entry(job: Job, place: Path, report: Report) -> Entry:
-    return Entry(job.checkpoint, place.name, job.fingerprint, exit_code=report.exit_code)
+def _reused(job: Job, place: Path) -> tuple[Entry, str]:
+    report = Report.load(place)
+    if report.run.get("batch", {}).get("identity") != job.earlier:
+        return _failed(job.checkpoint, place, Failure(f"{place} was replaced during this batch. Run it again."))
+    return _entry(job.checkpoint, place, report), f"{report.verdict} (reused)"
+
+
+def _failed(name: str, place: Path, failure: Failure) -> tuple[Entry, str]:
+    message = failure.message
+    for part in Path(name).parts:  # the message's own line breaks stay, since it may end in code
+        message = message.replace(part, one_line(part))
+    if failure.ends_batch:
+        raise AuditError(message)
+    if failure.traceback:
+        print(inert(failure.traceback), file=sys.stderr)
+    kept = f"\n  An earlier report stays in {one_line(str(place))}, outside the summary."
+    entry = Entry(name, None, error=message, exit_code=failure.exit_code)
+    return entry, f"error. {message}{kept if (place / MANIFEST).exists() else ''}"
+
+
+def _entry(name: str, place: Path, report: Report) -> Entry:
+    return Entry(name, place.name, report.run["batch"]["fingerprint"], exit_code=report.exit_code)
+
+
+def _say_changes(changes: Counter[str], progress: Progress, verb: str = "Auditing") -> None:
+    for part, count in changes.items():
+        progress.say(one_line(f"{verb} {_checkpoints(count)} again: the {part} changed."))
 
 
 def _checkpoints(count: int) -> str:

@@ -5,28 +5,28 @@ import gc
 import os
 import pickle
 import queue
-import shutil
 import sys
-import tempfile
 import threading
 import time
 from contextlib import suppress
-from typing import IO, Any
+from importlib import import_module
+from typing import IO, Any, NoReturn
 
+from auditor._batch.process import kill_group
 from auditor._progress import Progress
 
 GREETING = b"auditor worker\n"
 _SECONDS_BETWEEN_UPDATES = 0.2
 # A cluster's worker outlives the batch that it served, and must not hold a model's memory for ever.
 _IDLE_SECONDS = 60
+# An audit imports these only if it needs them, which takes seconds that --timeout must not count.
+_SLOW_IMPORTS = ("captum.attr", "scipy.stats", "transformers.modeling_utils", "auditor._adapters.hugging_face", "peft")
 
 
-def serve(scratch: str) -> None:
-    """`scratch`, unless empty, is the folder for temporary files. The parent removes it, unless it dies first."""
-    tempfile.tempdir = scratch or None
+def serve() -> None:
     orders, answers = _take_pipes()
     waiting: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(orders, waiting, scratch), daemon=True).start()
+    threading.Thread(target=_listen, args=(orders, waiting), daemon=True).start()
     faulthandler.enable()
     with suppress(OSError):
         answers.write(b"\n" + GREETING)
@@ -34,16 +34,21 @@ def serve(scratch: str) -> None:
     work, slot = waiting.get()
 
     # Slow imports come last, once the parent's death would be noticed.
-    from auditor._batch.auditing import audit_job
+    from auditor._batch.auditing import take_step
     from auditor._batch.fingerprint import Fingerprinter
 
+    if work.timeout is not None:
+        for name in _SLOW_IMPORTS:
+            with suppress(ImportError):  # peft is optional
+                import_module(name)
     fingerprinter = Fingerprinter(work)
     while True:
         try:
-            job = waiting.get(timeout=_IDLE_SECONDS)
+            step = waiting.get(timeout=_IDLE_SECONDS)
         except queue.Empty:
-            os._exit(0)
-        _send(answers, audit_job(work, job, slot, fingerprinter, _Relay(answers)))
+            _end()
+        _send(answers, 0.0)
+        _send(answers, take_step(work, step, slot, fingerprinter, _Relay(answers)))
         gc.collect()  # a model in a reference cycle must go before the next one is loaded
 
 
@@ -59,14 +64,18 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
 
 
-def _listen(orders: IO[bytes], waiting: queue.Queue[Any], scratch: str) -> None:
+def _listen(orders: IO[bytes], waiting: queue.Queue[Any]) -> None:
     """The pipe closes when the parent ends, however it ends."""
     try:
         while True:
             waiting.put(pickle.load(orders))
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(0)
+        _end()
+
+
+def _end() -> NoReturn:
+    kill_group(os.getpid())
+    os._exit(1)
 
 
 def _send(answers: IO[bytes], answer: object) -> None:

@@ -3,29 +3,33 @@
 import json
 import os
 import pickle
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
-from auditor._batch.job import BUG, Failure, Job, Work
+from auditor._batch.job import BUG, Failure, Identified, Job, Outcome, Step, Work
+from auditor._batch.process import ProcessGroup
 from auditor._batch.serving import GREETING
-from auditor._report import Report
 
-# Ctrl-C reaches the whole process group, and is the parent's to handle.
+# Ctrl-C is the parent's to handle.
 _START = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); "
-    "from auditor._batch.serving import serve; serve(sys.argv.pop())"
+    "from auditor._batch.serving import serve; serve()"
 )
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class WorkerDied(Exception):
     """The message is fit for an error row."""
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 def thread_share(processes: int) -> dict[str, str]:
@@ -42,73 +46,100 @@ class Worker:
     def __init__(self, work: Work, slot: int, processes: int) -> None:
         self.work, self._slot = work, slot
         self._environment = thread_share(processes) | dict(os.environ)
-        self._process: subprocess.Popen[bytes] | None = None
-        self._scratch, self._closed = "", False
+        self._process: ProcessGroup | None = None
+        self._closed = False
+        self._seconds = 0.0  # that the present job has taken
 
-    def run(self, job: Job, on_progress: Callable[[float], None] = lambda share: None) -> Report | Failure:
-        if self._process and self._process.poll() is not None:
-            self._stop()
-        used = self._process is not None
-        outcome = self._exchange(job, on_progress)
-        if isinstance(outcome, Failure) and outcome.tainted and (used or outcome.exit_code == BUG):
-            self._stop()
-            if used:  # an earlier checkpoint must never be the cause of this one's error
-                return self.run(job, on_progress)
-        return outcome
+    def run(self, job: Job, on_progress: Callable[[float], None] = lambda share: None) -> Outcome:
+        self._seconds = 0.0
+        answer: Step | Outcome = job
+        while isinstance(answer, Job | Identified):
+            try:
+                answer = self._take(answer, on_progress)
+            except _OutOfTime:
+                return Failure(
+                    f"{job.checkpoint} had not finished after --timeout {self.work.timeout:g} s, so its process was "
+                    "ended. If it is slow and does not hang, raise --timeout.",
+                    BUG,
+                )
+        return answer
 
     def close(self) -> None:
         """Safe to call while another thread is in `run`."""
         self._closed = True
         if process := self._process:
-            process.kill()
-            process.wait()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+            process.end()
 
-    def _exchange(self, job: Job, on_progress: Callable[[float], None]) -> Report | Failure:
-        orders: list[object] = [job] if self._process else [(self.work, self._slot), job]
-        process = self._process or self._start()
+    def _take(self, step: Step, on_progress: Callable[[float], None]) -> Identified | Outcome:
+        if self._process and self._process.leader.poll() is not None:
+            self._stop()
+        used, seconds = self._process is not None, self._seconds
+        answer = self._exchange(step, on_progress)
+        if isinstance(answer, Failure) and answer.tainted and (used or answer.exit_code == BUG):
+            self._stop()
+            if used:  # an earlier load must never be the cause of this one's error
+                self._seconds = seconds
+                return self._take(step, on_progress)
+        return answer
+
+    def _exchange(self, step: Step, on_progress: Callable[[float], None]) -> Identified | Outcome:
+        orders: list[object] = [step] if self._process else [(self.work, self._slot), step]
+        group = self._process or self._start()
+        process = group.leader
         assert process.stdin and process.stdout
         try:
             for order in orders:
                 process.stdin.write(pickle.dumps(order))
             process.stdin.flush()
-            while isinstance(answer := pickle.load(process.stdout), float):
-                on_progress(answer)
+            pickle.load(process.stdout)  # it has finished its imports, and begins
+            with self._timed(group):
+                while isinstance(answer := pickle.load(process.stdout), float):
+                    on_progress(answer)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
             self._stop()
+            if self.work.timeout is not None and self._seconds >= self.work.timeout:
+                raise _OutOfTime from error
             raise WorkerDied(_cause_of_death(process.returncode)) from error
-        assert isinstance(answer, Report | Failure)
+        assert isinstance(answer, Identified | Outcome)
         return answer
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    @contextmanager
+    def _timed(self, group: ProcessGroup) -> Iterator[None]:
+        if self.work.timeout is None:
+            yield
+            return
+        began = time.monotonic()
+        timer = threading.Timer(min(self.work.timeout - self._seconds, threading.TIMEOUT_MAX), group.end)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+            self._seconds += time.monotonic() - began
+
+    def _start(self) -> ProcessGroup:
         path = json.dumps([os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100 - as Python reads it
         try:
-            if self.work.piped is not None:  # an audit copies piped data to a file, which a kill would leave behind
-                self._scratch = tempfile.mkdtemp(prefix="auditor-")
-            self._process = process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, self._scratch, path],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=self._environment,
-            )
+            self._process = group = ProcessGroup([sys.executable, "-P", "-c", _START, path], self._environment)
         except OSError as error:
             raise WorkerDied(f"A worker process could not start: {error.strerror}. Try fewer --jobs.") from error
         if self._closed:
-            process.kill()
-        assert process.stdout
-        while process.stdout.readline() not in (GREETING, b""):  # an environment may print as Python starts
+            group.end()
+        assert group.leader.stdout
+        while group.leader.stdout.readline() not in (GREETING, b""):  # an environment may print as Python starts
             pass
-        return process
+        return group
 
     def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            process.kill()
-            with suppress(OSError), process:  # closes the pipes, and waits
+        group, self._process = self._process, None
+        if group:
+            group.end()
+            with suppress(OSError), group.leader:  # closes the pipes
                 pass
-        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 def _cause_of_death(status: int | None) -> str:

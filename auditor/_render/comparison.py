@@ -14,7 +14,7 @@ from auditor._catalog import MODEL
 from auditor._judge import Row
 from auditor._render import series
 from auditor._render.findings import listed
-from auditor._render.plain_text import inert
+from auditor._render.one_line import one_line
 from auditor._render.rows import NamedReports, rule
 from auditor._render.series import Change, Line
 from auditor._render.short_names import short_names
@@ -30,7 +30,8 @@ _SHARED_FACTS = ("Data", "Examples", "Policy", "Thresholds", "Baseline", "SHA-25
 def rendered(reports: NamedReports, saved_in: str | None = None) -> str:
     """With colour only if stdout is a terminal that wants it."""
     lines = series.lines_of(reports)
-    names = dict(zip((line.name for line in lines), short_names([line.name for line in lines]), strict=True))
+    short = map(one_line, short_names([line.name for line in lines]))
+    names = dict(zip((line.name for line in lines), short, strict=True))
     sections = (
         _headline(lines, names),
         _table(lines, names),
@@ -101,7 +102,7 @@ def _table(lines: Sequence[Line], names: Mapping[str, str]) -> Iterator[Text]:
             rows += [
                 [f"  {method}", "", "", *cells, ""] for method, cells in zip(methods, figures, strict=True) if several
             ]
-    rows = [[" ".join(inert(cell).split("\n")).expandtabs(1) for cell in row] for row in rows]
+    rows = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(cell_len(row[column]) for row in rows) for column in range(len(rows[0]))]
     gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= WIDTH else 1
     widths[0] = min(widths[0], max(len(rows[0][0]), WIDTH - sum(widths[1:]) - gap * (len(widths) - 1)))
@@ -180,4 +181,4 @@ def _facts(lines: Sequence[Line], names: Mapping[str, str], saved_in: str | None
     if hashed := [f"{names[line.name]} {line.model_sha256[:SHORT_HASH]}" for line in lines if line.model_sha256]:
         yield paragraph(", ".join(hashed), f"{'Models':<11}")
     if saved_in:
-        yield paragraph(f"{saved_in}: a folder for each checkpoint, and summary.parquet", f"{'Reports':<11}")
+        yield paragraph(f"{one_line(saved_in)}: a folder for each checkpoint, and summary.parquet", f"{'Reports':<11}")
