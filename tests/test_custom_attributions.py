@@ -22,7 +22,7 @@ WORDS = [
 
 
 def audit(data, path, methods=("custom",)):
-    options = {"methods": methods, "require": ["custom"], "checks": ["erasure"], "examples": "all"}
+    options = {"methods": methods, "checks": ["erasure"], "examples": "all"}
     return auditor.audit(SAMPLE_MODEL, data, attributions=path, **options)
 
 

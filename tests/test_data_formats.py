@@ -2,7 +2,6 @@
 
 import bz2
 import csv
-import gc
 import gzip
 import io
 import json
@@ -230,9 +229,6 @@ def test_standard_input_can_be_read_twice_and_leaves_no_file(tmp_path, monkeypat
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CSV.encode()))))
     dataset, records = read("-")
     assert records == PAIRS and len(list(dataset.records())) == len(PAIRS)
-    assert len(list(tmp_path.iterdir())) == 1
-    del dataset
-    gc.collect()
     assert list(tmp_path.iterdir()) == []
 
 

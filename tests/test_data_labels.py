@@ -92,9 +92,11 @@ def test_no_match_is_guessed(labels, classes):
 def test_strays_are_counted_and_the_rest_is_kept():
     found, note = classes_of([*NLI * 3, "-", "-", "mixed"], NLI)
     assert found == [0, 1, 2] * 3 + [None] * 3
-    assert "(-, mixed): 3 of the 12" in note
+    assert "3 of the 12 labels looked at (2 distinct)" in note and "mixed" not in note
     found, note = classes_of([0, 1] * 50 + [7], POLAR)
-    assert found == [0, 1] * 50 + [None] and "(7): 1 of the 101" in note
+    assert found == [0, 1] * 50 + [None] and "1 of the 101" in note
+    note = match_labels(["positive", "mixed", "negative", "mixed"], POLAR, "mood", [9, 7, 5, 3]).note
+    assert "in 'mood'" in note and "as in record 3" in note
 
 
 def test_an_unlabelled_test_set_says_so():

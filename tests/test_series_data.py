@@ -119,7 +119,7 @@ def test_max_length_cuts_steps_and_counts_them(model):
     [
         ([[1, 2, 3], [1, 2]], ["is ragged", "step 2 has 2 values"]),
         ([[1, 2, 3], 4], ["is ragged", "step 2"]),
-        ([[1, 2, 3], [1, "high", 3]], ["the text 'high'", "step 2, variable 2"]),
+        ([[1, 2, 3], [1, "high", 3]], ["text in a number's place", "step 2, variable 2"]),
         ([[1, float("inf"), 3]], ["an infinite value", "variable 2"]),
         ([[1, "-inf", 3]], ["an infinite value"]),
         ([[1, 1e300, 3]], ["too large"]),
@@ -137,11 +137,11 @@ def test_a_bad_series_is_refused_with_its_record_and_the_cause(series, words, mo
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"pulse": "very high"}, "record 6 .id 's5'.*the text 'very high'.*in 'pulse'"),
+        ({"pulse": "very high"}, "record 6 .row 35. has text.*in 'pulse'"),
         ({"pulse": "inf"}, "record 6.*infinite"),
         ({"pulse": "1,234"}, "record 6.*decimals or thousands"),
         ({"step": 0}, "record 6.*repeats a 'step'"),
-        ({"step": "noon"}, "record 6.*'noon'"),
+        ({"step": "noon"}, "record 6.*no step that can be read"),
         ({"step": 1000.001}, "not evenly spaced"),
         ({"label": 7}, "record 6.*another 'label'"),
         ({"id": "Total"}, "a row of totals"),

@@ -2,7 +2,9 @@
 
 import json
 import logging
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,28 @@ def folder_of(name: str) -> Path:
     return local if local.is_dir() else _download(name, _DESCRIPTIONS)
 
 
+def folder_at_hand(name: str) -> Path | None:
+    """A local folder, or what the cache holds of a hub name. The hub never hears of it."""
+    if os.path.isdir(local := os.path.expanduser(name)):  # noqa: PTH111, PTH112 - Path raises on another's folder
+        return Path(local)
+    with suppress(ValueError):
+        for file in ("config.json", "tokenizer_config.json"):
+            if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, file), str):
+                return Path(cached).parent
+    return None
+
+
+@contextmanager
+def offline() -> Iterator[None]:
+    """For all work on files that are here. Merely importing some model classes asks the hub for kernels."""
+    constants = huggingface_hub.constants
+    before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = before
+
+
 def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
@@ -35,9 +59,8 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
             )
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         # With no network, what an earlier `from_pretrained` left in the cache may be all that is needed.
-        with suppress(ValueError):
-            if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, "config.json"), str):
-                return Path(cached).parent
+        if cached := folder_at_hand(name):
+            return cached
         raise AuditError(
             f"{name} is not a file or a folder here, and the Hugging Face hub did not provide it "
             f"({type(error).__name__}). Check the name and the network; a private model needs HF_TOKEN."
@@ -75,6 +98,7 @@ def read_json(path: Path) -> dict[str, Any]:
         raise AuditError(f"Cannot read {path} ({brief(error)}). Fetch or save it again.") from error
 
 
+@offline()
 def read_config(folder: Path, name: str) -> Any:
     if not (folder / "config.json").exists():
         raise AuditError(
@@ -100,6 +124,7 @@ def has_tokenizer(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES)
 
 
+@offline()
 def read_tokenizer(folder: Path, config: Any) -> Any:
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)

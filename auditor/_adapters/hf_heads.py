@@ -9,6 +9,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from auditor._adapters.hf_files import offline
 from auditor._adapters.tasks import is_tag_set
 from auditor._adapters.weight_files import StateDict
 from auditor._class_names import class_names
@@ -53,6 +54,7 @@ def _headless(config: Any, name: str) -> AuditError:
     )
 
 
+@offline()
 def build(config: Any, weights: StateDict, name: str, task: str | None, labels: Sequence[str] | None) -> nn.Module:
     kinds = _kinds_to_try(config, task, labels)
     skeletons = [_skeleton(config, kind) for kind in kinds]

@@ -1,6 +1,6 @@
 """Hugging Face models: a folder, a hub name, bare weights or a LoRA adapter."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -105,10 +105,13 @@ def _tokenizer(
     parent = folder.resolve().parent
     if not base and folder.resolve().name.startswith("checkpoint-") and hf_files.has_tokenizer(parent):
         base = str(parent)  # a Trainer saves the tokenizer once, with the final model
+    find: Callable[[str], Path | None] = hf_files.folder_of
     if not base and (folder / "config.json").exists():
         base = hf_files.read_json(folder / "config.json").get("_name_or_path")
+        if Path(name).expanduser().exists():  # this is only where it was once loaded from, perhaps a private path
+            find = hf_files.folder_at_hand
     try:
-        source = hf_files.folder_of(base) if base else None
+        source = find(base) if base else None
     except AuditError:
         source = None
     if source is None or not hf_files.has_tokenizer(source):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditor._adapters import hf_files
+from auditor._adapters.weight_files import naming_permissions
 from auditor._errors import AuditError
 
 _TABLE = re.compile(r"(^|\.)(word_embeddings?|tok_embeddings|wte|embed_tokens|embed_in|shared|embeddings)\.weight$")
@@ -13,6 +14,7 @@ _LEAD = "a"  # many tokenizers spell a word differently at the start of a text
 _REMEDY = "Give --embeddings a model that was saved whole, with its tokenizer, or a GloVe or fastText text file."
 
 
+@naming_permissions()
 def model_vectors(name: str, words: Sequence[str]) -> dict[str, np.ndarray]:
     """The mean over each word's pieces. A word with an unknown piece is left out."""
     folder = hf_files.folder_of(name)
@@ -36,5 +38,5 @@ def model_vectors(name: str, words: Sequence[str]) -> dict[str, np.ndarray]:
                 raise AuditError(f"The tokenizer of {name} has more tokens than its embeddings have rows. {_REMEDY}")
             vectors[word] = table[pieces].float().mean(0).numpy()
             if not np.isfinite(vectors[word]).all():
-                raise AuditError(f"The embedding of '{word}' in {name} is not finite. Use another model.")
+                raise AuditError(f"The embedding of a word in {name} is not finite. Use another model.", quote=word)
     return vectors

@@ -15,7 +15,7 @@ from auditor._adapters.loader_file import load_with, loader_template
 from auditor._adapters.model_names import is_hub_name, is_part_of_folder
 from auditor._adapters.series_model import SeriesEncoder
 from auditor._adapters.subject import DataShape, Subject
-from auditor._adapters.weight_files import read_weights_file, sha256_of, state_dict_in
+from auditor._adapters.weight_files import naming_permissions, read_weights_file, sha256_of, state_dict_in
 from auditor._adapters.wrapped import Wrapped
 from auditor._data import Dataset, Record
 from auditor._data.questions import question_segment
@@ -60,6 +60,7 @@ def load_subject(model: Any, settings: Settings, shape: DataShape) -> Subject:
     return subject
 
 
+@naming_permissions()
 def _load(model: Any, settings: Settings, shape: DataShape) -> Subject:
     if isinstance(model, Wrapped):
         return model.subject()

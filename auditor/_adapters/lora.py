@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from auditor._adapters.hf_files import read_json
+from auditor._adapters.hf_files import offline, read_json
 from auditor._adapters.hf_heads import build
 from auditor._adapters.weight_files import StateDict
 from auditor._errors import AuditError, brief
@@ -15,6 +15,7 @@ from auditor._settings import Settings
 _TASKS = {"TOKEN_CLS": "tokens", "QUESTION_ANS": "span"}
 
 
+@offline()
 def build_adapted(
     folder: Path, config: Any, base: StateDict, adapter: StateDict, name: str, settings: Settings
 ) -> nn.Module:

@@ -8,7 +8,8 @@ import types
 import warnings
 import zipfile
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
@@ -58,6 +59,18 @@ def _harmless_globals() -> list[Any]:
         *paths,
         *lightning,
     ]
+
+
+@contextmanager
+def naming_permissions() -> Iterator[None]:
+    """Even asking whether a file exists raises, in a folder that may not be entered."""
+    try:
+        yield
+    except PermissionError as error:
+        raise AuditError(
+            f"Cannot read {error.filename or 'the model'}: Permission denied. "
+            "Check its permissions and those of its folders."
+        ) from error
 
 
 def read_weights_file(path: Path) -> Any:

@@ -25,7 +25,9 @@ class CellFit:
             if span.segment >= count or span.end > steps:
                 raise AuditError(f"{where}, which has {count} variables and {steps} steps. {CELL_SPANS}")
             if names and span.text and span.text != names[span.segment]:
-                raise AuditError(f"{where} as '{span.text}', and that is '{names[span.segment]}'. {CELL_SPANS}")
+                raise AuditError(
+                    f"{where} under another name than '{names[span.segment]}'. {CELL_SPANS}", quote=span.text[:40]
+                )
 
     def check(self, records: int) -> None:
         if (last := max(self._by_row)) > records:

@@ -31,7 +31,10 @@ def shards_in(folder: Path) -> list[Path]:
                 f"{folder} has {len(shards)} of its {int(promised[1])} shards. Copy it again, or name one."
             )
         return shards
-    splits = [path for path in entries if (path / "state.json").is_file()]
+    try:
+        splits = [path for path in entries if (path / "state.json").is_file()]
+    except OSError as error:
+        raise unreadable(str(folder), error) from error
     if len(splits) == 1:
         return shards_in(splits[0])
     if splits:
@@ -73,6 +76,10 @@ def _reading(source: Source) -> Iterator[None]:
         raise unreadable(source.name, error) from error
 
 
+def _native(source: Source) -> pa.NativeFile:
+    return pa.OSFile(str(source.content)) if isinstance(source.content, Path) else pa.PythonFile(source.stored(), "r")
+
+
 def _is_parquet(source: Source) -> bool:
     return source.start(4) == b"PAR1"
 
@@ -88,7 +95,7 @@ def _values(column: pa.Array) -> list[object]:
 def _schema(source: Source) -> pa.Schema:
     import pyarrow.parquet as pq
 
-    with _reading(source), source.path.open("rb") as file:
+    with _reading(source), source.stored() as file:
         return pq.read_schema(file) if _is_parquet(source) else _arrow_reader(source, file).schema
 
 
@@ -97,7 +104,7 @@ def _arrow_reader(source: Source, file: object) -> pa.RecordBatchFileReader | pa
 
 
 def _arrow_batches(source: Source) -> Iterator[pa.RecordBatch]:
-    with pa.OSFile(str(source.path)) as file:
+    with _native(source) as file:
         reader = _arrow_reader(source, file)
         is_file = isinstance(reader, pa.RecordBatchFileReader)
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
@@ -108,7 +115,7 @@ def _arrow_batches(source: Source) -> Iterator[pa.RecordBatch]:
 def _parquet_batches(source: Source, columns: list[str]) -> Iterator[pa.RecordBatch]:
     import pyarrow.parquet as pq
 
-    with pa.OSFile(str(source.path)) as raw, pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False) as file:
+    with _native(source) as raw, pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False) as file:
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             step = _step(group.num_rows, group.total_byte_size)

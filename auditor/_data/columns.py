@@ -72,7 +72,8 @@ def resolve(table: Table, wanted: str | None, role: str) -> str | None:
         return wanted
     raise AuditError(
         f"{table.name} has no column '{wanted}'. Give --{role}-field one of these, or its number: "
-        f"{_listed(table.columns)}."
+        f"{_listed(table, table.columns)}.",
+        quote=_private_names(table, table.columns),
     )
 
 
@@ -83,13 +84,18 @@ def nested(value: object, path: str) -> object:
     return value
 
 
-def _listed(columns: Sequence[str]) -> str:
-    return ", ".join(column[:40] for column in columns[:20]) + (", ..." if len(columns) > 20 else "")
+def _listed(table: Table, columns: Sequence[str]) -> str:
+    return ", ".join(table.shown(column)[:40] for column in columns[:20]) + (", ..." if len(columns) > 20 else "")
+
+
+def _private_names(table: Table, columns: Sequence[str]) -> str | None:
+    private = [column for column in columns[:20] if column in table.private]
+    return "; ".join(f"{table.shown(column)}: {column[:40]}" for column in private) or None
 
 
 def _option(table: Table, role: str, column: str) -> str:
     index = table.columns.index(column)
-    return f"--{role}-field {index + 1 if column == numbered(index) else shlex.quote(column)}"
+    return f"--{role}-field {index + 1 if table.shown(column) == numbered(index) else shlex.quote(column)}"
 
 
 def _find_texts(
@@ -135,7 +141,8 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list
     likely = named(phrases, names.LIKELY_TEXT)
     if len(likely) == 1 and all(found[column].words <= found[likely[0]].words for column in prose):
         if others := [column for column in prose if column != likely[0]]:
-            notes.append(f"'{others[0]}' also holds text, and was not read. For a pair, name it with --pair-field.")
+            other = table.shown(others[0])
+            notes.append(f"'{other}' also holds text, and was not read. For a pair, name it with --pair-field.")
         return likely[0]
     candidates = [column for column in columns if column in prose or column in likely]
     if len(candidates) > 1:
@@ -143,17 +150,19 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list
     if candidates := candidates or named(columns, names.LIKELY_TEXT | names.TOKENS):
         return candidates[0]
     raise AuditError(
-        f"{table.name} has no usable text: no column holds sentences ({_listed(table.columns)}). "
+        f"{table.name} has no usable text: no column holds sentences ({_listed(table, table.columns)}). "
         "Name the text with --text-field; for a nested field, write outer.inner. "
-        "Time series need a column 'series', or the columns 'id' and 'step'."
+        "Time series need a column 'series', or the columns 'id' and 'step'.",
+        quote=_private_names(table, table.columns),
     )
 
 
 def _several_texts(table: Table, columns: list[str]) -> AuditError:
     first, second = (_option(table, "text", column) for column in columns[:2])
     return AuditError(
-        f"{table.name} has several columns that could be the text ({_listed(columns)}). Choose one, as in {first} "
-        f"or {second}; or a pair, as in {first} {_option(table, 'pair', columns[1])}."
+        f"{table.name} has several columns that could be the text ({_listed(table, columns)}). Choose one, as in {first} "
+        f"or {second}; or a pair, as in {first} {_option(table, 'pair', columns[1])}.",
+        quote=_private_names(table, columns),
     )
 
 
@@ -183,11 +192,12 @@ def _find_label(table: Table, columns: list[str], text: str, profiles: Profiles,
         raise _several_labels(table, candidates, found)
     if len(candidates) > 1:
         notes.append(
-            f"No label was read. If one of these is the label, give it to --label-field: {_listed(candidates)}."
+            f"No label was read. If one of these is the label, give it to --label-field: {_listed(table, candidates)}."
         )
         return None
     if candidates and not headless:
-        notes.append(f"'{candidates[0]}' was taken for the label by its values. If it is not, set --label-field.")
+        taken = table.shown(candidates[0])
+        notes.append(f"'{taken}' was taken for the label by its values. If it is not, set --label-field.")
     return candidates[0] if candidates else None
 
 
@@ -195,10 +205,11 @@ def _several_labels(table: Table, columns: list[str], profiles: dict[str, Profil
     def described(column: str) -> str:
         values = sorted(profiles[column].values)
         shown = ", ".join(f"'{value[:20]}'" for value in values[:3]) + (", ..." if len(values) > 3 else "")
-        return f"{_option(table, 'label', column)} ({shown or 'empty'})"
+        return f"{column[:40]}: {shown or 'empty'}"
 
-    fewest_first = sorted(columns, key=lambda column: len(profiles[column].values))
+    fewest_first = sorted(columns, key=lambda column: len(profiles[column].values))[:6]
     return AuditError(
         f"{table.name} has several columns that could be the label. Choose one: "
-        f"{'; '.join(map(described, fewest_first[:6]))}; or --label-field {NO_LABEL}."
+        f"{'; '.join(_option(table, 'label', column) for column in fewest_first)}; or --label-field {NO_LABEL}.",
+        quote="; ".join(map(described, fewest_first)),
     )

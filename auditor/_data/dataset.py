@@ -56,12 +56,13 @@ def open_dataset(data: Data, wanted: Fields) -> Dataset:
         for oddity, count in reader.oddities.items():
             _note_once(notes, f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
 
-    shown = Fields(*(column and encodable(column) for column in (fields.text, fields.pair, fields.label)))
+    chosen = (fields.text, fields.pair, fields.label)
+    shown = Fields(*(column and encodable(table.shown(column)) for column in chosen))
     return Dataset(encodable(table.name), table.sha256, table.format, shown, records, notes)
 
 
 def _of_series(table: Table, series: SeriesSource, notes: list[str]) -> Dataset:
-    fields = Fields(encodable(series.columns), None, series.label and encodable(series.label))
+    fields = Fields(encodable(series.columns), None, series.label and encodable(table.shown(series.label)))
     variables = series.variables
     variables = replace(variables, names=variables.names and tuple(map(encodable, variables.names)))
     name, notes = encodable(table.name), [encodable(note) for note in notes]
@@ -136,12 +137,13 @@ class _RecordReader:
     def _text(self, row: Row, column: str, number: int) -> str:
         value = row.get(column)
         if value is None and column not in row:
-            self._count(f"the field '{column}' is missing", number)
+            self._count(f"the field '{self._table.shown(column)}' is missing", number)
         text = text_in(list_in(value) if column in self._token_columns else value)
         if text is None:
             raise AuditError(
-                f"{self._table.name}, record {number} has a {type(value).__name__} in '{column}', not a text or a list "
-                "of words. Fix that record, or name another column with --text-field (outer.inner for a nested one)."
+                f"{self._table.name}, record {number} has a {type(value).__name__} in '{self._table.shown(column)}', "
+                "not a text or a list of words. Fix that record, or name another column with --text-field "
+                "(outer.inner for a nested one)."
             )
         if len(text) > MAX_RECORD_CHARACTERS:
             raise too_long(f"{self._table.name}, record {number}")
@@ -155,7 +157,8 @@ class _RecordReader:
         for segment, column in self._rationales:
             spans = spans_in(row.get(column), len(texts[segment]))
             if spans is None:  # the rest of it would be a wrong answer key
-                self._count(f"'{column}' was ignored: it is not a list of [start, end] offsets into the text", number)
+                shown = self._table.shown(column)
+                self._count(f"'{shown}' was ignored: it is not a list of [start, end] offsets into the text", number)
                 return ()
             marked.update((segment, start, end) for start, end in spans)
         return tuple(sorted(marked))

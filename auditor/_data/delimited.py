@@ -77,7 +77,7 @@ def read_delimited(file: TextFile, given: Collection[str]) -> Table | None:
 
     kind = f"{_SEPARATORS[dialect.separator]}-separated" if dialect.separator else "one column"
     words = f"{kind}, {file.encoding_in_words}, {reading.dialect.quoting}, {layout.in_words}"
-    return Table(words, layout.columns, rows, layout.notes(reading.repeats) + notes)
+    return Table(words, layout.columns, rows, layout.notes(reading.repeats) + notes, private=layout.private)
 
 
 def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:

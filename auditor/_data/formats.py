@@ -9,6 +9,7 @@ from typing import Any
 from auditor._data.delimited import read_delimited
 from auditor._data.json_files import is_json, read_json
 from auditor._data.lines import WHOLE_LINE, is_fasttext, read_fasttext, read_lines, read_plain
+from auditor._data.names import EVERY_NAME, plain_name
 from auditor._data.objects import read_objects
 from auditor._data.source import Source, open_source, path_of, sha256_of, split_part
 from auditor._data.table import Table
@@ -34,6 +35,12 @@ _NOT_DATA = (
 
 def open_table(data: Data, given: Collection[str] = ()) -> Table:
     """`given` holds the columns that the user asked for, which help to find a header."""
+    table = _open(data, given)
+    public = EVERY_NAME | {plain_name(name) for name in given if not name.isdecimal()}
+    return replace(table, private=frozenset(column for column in table.private if plain_name(column) not in public))
+
+
+def _open(data: Data, given: Collection[str]) -> Table:
     if not isinstance(data, str | os.PathLike):
         return read_objects(data)
     whole_name = os.fspath(data)

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from auditor._data.names import KNOWN, plain_name
+from auditor._data.names import EVERY_NAME, KNOWN, plain_name
 from auditor._data.profile import is_number, word_count
 from auditor._data.table import counted, numbered
 
 Cells = Sequence[Any]
 _MOST_TITLE_ROWS = 30
 _LONGEST_NAME = 80
+_LIKE_A_NAME = re.compile(r"[^\W\d]+(?:[ .-][^\W\d]+){0,2}[ _]?\d{0,2}")
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,18 @@ class Layout:
     def in_words(self) -> str:
         return "no header" if self.header is None else "header"
 
+    @property
+    def private(self) -> frozenset[str]:
+        """The names that may be a record's cells. Two well-known names prove a header, and one nearly does."""
+        if max(self.known, sum(plain_name(column) in EVERY_NAME for column in self.columns)) > 1:
+            return frozenset()
+        named = (column for index, column in enumerate(self.columns) if column != numbered(index))
+        return frozenset(column for column in named if not (self.known and _LIKE_A_NAME.fullmatch(column)))
+
     def notes(self, repeats: int) -> list[str]:
         notes = [f"{counted(self.titles, 'title row')} above the table skipped."] if self.titles else []
+        if self.private and not self.known:
+            notes.append("The first row was taken for a header. If it is a record, put a header above it.")
         return notes + ([f"{counted(repeats, 'repeat')} of the header skipped."] if repeats else [])
 
     def is_header(self, cells: Cells) -> bool:

@@ -17,7 +17,7 @@ from auditor._data.records import Record
 from auditor._data.source import split_part
 from auditor._data.span_fit import ScoredSpan, SpanFit
 from auditor._data.table import Row, Table, counted
-from auditor._errors import AuditError, unknown_name
+from auditor._errors import AuditError
 from auditor._seeds import digest
 
 _REQUIRED = ("row", "start", "end", "score")
@@ -95,12 +95,12 @@ def _entries(table: Table, column: str | None, method: str | None) -> Iterator[t
     methods = sorted({str(row.get(column)) for row in table.rows()}) if column else []
     if method is not None and not column:
         raise AuditError(f"{table.name} has no column 'method' to choose from. Leave out '#{method}'.")
-    if method is not None and method not in methods:
-        raise unknown_name("method", method, methods)
-    if method is None and len(methods) > 1:
+    if method not in methods and (method is not None or len(methods) > 1):
+        problem = "holds the scores of several methods" if method is None else f"has no method '{method}'"
         raise AuditError(
-            f"{table.name} holds the scores of several methods ({', '.join(methods[:12])}). "
-            f"Choose one, as in --attributions {table.name}#{methods[-1]}"
+            f"{table.name} {problem}. Choose one from its column '{column}', as in "
+            f"--attributions {split_part(table.name)[0]}#METHOD",
+            quote=", ".join(name[:40] for name in methods[:12]),
         )
     for number, row in enumerate(table.rows(), 1):
         if method is None or str(row.get(column or "")) == method:

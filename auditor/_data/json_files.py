@@ -38,7 +38,8 @@ def read_json(file: TextFile) -> Table:
         kind, values = "JSON Lines", lambda: _by_line(file)
     opening = [value for _, value in islice(values(), 2)]
     if len(opening) == 1 and kind != "JSON array" and (inner := records_within(opening[0], file.name)) is not None:
-        return table_of(lambda: enumerate(inner, 1), f"JSON, {file.encoding_in_words}", file.name, "record")
+        words = f"JSON, {file.encoding_in_words}"
+        return table_of(lambda: enumerate(inner, 1), words, file.name, "record", one_object=True)
     return table_of(values, f"{kind}, {file.encoding_in_words}", file.name, "line")
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,35 +61,56 @@ class LabelMatch:
         return self.classes.get(label_text(label) or "")
 
 
-def match_labels(labels: Iterable[Any], classes: Sequence[str]) -> LabelMatch:
+def match_labels(
+    labels: Iterable[Any], classes: Sequence[str], column: str | None = None, rows: Sequence[int] = ()
+) -> LabelMatch:
+    """The note never quotes a label that is no class. It points to it, by `column` and by each label's row."""
     counts: Counter[str] = Counter()
     stored: dict[str, int] = {}
-    for label in labels:
+    first_rows: dict[str, int] = {}
+    for at, label in enumerate(labels):
         if text := label_text(label):
             counts[text] += 1
+            if rows:
+                first_rows[text] = min(rows[at], first_rows.get(text, rows[at]))
             if isinstance(label, NamedLabel):
                 stored[text] = label.number
     by_name = _by_name(counts, classes)
     real = Counter({text: count for text, count in counts.items() if text in by_name or not means_no_label(text)})
     if not real:
         return LabelMatch({}, "Every record is marked as unlabelled, so there is no accuracy." if counts else None)
+    named = "labels" if column is None else f"labels in '{column}'"
+
+    def tally(texts: Collection[str]) -> str:
+        where = f", as in record {min(first_rows[text] for text in texts):,}" if rows else ""
+        total = sum(counts[text] for text in texts)
+        return f"{total:,} of the {counted(counts.total(), 'label')} looked at ({len(texts):,} distinct{where})"
+
+    def account(how: str | None, matched: dict[str, int]) -> LabelMatch:
+        sentences = []
+        if how:
+            ordered = sorted(matched, key=lambda text: (matched[text], text))
+            pairs = [f"{text} = {classes[matched[text]]}" for text in ordered]
+            sentences.append(f"Labels were matched to classes {how}: {_some(pairs)}.")
+        if left := [text for text in counts if text not in matched]:
+            sentences.append(f"Accuracy leaves out {named} that are no class of the model: {tally(left)}.")
+        return LabelMatch(matched, " ".join(sentences) or None)
+
     if _names_suffice(by_name, real, classes) and not _shortened(real, classes, by_name):
-        return LabelMatch(by_name, _account(None, by_name, counts, classes))
+        return account(None, by_name)
     if matched := _by_meaning(real, classes, by_name):
-        return LabelMatch(matched, _account("by meaning", matched, counts, classes))
+        return account("by meaning", matched)
     if matched := _by_position(counts, real, classes, stored, by_name):
-        return LabelMatch(matched, _account("by the order of the model's outputs", matched, counts, classes))
+        return account("by the order of the model's outputs", matched)
     return LabelMatch(
         {},
-        f"The labels ({_some(sorted(real))}) do not match the model's classes ({_some(classes)}), "
-        "so there is no accuracy. Name the classes with --labels, or another column with --label-field.",
+        f"The {named} do not match the model's classes ({_some(classes)}), so there is no accuracy: {tally(real)}. "
+        "Name the classes with --labels, or another column with --label-field.",
     )
 
 
 def _some(texts: Sequence[str]) -> str:
-    """A long label may be somebody's text, which must stay out of notes."""
-    shown = [text if len(text) <= 40 and len(text.split()) <= 4 else "a long text" for text in texts[:5]]
-    return ", ".join(dict.fromkeys(shown)) + (", ..." if len(texts) > 5 else "")
+    return ", ".join(texts[:5]) + (", ..." if len(texts) > 5 else "")
 
 
 def _number(text: str) -> int | None:
@@ -180,18 +201,3 @@ def _by_position(
     places = {value: place for place, value in enumerate(order)}
     matched = {text: places[value] for text, value in numbers.items() if value in places}
     return matched if _share(set(matched) & set(real), real) >= 1 - _MOST_STRAY_NUMBERS else {}
-
-
-def _account(how: str | None, matched: dict[str, int], counts: Counter[str], classes: Sequence[str]) -> str | None:
-    sentences = []
-    if how:
-        ordered = sorted(matched, key=lambda text: (matched[text], text))
-        pairs = ", ".join(f"{text} = {classes[matched[text]]}" for text in ordered[:5])
-        sentences.append(f"Labels were matched to classes {how}: {pairs}{', ...' if len(ordered) > 5 else ''}.")
-    if left := sorted(text for text in counts if text not in matched):
-        total = sum(counts[text] for text in left)
-        sentences.append(
-            f"Accuracy leaves out labels that are no class of the model ({_some(left)}): "
-            f"{total:,} of the {counted(counts.total(), 'label')} looked at."
-        )
-    return " ".join(sentences) or None

@@ -97,8 +97,9 @@ def read_lines(file: TextFile, given: Collection[str]) -> Table:
         return _split_first_word(file, "label")
     if 1 < len(words) <= min(_MOST_LABELS, total / 5) and not given and _stand_apart(words, file):
         raise AuditError(
-            f"Every line of {file.name} starts with one of {len(words)} words, such as '{min(words)}'. "
-            f"If they are labels, add --text-field 2; if they belong to the text, --text-field {WHOLE_LINE}."
+            f"Every line of {file.name} starts with one of {len(words)} words. "
+            f"If they are labels, add --text-field 2; if they belong to the text, --text-field {WHOLE_LINE}.",
+            quote=", ".join(sorted(words)[:5]),
         )
     return read_plain(file)
 

@@ -54,7 +54,7 @@ def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSour
     if not variables:
         raise AuditError(f"{table.name} has records and steps, but no variable. Add a column of numbers for each.")
     if unread := [column for column in others if column not in (label, *variables)]:
-        notes.append(f"Not read as variables: {', '.join(map(repr, unread[:9]))}.")
+        notes.append(f"Not read as variables: {', '.join(repr(table.shown(column)) for column in unread[:9])}.")
     records = [
         Record(rows.number, "", label=rows.label, id=identity, series=series[:, numeric])
         for (identity, rows), series in zip(found.items(), _on_a_grid(list(found.values()), table, notes), strict=True)
@@ -78,7 +78,7 @@ def _by_record(
     """Also flags the columns that are variables. One that holds only text is a remark."""
     found: dict[str, _Rows] = {}
     numbers = TableNumbers()
-    faults: dict[int, str] = {}  # each column's first
+    faults: dict[int, AuditError] = {}  # each column's first
     has_numbers = np.zeros(len(variables), bool)
     for line, row in enumerate(table.rows(), 1):
         if (identity := identity_in(row.get(id_column))) is None:
@@ -86,11 +86,12 @@ def _by_record(
         if identity.casefold() in _TOTALS:
             raise AuditError(f"{table.name}, row {line} is a row of totals, not a step of a record. Remove it.")
         rows = found.get(identity) or found.setdefault(identity, _Rows(len(found) + 1))
-        where = f"{table.name}, record {rows.number} ({id_column} '{identity[:40]}', row {line})"
+        where = f"{table.name}, record {rows.number} (row {line})"
         if (step := _step_in(row.get(step_column))) is None:
             raise AuditError(
-                f"{where} has '{str(row.get(step_column) or '')[:40]}' as its '{step_column}'. "
-                "Write each step as a number, as HH:MM, or as an ISO date and time."
+                f"{where} has no step that can be read in '{step_column}'. "
+                "Write each step as a number, as HH:MM, or as an ISO date and time.",
+                quote=str(row.get(step_column) or "")[:40] or None,
             )
         if step in rows.steps:
             raise AuditError(f"{where} repeats a '{step_column}'. Give each record one row for each step.")
@@ -100,15 +101,20 @@ def _by_record(
                 values[place] = numbers.read(row.get(column), where)
             except NotANumber as error:
                 values[place] = np.nan
-                faults.setdefault(place, f"{where} has {error}, in '{column}'.")
+                if place not in faults:
+                    faults[place] = AuditError(
+                        f"{where} has {error}, in '{table.shown(column)}'. "
+                        "Write a number, or nothing if it is missing.",
+                        quote=error.quote,
+                    )
                 has_numbers[place] |= error.is_numeric
         has_numbers |= ~np.isnan(values)
         if label is not None and label_text(truth := label_in(row.get(label), table.class_names.get(label))):
             if rows.label is not None and rows.label != truth and folded(str(rows.label)) != folded(str(truth)):
-                raise AuditError(f"{where} has another '{label}' than the record's earlier rows. Give it one.")
+                raise AuditError(f"{where} has another '{table.shown(label)}' than its earlier rows. Give it one.")
             rows.label = truth
     if fault := next((fault for place, fault in faults.items() if has_numbers[place]), None):
-        raise AuditError(f"{fault} Write a number, or nothing if it is missing.")
+        raise fault
     numbers.check_commas()
     return found, np.array([place not in faults for place in range(len(variables))], bool)
 

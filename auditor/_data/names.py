@@ -54,6 +54,7 @@ ROW_NUMBERS = _names("index unnamed0 indexlevel0")
 
 HEATMAP = _names("row start end score")
 KNOWN = frozenset().union(TEXT, LIKELY_TEXT, TOKENS, *LABELS, IDS, HEATMAP, *PAIRS, ["headline", "index"])
+EVERY_NAME = KNOWN.union(BESIDE_TEXT, NEVER_LABEL, GROUPS, SERIES, SERIES_IDS, STEPS, OUTCOMES, ROW_NUMBERS)
 
 
 def plain_name(name: object) -> str:

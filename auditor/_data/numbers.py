@@ -19,8 +19,9 @@ THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 class NotANumber(ValueError):
     """Its message completes "the record has ..."."""
 
-    def __init__(self, what: str, is_numeric: bool = False) -> None:
+    def __init__(self, what: str, is_numeric: bool = False, quote: str | None = None) -> None:
         super().__init__(what)
+        self.quote = quote
         self.is_numeric = is_numeric  # though of no use
 
 
@@ -36,9 +37,9 @@ def number_in(value: Any) -> float:
         number = math.inf
     except ValueError:
         text = str(value)[:40]
-        raise NotANumber(f"the text '{text}' in a number's place", bool(_STARTS_AS_A_NUMBER.match(text))) from None
+        raise NotANumber("text in a number's place", bool(_STARTS_AS_A_NUMBER.match(text)), text) from None
     if abs(number) > _LARGEST:
-        raise NotANumber("an infinite value" if math.isinf(number) else f"a value too large to use ({number:g})", True)
+        raise NotANumber("an infinite value" if math.isinf(number) else "a value too large to use", True, f"{number:g}")
     return number
 
 
@@ -71,6 +72,7 @@ class TableNumbers:
         if self._first_comma and (self._has_point or not self._has_plain_comma):
             where, text = self._first_comma
             raise AuditError(
-                f"{where} has the value '{text}', whose comma could mark decimals or thousands. "
-                "Write every number with a decimal point, and no other mark."
+                f"{where} has a value whose comma could mark decimals or thousands. "
+                "Write every number with a decimal point, and no other mark.",
+                quote=text[:40],
             )

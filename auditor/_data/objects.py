@@ -1,6 +1,7 @@
 """Records that are already values: parsed JSON, or a caller's Python objects."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,8 +12,14 @@ from auditor._data.table import Row, Table, numbered
 from auditor._errors import AuditError
 
 
-def table_of(values: Callable[[], Iterable[tuple[int, Any]]], format: str, name: str, unit: str) -> Table:
-    """`values` gives each value with the number of its `unit`. All are looked at, since any may add a column."""
+def table_of(
+    values: Callable[[], Iterable[tuple[int, Any]]], format: str, name: str, unit: str, one_object: bool = False
+) -> Table:
+    """`values` gives each value with the number of its `unit`. All are looked at, since any may add a column.
+
+    A key that most records have is a name, and any other may be an id. That proves nothing of records that were
+    made from `one_object`, so there a well-known name must stand among the keys.
+    """
 
     def rows() -> Iterator[Row]:
         first: type | None = None
@@ -27,13 +34,15 @@ def table_of(values: Callable[[], Iterable[tuple[int, Any]]], format: str, name:
             else:
                 yield {"text": value} if kind is str else {numbered(index): cell for index, cell in enumerate(value)}
 
-    columns: dict[str, None] = {}
-    known = columns.keys()
+    keys: Counter[str] = Counter()
+    total = 0
     for row in rows():
-        if not row.keys() <= known:
-            columns.update(dict.fromkeys(row))
-            check_width(len(columns), name)
-    return Table(format, list(columns), rows)
+        total += 1
+        keys.update(iter(row))
+        check_width(len(keys), name)
+    doubted = (one_object or total == 1) and not any(plain_name(key) in KNOWN for key in keys)
+    private = frozenset(key for key, count in keys.items() if doubted or count <= total / 2)
+    return Table(format, list(keys), rows, private=private)
 
 
 def _kind_of(value: Any) -> type | None:
@@ -55,7 +64,9 @@ def records_within(whole: Any, name: str) -> list[Any] | None:
         return _from_mappings(whole)
     tables = [key for key, part in whole.items() if _is_list_of(part, Mapping)]
     if len(tables) > 1:
-        raise AuditError(f"{name} holds several lists of records ({', '.join(tables[:5])}). Save one in its own file.")
+        raise AuditError(
+            f"{name} holds several lists of records. Save one in its own file.", quote=", ".join(map(str, tables[:5]))
+        )
     if tables:
         return [record for item in whole[tables[0]] for record in _questions_in(item)]
     is_columns = all(isinstance(part, list) for part in parts) and len({len(part) for part in parts}) == 1
@@ -86,6 +97,7 @@ def _questions_in(item: Mapping[str, Any]) -> list[Any]:
 
 def read_objects(data: Any) -> Table:
     features = getattr(data, "features", None)  # of a `datasets.Dataset`
+    one_object = isinstance(data, Mapping)
     if hasattr(data, "to_pylist"):
         data = data.to_pylist()
     elif hasattr(data, "to_dicts"):
@@ -102,7 +114,7 @@ def read_objects(data: Any) -> Table:
     digest = hashlib.sha256()
     for item in listed:
         digest.update(ascii(item).encode())
-    table = table_of(lambda: enumerate(listed, 1), "Python objects", "The data", "record")
+    table = table_of(lambda: enumerate(listed, 1), "Python objects", "The data", "record", one_object)
     described = features.items() if isinstance(features, Mapping) else ()
     names = {column: feature.names for column, feature in described if hasattr(feature, "names")}
     return replace(table, name="records", sha256=digest.hexdigest(), class_names=names)

@@ -31,7 +31,8 @@ def read_nested(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource 
     label = series_label(table, wanted, [other for other in table.columns if other != column])
     id_column = first_named(table.columns, names.IDS)
     if unread := [other for other in table.columns if other not in (column, label, id_column)]:
-        notes.append(f"Only '{column}' is given to the model, and not {', '.join(map(repr, unread[:5]))}.")
+        others = ", ".join(repr(table.shown(other)) for other in unread[:5])
+        notes.append(f"Only '{table.shown(column)}' is given to the model, and not {others}.")
 
     def all_series() -> Iterator[tuple[int, Any, np.ndarray]]:
         for number, row in enumerate(table.rows(), 1):
@@ -52,7 +53,8 @@ def read_nested(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource 
             series = array if array.size else np.zeros((0, width), np.float32)
             yield Record(number, "", label=truth, id=identity_in(row.get(id_column or "")), series=series)
 
-    return SeriesSource(Variables(width, _names_beside(table, width, first, notes), first), column, label, records)
+    variables = Variables(width, _names_beside(table, width, first, notes), first)
+    return SeriesSource(variables, table.shown(column), label, records)
 
 
 def _series_column(table: Table, wanted: Fields) -> str | None:
@@ -114,7 +116,9 @@ def _step_by_step(steps: list[Any], where: str) -> np.ndarray:
             try:
                 values[at - 1, variable] = number_in(value)
             except NotANumber as error:
-                raise AuditError(f"{where} has {error}, at step {at}, variable {variable + 1}. {_REMEDY}") from None
+                raise AuditError(
+                    f"{where} has {error}, at step {at}, variable {variable + 1}. {_REMEDY}", quote=error.quote
+                ) from None
     return values
 
 

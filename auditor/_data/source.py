@@ -1,21 +1,24 @@
 """Bytes that can be read more than once: a file, or a copy of what came through a pipe."""
 
 import bz2
+import errno
 import gzip
 import hashlib
+import io
 import lzma
 import os
-import shutil
+import stat
 import sys
-import tempfile
-import weakref
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from auditor._data.limits import BlankSpaceLimit
+from auditor._data.scratch import Scratch
 from auditor._errors import AuditError, brief
 
 _COMPRESSIONS: dict[str, tuple[tuple[bytes, ...], Callable[..., Any]]] = {
@@ -25,33 +28,26 @@ _COMPRESSIONS: dict[str, tuple[tuple[bytes, ...], Callable[..., Any]]] = {
 }
 
 
-class Scratch:
-    """A temporary file that lasts as long as something refers to it."""
-
-    def __init__(self) -> None:
-        handle, name = tempfile.mkstemp(prefix="auditor-")
-        os.close(handle)
-        self.path = Path(name)
-        weakref.finalize(self, self.path.unlink, missing_ok=True)
-
-
 @dataclass(frozen=True)
 class Source:
     name: str
-    path: Path
+    content: Path | Scratch
     compression: str | None = None
-    scratch: Scratch | None = None
 
     @property
     def extension(self) -> str:
         name = Path(self.name.lower())
         return (name.with_suffix("") if name.suffix in (".gz", ".bz2", ".xz") else name).suffix
 
+    def stored(self) -> IO[bytes]:
+        """The bytes as they are, packed or not."""
+        return self.content.open("rb") if isinstance(self.content, Path) else self.content.reader()
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        opener = _COMPRESSIONS[self.compression][1] if self.compression else open
-        with _reading(self.name), opener(self.path, "rb") as file:
-            yield file
+        unpack = _COMPRESSIONS[self.compression][1] if self.compression else nullcontext
+        with _reading(self.name), self.stored() as stored, unpack(stored) as file:
+            yield io.BufferedReader(BlankSpaceLimit(file, self.name))
 
     def start(self, size: int) -> bytes:
         with self.open() as file:
@@ -74,14 +70,21 @@ def open_source(name: str) -> Source:
         source = _spooled("standard input", sys.stdin.buffer)
     else:
         source = Source(name, path_of(name))
-        if not os.path.exists(source.path):  # noqa: PTH110 - Path.exists raises on a name that is too long
-            raise AuditError(f"There is no data file {name}. Check the path.")
-        if not source.path.is_file():
-            with source.open() as pipe:
+        if not _is_regular_file(name):
+            with _reading(name), source.stored() as pipe:
                 source = _spooled(name, pipe)
     start = source.start(16)
     packed = [kind for kind, (marks, _) in _COMPRESSIONS.items() if start.startswith(marks)]
     return replace(source, compression=packed[0]) if packed else source
+
+
+def _is_regular_file(name: str) -> bool:
+    try:
+        return stat.S_ISREG(path_of(name).stat().st_mode)
+    except PermissionError as error:
+        raise unreadable(name, error) from error
+    except (OSError, ValueError) as error:
+        raise AuditError(f"There is no data file {name}. Check the path.") from error
 
 
 def path_of(name: str) -> Path:
@@ -100,7 +103,7 @@ def split_part(name: str) -> tuple[str, str | None]:
 def sha256_of(sources: list[Source]) -> str:
     digest = hashlib.sha256()
     for source in sources:
-        with replace(source, compression=None).open() as file:
+        with _reading(source.name), source.stored() as file:
             while chunk := file.read(1 << 20):
                 digest.update(chunk)
     return digest.hexdigest()
@@ -108,10 +111,7 @@ def sha256_of(sources: list[Source]) -> str:
 
 def _spooled(name: str, stream: IO[bytes]) -> Source:
     with _reading(name):
-        scratch = Scratch()
-        with scratch.path.open("wb") as copy:
-            shutil.copyfileobj(stream, copy)
-    return Source(name, scratch.path, scratch=scratch)
+        return Source(name, Scratch(iter(partial(stream.read, 1 << 20), b"")))
 
 
 @contextmanager
@@ -123,4 +123,9 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def unreadable(name: str, error: BaseException) -> AuditError:
-    return AuditError(f"Cannot read {name} ({brief(error)}). Check the file, or copy it again.")
+    """A library's own words may hold the data, so they are only quoted."""
+    code = error.errno if isinstance(error, OSError) else None
+    if code in (errno.EACCES, errno.EPERM):
+        return AuditError(f"Cannot read {name}: Permission denied. Check its permissions and those of its folders.")
+    cause = os.strerror(code) if code else f"it is damaged or cut short: {type(error).__name__}"
+    return AuditError(f"Cannot read {name} ({cause}). Check the file, or copy it again.", quote=brief(error))

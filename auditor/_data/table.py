@@ -19,6 +19,11 @@ class Table:
     rows_of: Callable[[Collection[str]], Iterator[Row]] | None = None  # where reading fewer columns is faster
     name: str = ""
     sha256: str = ""
+    private: frozenset[str] = frozenset()  # columns whose name may be a cell: a guessed header, or a key that is an id
+
+    def shown(self, column: str) -> str:
+        """What messages, notes and reports call a column."""
+        return numbered(self.columns.index(column)) if column in self.private else column
 
 
 def numbered(index: int) -> str:

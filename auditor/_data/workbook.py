@@ -1,28 +1,32 @@
 """Excel workbooks. They are slow to parse, so the chosen sheet is copied once to a temporary file."""
 
 import json
+import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 from auditor._data.grid import Layout, find_layout, is_blank
-from auditor._data.limits import MAX_WORKBOOK_TEXT_BYTES
-from auditor._data.source import Scratch, Source, unreadable
+from auditor._data.limits import MAX_WORKBOOK_ROW_BYTES, MAX_WORKBOOK_TEXT_BYTES, too_long
+from auditor._data.scratch import Scratch
+from auditor._data.source import Source, unreadable
 from auditor._data.table import Row, Table, numbered
 from auditor._errors import AuditError, unknown_name
 
 _HEAD_ROWS = 1000
+_ROW_TAG = re.compile(rb"<(?:\w+:)?row[\s>/]")
 
 
 def read_workbook(source: Source, sheet_name: str | None, given: Collection[str]) -> Table:
     import openpyxl
 
     try:
-        _check_archive(source)
-        with source.path.open("rb") as file, warnings.catch_warnings():
+        with source.stored() as file, zipfile.ZipFile(file) as archive:
+            _check_archive(archive, source)
+        with source.stored() as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
                 return _read(book, source.name, sheet_name, given)
@@ -32,9 +36,8 @@ def read_workbook(source: Source, sheet_name: str | None, given: Collection[str]
         raise unreadable(source.name, error) from error
 
 
-def _check_archive(source: Source) -> None:
-    with zipfile.ZipFile(source.path) as archive:
-        parts = archive.infolist()
+def _check_archive(archive: zipfile.ZipFile, source: Source) -> None:
+    parts = archive.infolist()
     if any(part.filename.endswith("data.pkl") for part in parts):
         raise AuditError(f"{source.name} is a PyTorch file, not data. The model comes first, then the data.")
     if not any(part.filename == "xl/workbook.xml" for part in parts):
@@ -45,6 +48,20 @@ def _check_archive(source: Source) -> None:
             f"{source.name} is over the limit of {MAX_WORKBOOK_TEXT_BYTES // 10**6} MB of text for a workbook. "
             "Save it as CSV, which has no such limit."
         )
+    for part in parts:
+        if part.filename.startswith("xl/worksheets/") and part.file_size > MAX_WORKBOOK_ROW_BYTES:
+            with archive.open(part) as sheet:
+                _check_rows(sheet, source.name)
+
+
+def _check_rows(sheet: IO[bytes], name: str) -> None:
+    """openpyxl holds a row whole before it can be measured."""
+    rows = unbroken = 0
+    while chunk := sheet.read(1 << 20):
+        begun = len(_ROW_TAG.findall(chunk))
+        rows, unbroken = rows + begun, 0 if begun else unbroken + len(chunk)
+        if unbroken > MAX_WORKBOOK_ROW_BYTES:
+            raise too_long(f"{name}, row {rows} of a sheet")
 
 
 def _read(book: Any, name: str, sheet_name: str | None, given: Collection[str]) -> Table:
@@ -57,18 +74,22 @@ def _read(book: Any, name: str, sheet_name: str | None, given: Collection[str]) 
         return Table("xlsx", [], lambda: iter(()))
     title = _choose_sheet(surveys, name)
     layout = surveys[title][0]
-    scratch, width, repeats = Scratch(), len(layout.columns), 0
-    with scratch.path.open("w", encoding="ascii") as copy:
+    width, repeats = len(layout.columns), 0
+
+    def records() -> Iterator[bytes]:
+        nonlocal width, repeats
         for cells in islice(_rows(sheets[title]), layout.start, None):
             if cells and layout.is_header(cells):
                 repeats += 1
             elif cells:
                 width = max(width, len(cells))
-                copy.write(json.dumps(cells, default=str) + "\n")
+                yield json.dumps(cells, default=str).encode() + b"\n"
+
+    scratch = Scratch(records())
     columns = [*layout.columns, *map(numbered, range(len(layout.columns), width))]
 
     def rows() -> Iterator[Row]:
-        with scratch.path.open(encoding="ascii") as lines:
+        with scratch.reader() as lines:
             for line in lines:
                 cells = json.loads(line)
                 yield dict(zip(columns, cells + [None] * (width - len(cells)), strict=True))
@@ -76,7 +97,7 @@ def _read(book: Any, name: str, sheet_name: str | None, given: Collection[str]) 
     notes = layout.notes(repeats)
     if len(surveys) > 1:
         notes.append(f"Only the sheet '{title}' was read. Name another as '{name}#SHEET'.")
-    return Table(f"xlsx, sheet '{title}', {layout.in_words}", columns, rows, notes)
+    return Table(f"xlsx, sheet '{title}', {layout.in_words}", columns, rows, notes, private=layout.private)
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:

@@ -2,6 +2,7 @@
 
 import json
 
+from auditor._private_notes import public_notes
 from auditor._render.findings import headline
 from auditor._render.signature import hashes
 from auditor._report import Report
@@ -14,7 +15,7 @@ def as_json(report: Report) -> str:
         "exit_code": report.exit_code,
         "reason": " ".join(said.reasons),
         "warnings": said.warnings,
-        "notes": report.run["notes"],
+        "notes": public_notes(report.run),
         "time": report.run["time"],
         "judged_again": report.run.get("judged_again"),
         "model": report.run["model"]["name"],

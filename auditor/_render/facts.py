@@ -6,6 +6,7 @@ from typing import Any
 from auditor._catalog import WHOLE_DATA_CHECKS
 from auditor._judge import Row, by_gain, rows_if_required
 from auditor._policy import Policy
+from auditor._private_notes import public_notes
 from auditor._render.rows import estimate, listed
 from auditor._render.terms import in_terms_of, is_series
 from auditor._render.uncertainty import model_rows
@@ -91,9 +92,9 @@ def _asked_but_skipped(report: Report) -> list[str]:
     return notes
 
 
-def limits(report: Report) -> list[str]:
-    """What to keep in mind beside the figures."""
-    notes = list(report.run["notes"])
+def limits(report: Report, private: bool = False) -> list[str]:
+    """What to keep in mind beside the figures. `private` is for a rendering that may show the data."""
+    notes = list(report.run["notes"]) if private else public_notes(report.run)
     for row in report.summary.to_pylist():
         if row["measure"] == "missed" and row["value"]:
             missed = round(row["value"] * row["n"])

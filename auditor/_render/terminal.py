@@ -1,6 +1,7 @@
 """The report for a terminal: 80 columns, and as clear without colour as with it."""
 
 import shlex
+import sys
 from collections.abc import Iterator
 
 from rich.console import Console
@@ -166,5 +167,5 @@ def _audited(report: Report, saved_in: str | None) -> Iterator[Text]:
     place = [("Report", saved_in)] if saved_in else []
     for label, fact in [*audited_facts(report), *signature(report, short=True), *place]:
         yield paragraph(fact, f"{label:<11}")
-    for note in limits(report):
+    for note in limits(report, private=sys.stdout is not None and sys.stdout.isatty()):
         yield paragraph(note, f"{'Note':<11}", style="dim")

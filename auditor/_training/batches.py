@@ -57,8 +57,8 @@ def run_batch(net: nn.Module, data: Encoded, rows: list[int], device: torch.devi
 
 
 @torch.no_grad()
-def accuracy_and_loss(net: nn.Module, data: Encoded, device: torch.device) -> tuple[float, float]:
-    batches = shuffled_batches([len(ids) for ids in data.ids], np.random.default_rng(0))
+def accuracy_and_loss(net: nn.Module, data: Encoded, device: torch.device, size: int = BATCH) -> tuple[float, float]:
+    batches = shuffled_batches([len(ids) for ids in data.ids], np.random.default_rng(0), size)
     results = [run_batch(net, data, rows, device) for rows in batches]
     logits, classes = (torch.cat(part) for part in zip(*results, strict=True))
     check_finite(logits)

@@ -49,8 +49,9 @@ def read_candidates(data: Data, fields: Fields, max_length: int, progress: Progr
     questions, left_out = questions_in(dataset.records(), asked)
     for record in left_out.get(STRAY_LABEL, ()):
         raise AuditError(
-            f"{dataset.name}, record {record.row} has the label '{str(label_text(record.label))[:40]}'. "
-            "Mark right answers 1 and wrong ones 0, or name another column with --label-field."
+            f"{dataset.name}, record {record.row} has {STRAY_LABEL} in '{read.label}'. "
+            "Mark right answers 1 and wrong ones 0, or name another column with --label-field.",
+            quote=str(label_text(record.label))[:40],
         )
     counts = Counter({f"records with {reason} left out": len(records) for reason, records in left_out.items()})
     found = []

@@ -35,6 +35,7 @@ class Labelled:
     label: str
     pair: list[str] | None = None
     series: np.ndarray | None = field(default=None, compare=False)
+    row: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,15 @@ def with_classes(items: list[Labelled], progress: Progress) -> tuple[list[Labell
     labels = class_names({item.label for item in items})
     if len(labels) < 2:
         raise AuditError(
-            f"Every record has the label '{(labels or [items[0].label])[0]}', or none. "
-            "Training needs at least two classes."
+            "Every record has the same label, or none. Training needs at least two classes.",
+            quote=(labels or [items[0].label])[0][:40],
         )
-    items = in_classes(items, labels, "training", progress)
     if len(labels) > max(20, len(items) // 2):
         raise AuditError(
             f"There are {len(labels)} different labels in {len(items)} records, which does not look "
             "like a set of classes. Name the right column with --label-field."
         )
-    return items, labels
+    return in_classes(items, labels, "training", progress), labels
 
 
 def held_out(
@@ -111,12 +111,16 @@ def in_classes(items: list[Labelled], classes: list[str], part: str, progress: P
     names = {label: by_spelling[folded(label)] for label in counts if folded(label) in by_spelling}
     for label, count in sorted(counts.items()):
         if label not in names and (label not in PLACEHOLDERS or not names):
+            row = min(item.row for item in items if item.label == label)
             raise AuditError(
-                f"The {part} data has the label '{label}', which is no class of the training data. "
-                "Use the same labels in both."
+                f"Record {row} of the {part} data has a label that is no class of the training data. "
+                "Use the same labels in both.",
+                quote=label[:40],
             )
-        if names.get(label) != label:
-            fate = f"counted as '{names[label]}'" if label in names else "left out, as unlabelled"
+        if label not in names:
+            progress.say(f"{count} of the {part} records are marked as unlabelled, and are left out.")
+        elif names[label] != label:
+            fate = f"counted as '{names[label]}'"
             progress.say(inert(f"{count} of the {part} records have the label '{label}', and are {fate}."))
     return [replace(item, label=names[item.label]) for item in items if item.label in names]
 
@@ -136,7 +140,7 @@ def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progres
             continue
         if max(len(words), len(pair or ())) > max_length:
             counts[f"records cut to {max_length} words"] += 1
-        items.append(Labelled(record.key, words[:max_length], label, pair and pair[:max_length]))
+        items.append(Labelled(record.key, words[:max_length], label, pair and pair[:max_length], row=record.row))
     if not items:
         raise AuditError(
             f"{dataset.name} has no record with both a text and a label. "

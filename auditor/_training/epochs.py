@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from auditor._errors import AuditError
 from auditor._nets.checkpoint import Checkpoint
 from auditor._progress import Progress
 from auditor._seeds import generator
+from auditor._training.memory import BatchLimit
+
+_MOST_EVALUATED = 512
 
 # Takes each epoch's number and the model, which goes on changing once it returns.
 AfterEpoch = Callable[[int, Checkpoint], None]
@@ -33,8 +37,8 @@ class Course:
     epochs: int
     items: int  # in one epoch
     batches: Callable[[], Iterable[list[int]]]
-    loss: Callable[[list[int]], Tensor]
-    evaluate: Callable[[], Evaluation]
+    loss: Callable[[list[int]], Tensor]  # the mean over those items
+    evaluate: Callable[[int], Evaluation]  # given the most items to run at once
     learning_rate: float = 1e-3
     weight_decay: float = 1e-5
 
@@ -54,17 +58,24 @@ def best_epoch(start: Checkpoint, course: Course, progress: Progress, after_epoc
     optimiser = torch.optim.Adam(trainable, lr=course.learning_rate, weight_decay=course.weight_decay, fused=True)
     progress.begin(f"Training {start.architecture}", course.epochs * course.items)
     best: tuple[Evaluation, int, dict[str, Any]] | None = None
+    training, evaluating = BatchLimit(progress), BatchLimit(progress)
+
+    def set_gradients(rows: list[int], most: int) -> None:
+        optimiser.zero_grad()
+        for first in range(0, len(rows), most):
+            part = rows[first : first + most]
+            (course.loss(part) * (len(part) / len(rows))).backward()
+
     with _no_denormals():
         for epoch in range(1, course.epochs + 1):
             net.train()
             for rows in course.batches():
-                optimiser.zero_grad()
-                course.loss(rows).backward()
+                training.run(partial(set_gradients, rows), len(rows))
                 optimiser.step()
                 progress.advance(len(rows))
             net.eval()
             with torch.no_grad():
-                result = course.evaluate()
+                result = evaluating.run(course.evaluate, _MOST_EVALUATED)
             progress.say(f"Epoch {epoch}: dev {result.in_words}")
             if after_epoch:
                 after_epoch(epoch, replace(start, training=start.training | {"epoch": epoch, **result.facts}))

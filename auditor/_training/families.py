@@ -13,6 +13,7 @@ from auditor._progress import Progress
 from auditor._settings import flag
 from auditor._training import pooled, rankers, series, spread
 from auditor._training.epochs import AfterEpoch
+from auditor._training.memory import refusing_what_does_not_fit
 from auditor._training.pretrained import VectorSource
 
 Recipe = pooled.Recipe | rankers.Recipe | series.Recipe
@@ -44,6 +45,7 @@ def recipe_for(architecture: str, options: Mapping[str, Any]) -> Recipe:
     return (rankers.Recipe if architecture in RANKERS else pooled.Recipe)(architecture, **given)
 
 
+@refusing_what_does_not_fit()
 def train(
     data: Data,
     dev: Data | None,

@@ -14,7 +14,7 @@ from auditor._nets.encoders import ENCODERS
 from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 from auditor._nets.vocabulary import RESERVED, count_vocabulary
 from auditor._progress import Progress
-from auditor._training.batches import accuracy_and_loss, encode, run_batch, shuffled_batches
+from auditor._training.batches import BATCH, accuracy_and_loss, encode, run_batch, shuffled_batches
 from auditor._training.corpus import read_corpus
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, seeded
 from auditor._training.pretrained import VectorSource, starting_vectors
@@ -75,8 +75,8 @@ def train(
         def loss(rows: list[int]) -> Tensor:
             return nn.functional.cross_entropy(*run_batch(net, train_set, rows, device))
 
-        def evaluate() -> Evaluation:
-            accuracy, dev_loss = accuracy_and_loss(net, dev_set, device)
+        def evaluate(most: int) -> Evaluation:
+            accuracy, dev_loss = accuracy_and_loss(net, dev_set, device, min(most, BATCH))
             said = f"accuracy {accuracy:.3f}, loss {dev_loss:.3f}"
             return Evaluation((accuracy, -dev_loss), {"dev_accuracy": accuracy}, said)
 

@@ -40,8 +40,9 @@ def starting_vectors(
     vectors = np.array([found[words[number]] for number in ids], dtype=np.float64)
     if len(vectors) < 2 or (vectors == vectors[0]).all():
         raise AuditError(
-            f"{source.name} has no distinct vectors for the training data's words, such as '{ordinary[0]}'. "
-            "Give --embeddings vectors for the data's language, or leave it out."
+            f"{source.name} has no distinct vectors for the training data's words. "
+            "Give --embeddings vectors for the data's language, or leave it out.",
+            quote=", ".join(ordinary[:3]),
         )
     width = vectors.shape[1]
     if size is not None and size > width:

@@ -92,7 +92,7 @@ def train(
             len(train_set),
             lambda: shuffled_batches([0] * len(train_set), rng, QUESTIONS_PER_BATCH),
             lambda rows: _loss(net, [_thinned(train_set[row], rng) for row in rows], device),
-            lambda: _evaluate(net, dev_set, device),
+            lambda most: _evaluate(net, dev_set, device, most),
             LEARNING_RATE,
         )
         checkpoint = Checkpoint(recipe.architecture, settings, words, [], recipe.max_length, net, facts)
@@ -132,9 +132,9 @@ def _loss(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device)
     return torch.stack(hinges).mean() + penalty
 
 
-def _evaluate(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device) -> Evaluation:
+def _evaluate(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device, most: int) -> Evaluation:
     results = []
-    together = max(1, QUESTIONS_PER_BATCH * MOST_CANDIDATES // max(len(item.answers) for item in items))
+    together = min(most, max(1, QUESTIONS_PER_BATCH * MOST_CANDIDATES // max(len(item.answers) for item in items)))
     for first in range(0, len(items), together):
         batch = items[first : first + together]
         for scores, item in zip(scored(net, batch, device)[0], batch, strict=True):

@@ -21,6 +21,7 @@ from auditor._nets.retain import GAUSSIAN, SAMPLES, Retain, SeriesSettings
 from auditor._outputs import mean_of_samples, two_classes
 from auditor._progress import Progress
 from auditor._training.batches import shuffled_batches
+from auditor._training.classes import class_names
 from auditor._training.corpus import Labelled, held_out, in_classes, say_what_was_read, with_classes
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, check_finite, seeded
 from auditor._training.spread import measure_spread
@@ -72,12 +73,13 @@ def train(
     dataset = _open_series(data, fields, recipe.architecture)
     assert dataset.variables is not None
     count, names = dataset.variables.count, list(dataset.variables.names or ())
-    items, labels = with_classes(_read(dataset, list(range(count)), recipe.max_length, progress), progress)
-    if len(labels) > 2:
+    items = _read(dataset, list(range(count)), recipe.max_length, progress)
+    if (classes := len(class_names({item.label for item in items}))) > 2:
         raise AuditError(
-            f"{recipe.architecture} tells two classes apart, and {dataset.name} has {len(labels)}. "
+            f"{recipe.architecture} tells two classes apart, and {dataset.name} has {classes}. "
             "Merge them into two, or name another column with --label-field."
         )
+    items, labels = with_classes(items, progress)
     if dev is None:
         items, dev_items = held_out(items, recipe.seed, "series", "records", progress)
     else:
@@ -105,7 +107,7 @@ def train(
             len(items),
             lambda: shuffled_batches(lengths, rng, BATCH),
             loss,
-            lambda: _evaluate(net, dev_set, device),
+            lambda most: _evaluate(net, dev_set, device, min(most, BATCH // 4)),
             LEARNING_RATE,
             WEIGHT_DECAY,
         )
@@ -134,7 +136,7 @@ def _read(dataset: Dataset, order: list[int], max_length: int, progress: Progres
             counts[f"records with {'no label' if label is None else 'nothing observed'} left out"] += 1
         else:
             counts[f"records cut to {max_length} steps"] += len(record.series) > max_length
-            items.append(Labelled(record.key, [], label, series=series))
+            items.append(Labelled(record.key, [], label, series=series, row=record.row))
     if not items:
         raise AuditError(
             f"{dataset.name} has no record with both a value and a label. Name the label with --label-field."
@@ -159,9 +161,9 @@ def _encode(net: Retain, items: Sequence[Labelled], labels: list[str]) -> _Encod
     return _Encoded(inputs, torch.tensor([labels.index(item.label) for item in items]))
 
 
-def _evaluate(net: Retain, data: _Encoded, device: torch.device) -> Evaluation:
+def _evaluate(net: Retain, data: _Encoded, device: torch.device, size: int) -> Evaluation:
     source = torch.Generator().manual_seed(0)  # the same noise in every epoch, so that only the weights differ
-    batches = list(shuffled_batches([len(series) for series in data.inputs], np.random.default_rng(0), BATCH // 4))
+    batches = list(shuffled_batches([len(series) for series in data.inputs], np.random.default_rng(0), size))
     parts = []
     for rows in batches:
         inputs, present = data.batch(rows, device)
