@@ -51,7 +51,7 @@ def test_a_workbook_with_a_huge_cell_is_refused_before_it_is_parsed(tmp_path, mo
     assert_refused(cli("check", SAMPLE_MODEL, path), "row 2", "over the limit")
 
 
-@pytest.mark.parametrize("blank", [b"\n", b" \r\n"])
+@pytest.mark.parametrize("blank", [b"\n", b" \r\n", b"\t,\n"])
 def test_a_flood_of_blank_lines_is_refused_before_its_end(tmp_path, blank):
     packed = gzip.compress(b'{"text": "a b"}\n' + blank * 3 * MAX_BLANK_BYTES, 1)
     (path := tmp_path / "data.gz").write_bytes(packed[:-20])  # reading on to the end would find it cut short
@@ -65,7 +65,9 @@ def test_any_number_of_blank_lines_may_stand_between_records(tmp_path, monkeypat
 
 
 def with_memory_for(rows, net, monkeypatch, method="forward"):
-    def limited(self, inputs, *more, real=getattr(net, method)):
+    real = getattr(net, method)
+
+    def limited(self, inputs, *more):
         if len(inputs) > rows:
             torch.empty(2**60, dtype=torch.uint8)
         return real(self, inputs, *more)

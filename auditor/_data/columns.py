@@ -160,8 +160,8 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list
 def _several_texts(table: Table, columns: list[str]) -> AuditError:
     first, second = (_option(table, "text", column) for column in columns[:2])
     return AuditError(
-        f"{table.name} has several columns that could be the text ({_listed(table, columns)}). Choose one, as in {first} "
-        f"or {second}; or a pair, as in {first} {_option(table, 'pair', columns[1])}.",
+        f"{table.name} has several columns that could be the text ({_listed(table, columns)}). "
+        f"Choose one, as in {first} or {second}; or a pair, as in {first} {_option(table, 'pair', columns[1])}.",
         quote=_private_names(table, columns),
     )
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from auditor._catalog import METHODS
 from auditor._data.cell_fit import CELL_SPANS, CellFit
 from auditor._data.cells import whole_number
 from auditor._data.columns import named
@@ -17,7 +18,7 @@ from auditor._data.records import Record
 from auditor._data.source import split_part
 from auditor._data.span_fit import ScoredSpan, SpanFit
 from auditor._data.table import Row, Table, counted
-from auditor._errors import AuditError
+from auditor._errors import AuditError, unknown_name
 from auditor._seeds import digest
 
 _REQUIRED = ("row", "start", "end", "score")
@@ -95,11 +96,14 @@ def _entries(table: Table, column: str | None, method: str | None) -> Iterator[t
     methods = sorted({str(row.get(column)) for row in table.rows()}) if column else []
     if method is not None and not column:
         raise AuditError(f"{table.name} has no column 'method' to choose from. Leave out '#{method}'.")
+    ours = [known.name for known in METHODS if known.name in methods]  # any other name is the file's own text
+    if method is not None and method not in methods and len(ours) == len(methods):
+        raise unknown_name("method", method, methods)
     if method not in methods and (method is not None or len(methods) > 1):
         problem = "holds the scores of several methods" if method is None else f"has no method '{method}'"
         raise AuditError(
             f"{table.name} {problem}. Choose one from its column '{column}', as in "
-            f"--attributions {split_part(table.name)[0]}#METHOD",
+            f"--attributions {split_part(table.name)[0]}#{ours[-1] if ours else 'METHOD'}",
             quote=", ".join(name[:40] for name in methods[:12]),
         )
     for number, row in enumerate(table.rows(), 1):

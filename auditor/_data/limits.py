@@ -42,8 +42,8 @@ class BlankSpaceLimit(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         chunk = self._file.read(len(buffer))
         filled = chunk.translate(None, b" \r\n")
-        # Zeros pad each character in UTF-16, so they are no content.
-        self._allowed += BLANK_PER_BYTE * (len(filled) - filled.count(0)) - (len(chunk) - len(filled))
+        content = filled.translate(None, b"\0\t\f\v,;|")  # not the zeros of UTF-16, nor an empty row's separators
+        self._allowed += BLANK_PER_BYTE * len(content) - (len(chunk) - len(filled))
         if self._allowed < 0:
             raise AuditError(
                 f"{self._name} is over the limit of {MAX_BLANK_BYTES // 10**6} MB of blank lines and spaces with "
