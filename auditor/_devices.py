@@ -16,3 +16,11 @@ def choose_device(name: str) -> torch.device:
             f"The device '{name}' is not available here ({brief(error)}). Use --device cpu, or auto."
         ) from error
     return device
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """The CPU's allocator raises a plain RuntimeError."""
+    text = str(error).lower() if isinstance(error, RuntimeError) else ""
+    return (
+        isinstance(error, MemoryError | torch.OutOfMemoryError) or "out of memory" in text or "allocate memory" in text
+    )

@@ -25,12 +25,23 @@ from auditor._policy import Policy
 
 Row = dict[str, Any]
 MIN_REACTING = 20
+MOST_LOST = 0.1  # the share of the records that a model or a method may fail on
+SCORES_NOT_FINITE = "the method's scores are not finite"
 STRADDLES = "the interval includes the threshold"
 NO_BASELINE = "no --baseline was given"
 LEAST_STABILITY = 0.5  # under this correlation, more of a heatmap is noise than not
 UNSTABLE = "its heatmaps change too much from one set of samples to the next; raise --samples"
 _UNMEASURED = "it was not measured"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Evidence that the audit is not of the model that the user means, on the data that they mean."""
+
+    code: str
+    text: str
+    of_weakness: bool = True  # a model that is merely weak would give it too
 
 
 @dataclass(frozen=True)
@@ -42,8 +53,17 @@ class Design:
     looks: Sequence[int]  # the planned sample sizes, which the intervals pay for
     skipped: Mapping[str, Mapping[str, str]]  # check -> method -> why it could not run
     score_output: bool = False
-    cannot_pass: str | None = None  # why no figure, however good, would vouch for this model
+    doubts: Sequence[Doubt] = ()
     estimates: Sequence[Row] = ()  # of the checks that take the data as a whole, each with its interval
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Design":
+        doubts = [Doubt(**doubt) for doubt in stored.get("doubts", ())]
+        doubts += [Doubt("near-chance", stored["cannot_pass"])] if stored.get("cannot_pass") else []
+        return cls(**{name: stored[name] for name in cls.__annotations__ if name in stored} | {"doubts": doubts})
+
+    def standing_doubts(self, policy: Policy) -> list[Doubt]:
+        return [doubt for doubt in self.doubts if not (doubt.of_weakness and policy.accept_weak_model)]
 
 
 def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> list[Row]:
@@ -55,6 +75,7 @@ def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> li
     steadiness = (row for row in design.estimates if row["measure"] == "correlation" and row["value"] is not None)
     unstable = {row["method"] for row in steadiness if row["value"] < LEAST_STABILITY}
 
+    doubts = design.standing_doubts(policy)
     summary = []
     for check in CHECKS:
         for method in dict.fromkeys([*design.methods, *policy.require, MODEL]):
@@ -77,10 +98,13 @@ def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> li
                     row |= whole or _estimate(measure, by_measure[measure.name], design)
                     examples = _most_counted(design, check, method) if whole else len(by_measure[measure.name])
                     decision = _decide(measure, row, by_measure, examples, policy.min_examples if required else 0)
-                    if design.cannot_pass and decision["verdict"] == "pass":
-                        decision = _undecided(design.cannot_pass)
+                    unscored = sum(each["reason"] == SCORES_NOT_FINITE for each in by_measure.get(measure.name, ()))
+                    if unscored > MOST_LOST * examples and decision["verdict"] != "info":
+                        decision = _undecided(f"its scores are not finite on {unscored} of {examples} examples")
                     if method in unstable and check != "stability" and decision["verdict"] != "info":
                         decision = _undecided(UNSTABLE)
+                    if doubts and decision["verdict"] != "info":
+                        decision = _undecided(doubts[0].text)
                     summary.append(row | decision)
                 elif skip or required:
                     summary.append(row | {"verdict": "skipped", "reason": skip or _unmeasured(check, design)})

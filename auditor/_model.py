@@ -37,6 +37,7 @@ class Example:
     unit_of: np.ndarray  # for each position of the input, its unit; -1 for a special token
     truncated: bool = False
     unknown: int = 0  # positions that the vocabulary does not cover
+    miscased: int = 0  # those of them that it would cover in lower case
     steps: int = 0  # of a time series
     # Set by `Model.aim`, once the model has made its prediction:
     target: int = 0

@@ -2,9 +2,11 @@
 
 import hashlib
 import math
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ from auditor._errors import AuditError, unknown_name
 from auditor._settings import Settings
 
 _PROJECT_FILE = "pyproject.toml"
+_OUR_NAME = re.compile(rb"(?im)auditor|^\s*\[\s*tool\s*\.\s*a")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Policy:
     thresholds: Mapping[str, float] = field(default_factory=dict)  # by "check.measure"; over the defaults
     min_examples: int = 0
     inconclusive: str = "block"
+    accept_weak_model: bool = False
     file: str | None = None
     sha256: str | None = None
 
@@ -54,12 +58,15 @@ class Policy:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Policy":
-        return cls(**{**stored, "require": tuple(stored["require"]), "checks": tuple(stored["checks"])})
+        known = {name: value for name, value in stored.items() if name in cls.__annotations__}
+        return cls(**{**known, "require": tuple(stored["require"]), "checks": tuple(stored["checks"])})
 
 
 def resolve_policy(settings: Settings) -> Policy:
     """`--policy`, else the project's `[tool.auditor]`, else the defaults; with `--require` over any of them."""
     defaults = default_policy(has_baseline=settings.baseline is not None)
+    if settings.attributions:  # whoever brings heatmaps means them to be judged
+        defaults = replace(defaults, require=("custom",))
     file = settings.policy or project_policy_file()
     return requiring(read_policy(file, defaults) if file else defaults, settings.require)
 
@@ -85,8 +92,10 @@ def project_policy_file() -> str | None:
     for depth, folder in enumerate((Path.cwd(), *Path.cwd().parents)):
         path = Path(*[".."] * depth, _PROJECT_FILE)
         # One that does not mention the auditor is not ours to complain about, even if it is broken.
-        if path.is_file() and b"auditor" in (content := _read(path)) and _own_table(_toml(path, content)) is not None:
-            return str(path)
+        if path.is_file() and _OUR_NAME.search(content := _read(path)):
+            _refuse_misspelt_table(path, document := _toml(path, content))
+            if _own_table(document) is not None:
+                return str(path)
         if (folder / ".git").exists():
             break
     return None
@@ -96,6 +105,7 @@ def read_policy(file: str, defaults: Policy) -> Policy:
     path = Path(file).expanduser()
     content = _read(path)
     document = _toml(path, content)
+    _refuse_misspelt_table(path, document)
     table = _own_table(document) if path.name == _PROJECT_FILE or "tool" in document else document
     if not isinstance(table, dict):
         raise AuditError(f"{file} has no [tool.auditor] table. Add one, or name another file with --policy.")
@@ -122,6 +132,19 @@ def _toml(path: Path, content: bytes) -> dict[str, Any]:
 def _own_table(document: Mapping[str, Any]) -> Any:
     tools = document.get("tool")
     return tools.get("auditor") if isinstance(tools, dict) else None
+
+
+def _refuse_misspelt_table(path: Path, document: Mapping[str, Any]) -> None:
+    """It would be taken for another tool's, and its thresholds would gate nothing."""
+    tables = {(name,): table for name, table in document.items() if isinstance(table, dict)}
+    tables |= {(*outer, name): inner for outer, table in tables.items() for name, inner in table.items()}
+    for names, table in tables.items():
+        last = names[-1].casefold().strip()
+        is_near = "auditor" in last or SequenceMatcher(None, last, "auditor").ratio() >= 0.7
+        if isinstance(table, dict) and names != ("tool", "auditor") and is_near and _PARSERS.keys() & table.keys():
+            raise AuditError(
+                f"{path} has a policy under [{'.'.join(names)}], where it is not read. Write [tool.auditor]."
+            )
 
 
 def _parsed(table: Mapping[str, Any], defaults: Policy) -> Policy:
@@ -153,6 +176,12 @@ def _names(key: str, value: Any) -> list[str]:
 def _min_examples(value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 0:
         raise AuditError(f"min_examples takes a whole number, such as 256, not {value!r}.")
+    return value
+
+
+def _accept_weak_model(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise AuditError(f"accept_weak_model takes true or false, not {value!r}.")
     return value
 
 
@@ -192,4 +221,5 @@ _PARSERS: dict[str, Any] = {
     "thresholds": _thresholds,
     "min_examples": _min_examples,
     "inconclusive": _inconclusive,
+    "accept_weak_model": _accept_weak_model,
 }

@@ -13,7 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._devices import is_out_of_memory
 from auditor._errors import AuditError
+from auditor._failures import NOT_FINITE, ModelFailed, isolating
 from auditor._model import NOISE, Edit, Example, Feed, Model
 from auditor._outputs import Effect, log_odds
 from auditor._seeds import generator
@@ -75,11 +77,13 @@ class Probe:
         """Called between groups of examples, so that memory does not grow with the sample."""
         self._memo.clear()
 
-    def predict(self, examples: Sequence[Example]) -> list[Example | str]:
+    def predict(self, examples: Sequence[Example]) -> list[Example | str | ModelFailed]:
         """Each example aimed at its prediction, or the reason that it has none to explain."""
         return [
-            self.model.aim(example, self._whole[example.record.key], self.rng(example, "target"))
-            for example in self.adopt(examples)
+            example
+            if isinstance(example, ModelFailed)
+            else self.model.aim(example, self._whole[example.record.key], self.rng(example, "target"))
+            for example in isolating(examples, self.adopt)
         ]
 
     def adopt(self, examples: Sequence[Example]) -> list[Example]:
@@ -186,12 +190,16 @@ class Probe:
             rows = self.rows_per_pass(length)
             try:
                 return attempt(rows)
-            except (MemoryError, torch.OutOfMemoryError) as error:
-                if rows == 1:
-                    raise AuditError(
-                        f"One input of {length} tokens does not fit in memory. Lower --max-length."
-                    ) from error
-                self.batch_tokens //= 2
+            except (MemoryError, RuntimeError) as error:
+                self.shrink(error, length, rows)
+
+    def shrink(self, error: Exception, length: int, rows: int) -> None:
+        """Makes the batches smaller if that could mend the error, and raises if not."""
+        if not is_out_of_memory(error):
+            raise error
+        if rows == 1:
+            raise AuditError(f"One input of {length} tokens does not fit in memory. Lower --max-length.") from error
+        self.batch_tokens //= 2
 
     def in_batches(self, count: int, length: int, run: Callable[[slice], T], rows_each: int = 1) -> list[T]:
         """Calls `run` on as many of `count` items at a time as fit in a pass."""
@@ -267,9 +275,10 @@ def _content_key(feed: Feed) -> bytes:
 
 def _finite(outputs: Tensor, example: Example) -> Tensor:
     if not outputs.isfinite().all():
-        raise AuditError(
+        raise ModelFailed(
             f"The model's output is not finite for record {example.record.row}, whole or with parts changed. "
-            "Check the weights for NaN, or try the other --hide."
+            "Check the weights for NaN, or try the other --hide.",
+            NOT_FINITE,
         )
     return outputs
 

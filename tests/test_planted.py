@@ -81,7 +81,7 @@ def test_a_model_that_has_learnt_nothing_is_inconclusive(name):
     report = controls.audit_untrained(name, seed=0, examples=48)
     assert report.verdict == "inconclusive"
     if name == "untrained scorer":  # it does react, in its own small spread; its labels give it away
-        assert "untrained" in report.run["design"]["cannot_pass"]
+        assert "untrained" in report.run["warnings"][0]
     else:
         assert controls.reacting(report) < 5
 

@@ -40,6 +40,8 @@ def test_a_stored_checkpoint_predicts_as_it_did_and_passes_against_its_stored_re
     report = auditor.audit(release / "model.pt", release / "data.jsonl", **options)
     for column in ("key", "prediction", "probability"):
         before, now = ([example[column] for example in audited(each)] for each in (stored, report))
+        if column == "prediction" and stored.run["model"]["task"] == "score":
+            before, now = ([float(score) for score in scores] for scores in (before, now))
         assert now == pytest.approx(before, abs=1e-4)
     (row,) = rows(report.summary, check="regression", required=True)
     assert row["verdict"] == "pass" and row["value"] == pytest.approx(0, abs=0.01)

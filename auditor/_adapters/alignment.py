@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 
 from auditor._adapters.encoders import Span
-from auditor._errors import AuditError, brief
+from auditor._errors import AuditError, brief, kind_and_place
+from auditor._failures import TOKENIZER, ModelFailed
 from auditor._words import word_spans
 
 _LETTER = re.compile(r"[0-9A-Za-z\u00c0-\u052f]")  # of the scripts that put spaces between words
@@ -20,7 +21,8 @@ def located(tokenizer: Callable[[str], Sequence[str]]) -> Callable[[str], list[t
         try:
             tokens = list(tokenizer(text))
         except Exception as error:
-            raise AuditError(f"The tokenizer failed on {text[:60]!r} ({brief(error)}). Fix it.") from error
+            message = f"The tokenizer failed ({kind_and_place(error)}). Fix it."
+            raise ModelFailed(message, TOKENIZER, quote=f"{brief(error)}, on {text[:60]!r}") from None
         if any(isinstance(token, Integral) for token in tokens):
             raise AuditError(
                 "The tokenizer returns ids, so the words are unknown. "

@@ -62,13 +62,15 @@ class WordEncoder:
                 if span is not None:
                     units.append(Unit(record.text[span[0] : span[1]], 0, *span))
         ids = np.array([self.vocab(token) for token in kept], dtype=np.int64)
+        unknown = [token for token, number in zip(kept, ids.tolist(), strict=True) if number in self.unknown_ids]
         return Example(
             record,
             {IDS: ids},
             tuple(units),
             np.array(unit_of, dtype=np.int64),
             truncated=len(kept) < len(tokens),
-            unknown=sum(number in self.unknown_ids for number in ids.tolist()),
+            unknown=len(unknown),
+            miscased=sum(self.vocab(token.lower()) not in self.unknown_ids for token in unknown),
         )
 
 

@@ -17,6 +17,7 @@ from auditor._adapters.subject import Subject
 from auditor._adapters.tasks import Task
 from auditor._adapters.text_model import TextModel, at_positions, one_token
 from auditor._adapters.trials import Trials
+from auditor._adapters.weights_in_use import outside_weights, tensors_sha256
 from auditor._errors import AuditError
 from auditor._model import Example, Feed, Model, Site, Traits
 from auditor._tapping.trace import find_lookups, trace
@@ -38,8 +39,9 @@ def instrumented(
         if subject.own_model:
             yield subject.own_model(device)
             return
-        trials = Trials.of(examples, subject.encoder.limit or 10**9, device)
-        yield _verified(subject, Wiring(module, subject.call), trials, hide)
+        wiring = Wiring(module, subject.call)
+        trials = self_checks.working_trials(wiring, examples, subject.encoder.limit or 10**9, device)
+        yield _verified(subject, wiring, trials, hide)
 
 
 @contextmanager
@@ -71,6 +73,8 @@ def _prepared(subject: Subject, device: torch.device) -> Iterator[nn.Module]:
 def _verified(subject: Subject, wiring: Wiring, trials: Trials, hide: str | None) -> TextModel:
     provenance = subject.provenance
     wiring = self_checks.runnable(wiring, trials, provenance)
+    if subject.wrapped:
+        _hash_weights(subject, wiring, trials)
     longer, shorter = (trace(wiring, trials.batch(feeds[:1])) for feeds in (trials.longer, trials.shorter))
     wiring = replace(wiring, lookups=find_lookups(longer))
     output = choose_output(subject, wiring, trials, longer, shorter)
@@ -121,6 +125,13 @@ def _verified(subject: Subject, wiring: Wiring, trials: Trials, hide: str | None
         baseline_id=mask_id,
         empty=empty or (pad_id, False),
     )
+
+
+def _hash_weights(subject: Subject, wiring: Wiring, trials: Trials) -> None:
+    """A checkpoint's own hash says nothing of what else its loader read."""
+    outside = [("outside", tensor) for tensor in outside_weights(wiring, trials.one)]
+    facts, whole = subject.provenance.facts, tensors_sha256([*subject.module.state_dict().items(), *outside])
+    facts["weights_sha256" if facts["sha256"] else "sha256"] = whole
 
 
 def _pad_id(subject: Subject) -> int:

@@ -64,7 +64,7 @@ def _final_squashing(seen: Trace, output: Tensor) -> Call | None:
 
 
 def _looks_like_probabilities(wiring: Wiring, trials: Trials, width: int) -> bool:
-    batches = [trials.batch([feed]) for feed in (trials.real, *trials.longer, *trials.shorter)]
+    batches = [trials.batch([feed]) for feed in trials.feeds]
     outputs = [wiring.run(batch) for batch in batches]
     if wiring.lookups:  # far from the data, logits leave [0, 1] and probabilities do not
         outputs += [

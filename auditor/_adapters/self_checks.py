@@ -1,15 +1,19 @@
 """Finds out how a module can be run, and proves that the auditor's view of it is the module's own."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from auditor._adapters.text_model import stack
 from auditor._adapters.trials import Trials, agree, agree_closely
-from auditor._errors import AuditError, brief
-from auditor._model import Edit, Feed, Provenance
+from auditor._devices import is_out_of_memory
+from auditor._errors import AuditError
+from auditor._failures import NOT_FINITE, ModelFailed, described
+from auditor._model import Edit, Example, Feed, Provenance
 from auditor._tapping.trace import find_lookups, find_weights, trace
 from auditor._tapping.wiring import IDS, Batch, Wiring
 
@@ -24,14 +28,32 @@ def holds(check: Callable[[], bool]) -> bool:
         return False
 
 
+def working_trials(wiring: Wiring, examples: Sequence[Example], limit: int, device: torch.device) -> Trials:
+    """Made only of the records that the model can read, so that one bad record cannot spoil every trial."""
+
+    def runs_on(working: Wiring, feeds: list[Feed]) -> bool:
+        return holds(lambda: all(working.run(stack([feed], device)).isfinite().all() for feed in feeds))
+
+    everything = Trials.of(examples, limit, device)
+    if runs_on(wiring, everything.feeds):
+        return everything
+    for example in examples:
+        with suppress(ModelFailed):
+            working = _with_working_batch_size(wiring, own := Trials.of([example], limit, device))
+            if runs_on(working, own.feeds):
+                readable = Trials.of([each for each in examples if runs_on(working, [each.feed])], limit, device)
+                return readable if runs_on(working, readable.feeds) else own
+    return everything
+
+
 def runnable(wiring: Wiring, trials: Trials, provenance: Provenance) -> Wiring:
     """One row at a time, repeatably: the reference that everything else is compared with."""
     wiring = _with_working_batch_size(wiring, trials)
     if wiring.fill > 2:
         provenance.notes.append(f"The model runs only on batches of {wiring.fill}, so smaller ones are filled.")
-    real = trials.batch([trials.real])
-    if not wiring.run(real).isfinite().all():
-        raise AuditError("The model's output is not finite. Check its weights for NaN, or use another checkpoint.")
+    if not wiring.run(trials.batch([trials.real])).isfinite().all():
+        message = "The model's output is not finite. Check its weights for NaN, or use another checkpoint."
+        raise ModelFailed(message, NOT_FINITE)
     if _repeats(wiring, trials):
         return wiring
     wiring = replace(wiring, no_dropout=True)
@@ -53,9 +75,8 @@ def _with_working_batch_size(wiring: Wiring, trials: Trials) -> Wiring:
 
     try:
         works(1)
-    except AuditError:
-        raise
-    except Exception as error:
+    except (ModelFailed, RuntimeError) as failure:  # the second, if the output does not have a row for each input
+        error = failure.__cause__ or failure
         stated = [
             value for part in wiring.module.modules() for name, value in vars(part).items() if "batch" in name.lower()
         ]
@@ -63,9 +84,11 @@ def _with_working_batch_size(wiring: Wiring, trials: Trials) -> Wiring:
         for fill in dict.fromkeys([2, *(n for n in stated if type(n) is int), *mentioned, 4, 8, 16, 32, 64, 128]):
             if 1 < fill <= _LARGEST_FIXED_BATCH and holds(lambda fill=fill: works(fill)):  # type: ignore[misc]
                 return replace(wiring, fill=fill)
-        raise AuditError(
-            f"The model failed on a first input ({brief(error)}). Check that the tokenizer is the model's own. "
-            "For your own module, pass `call=` to auditor.wrap: it gets ids as [rows, length], never padded."
+        cause, quote = described(error)
+        raise ModelFailed(
+            f"The model failed on a first input ({cause}). Check that the tokenizer is the model's own. "
+            "For your own module, pass `call=` to auditor.wrap: it gets ids as [rows, length], never padded.",
+            quote=quote,
         ) from error
     return wiring
 
@@ -124,7 +147,9 @@ def gradient_problem(wiring: Wiring, trials: Trials) -> str | None:
         with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
             torch.autograd.grad(wiring.run(trials.one, Edit(detached)).sum(), leaves, allow_unused=True)
     except Exception as error:
-        return f"no gradient reaches the embeddings ({brief(error)})"
+        if is_out_of_memory(error):
+            raise AuditError("The model's backward pass does not fit in memory. Use a larger machine.") from error
+        return f"no gradient reaches the embeddings ({described(error.__cause__ or error)[0]})"
     return None
 
 

@@ -25,6 +25,7 @@ class Subject:
     attention: str | int | None = None  # the user's choice among several
     no_attention: str | None = None  # why its attention must not be audited
     borrowed: bool = False  # the caller still holds the module, so it is copied rather than converted
+    wrapped: bool = False  # the user's own code built it, and may keep weights outside the module
     own_model: Callable[[torch.device], Model] | None = None  # for a net that needs no looking into
 
 

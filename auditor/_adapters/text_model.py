@@ -10,7 +10,6 @@ from torch import Tensor
 
 from auditor._adapters.encoders import PAIR_IDS
 from auditor._adapters.tasks import Task
-from auditor._errors import AuditError, brief
 from auditor._model import Edit, Example, Feed, Traits
 from auditor._tapping.wiring import BLANK, IDS, Batch, Wiring
 
@@ -62,19 +61,7 @@ class TextModel:
         return masked(example.feed, example.unit_of >= 0, self.baseline_id)
 
     def forward(self, feeds: list[Feed], edit: Edit | None = None) -> Tensor:
-        try:
-            outputs = self.wiring.run(stack(feeds, self.device), edit).cpu().double()
-        except (AuditError, MemoryError):
-            raise
-        except Exception as error:
-            if is_out_of_memory(error):
-                raise MemoryError(str(error)) from error
-            if not _raised_by_model(error):
-                raise
-            raise AuditError(
-                f"The model failed on an input of {len(feeds[0][IDS])} tokens ({brief(error)}). If that is "
-                "too long for it, set --max-length; if too short, use --hide mask."
-            ) from error
+        outputs = self.wiring.run(stack(feeds, self.device), edit).cpu().double()
         return self._logits_of(outputs) if self.takes_log else outputs
 
     def embeddings(self, feed: Feed) -> tuple[Tensor, ...]:
@@ -106,20 +93,3 @@ class TextModel:
         if probabilities.shape[1] == 1 or self.task.name == "multi-label":
             return probabilities.clamp(limits.tiny, 1 - limits.eps / 2).logit()
         return probabilities.clamp(min=limits.tiny).log()
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    text = str(error).lower()
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in text or "allocate memory" in text
-
-
-def _raised_by_model(error: Exception) -> bool:
-    """False if it came from a method's or a check's edit, which would be a bug here and not bad input."""
-    entry = error.__traceback__
-    while entry:
-        if entry.tb_frame.f_globals.get("__name__", "").startswith(
-            ("auditor._methods", "auditor._checks", "auditor._probe")
-        ):
-            return False
-        entry = entry.tb_next
-    return True

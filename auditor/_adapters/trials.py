@@ -47,6 +47,10 @@ class Trials:
         return stack(feeds, self.device)
 
     @property
+    def feeds(self) -> list[Feed]:
+        return [self.real, *self.longer, *self.shorter]
+
+    @property
     def one(self) -> Batch:
         return self.batch(self.longer[:1])
 

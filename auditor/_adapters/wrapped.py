@@ -14,7 +14,7 @@ from auditor._adapters.encoders import PAIR_IDS, Encoder, SubwordEncoder, TwoTex
 from auditor._adapters.limits import length_limit
 from auditor._adapters.subject import Subject
 from auditor._class_names import class_names
-from auditor._errors import AuditError, brief, unknown_name
+from auditor._errors import AuditError, unknown_name
 from auditor._model import Provenance
 from auditor._settings import TASKS
 from auditor._tapping.wiring import IDS, Batch
@@ -41,7 +41,7 @@ class Wrapped:
 
     def subject(self, name: str | None = None) -> Subject:
         kind = type(self.module).__name__
-        provenance = Provenance(name or kind, kind, {"sha256": _weights_sha256(self.module)})
+        provenance = Provenance(name or kind, kind, {"sha256": None})
         return Subject(
             self.module,
             self.call,
@@ -52,6 +52,7 @@ class Wrapped:
             self.output,
             self.attention,
             borrowed=name is None,
+            wrapped=True,
         )
 
 
@@ -153,9 +154,10 @@ def _checked(lookup: Callable[[str], int]) -> Callable[[str], int]:
             return int(lookup(word))
         except Exception as error:
             raise AuditError(
-                f"`vocab` gives no id for {word!r} ({brief(error)}). "
-                "Pass a function that covers unknown words, such as lambda word: ids.get(word, 1)."
-            ) from error
+                f"`vocab` gives no id for one of its words ({type(error).__name__}). "
+                "Pass a function that covers unknown words, such as lambda word: ids.get(word, 1).",
+                quote=word,
+            ) from None
 
     return id_of
 
@@ -195,12 +197,3 @@ def _caller(net: nn.Module, call: Callable[..., Any] | None, subwords: bool) -> 
         return module(input_ids=ids, **extras) if by_keyword else module(ids, **extras)
 
     return run
-
-
-def _weights_sha256(net: nn.Module) -> str:
-    hasher = hashlib.sha256()
-    for name, tensor in net.state_dict().items():
-        if isinstance(tensor, torch.Tensor) and not tensor.is_quantized:
-            hasher.update(name.encode())
-            hasher.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
-    return hasher.hexdigest()

@@ -46,6 +46,8 @@ def explain_input(
     with instrumented(subject, [encoded, *_variety(subject, encoded, limit)], settings.hide, device) as model:
         probe = Probe(model, settings.seed)
         (predicted,) = probe.predict([encoded])
+        if isinstance(predicted, AuditError):
+            raise predicted
         if isinstance(predicted, str):
             raise AuditError(f"There is nothing to explain in this text: {predicted}. Try another.")
         example = predicted if target is None else _aimed_at(target, predicted, model.traits)

@@ -3,15 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from auditor._catalog import REGRESSION
-from auditor._judge import Design, Row, summarise
+from auditor._judge import MOST_LOST, Design, Doubt, Row, summarise
 from auditor._measuring import scores
 from auditor._measuring.estimate import announce
-from auditor._measuring.plan import AUTO_LOOKS, Plan, is_settled
+from auditor._measuring.plan import AUTO_LOOKS, SIDE_SAMPLE, Plan, is_settled
 from auditor._measuring.runner import OutOfTime, Runner
 from auditor._measuring.sample import Sample
-from auditor._model import Example
 from auditor._policy import Policy
-from auditor._probe import Probe
 
 
 @dataclass(frozen=True)
@@ -22,51 +20,61 @@ class Outcome:
 
 
 def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Outcome:
-    probe = runner.probe
+    design = plan.design
     summary: list[Row] = []
     if (most := plan.design.looks[-1]) < policy.min_examples:
         runner.progress.say(f"This audit of {most:,} examples cannot pass: min_examples is {policy.min_examples:,}.")
     for size in plan.design.looks:
-        measured = len(sample.drawn)
-        with runner.stage("predict"):
-            examples = sample.draw_to(size, probe)
-            if not examples:
-                break
-            if not measured:
-                if probe.traits.task == "score":
-                    plan = _for_scores(plan, probe, examples[: AUTO_LOOKS[0]])
-                announce(plan, examples, runner)
-        measurements = runner.findings.measurements
+        measured, measurements = len(sample.drawn), runner.findings.measurements
         earlier = len(measurements)
         try:
-            runner.measure(examples, plan.work_after(measured))
+            with runner.undone_on_error():
+                _measure_up_to(size, plan, sample, runner)
         except OutOfTime:
             sample.put_back(measured)
-            return _cut_short(plan, policy, summary, measured)
+            return _cut_short(plan, design, policy, summary, measured)
         if plan.baseline:
-            keys = {example.record.row: example.record.key for example in examples}
+            keys = {example.record.row: example.record.key for example in sample.drawn[measured:]}
             measurements += plan.baseline.changes(measurements[earlier:], keys)
-        summary = summarise(measurements, plan.design, policy)
-        if plan.auto and len(sample.drawn) >= plan.fewest and is_settled(summary, policy, len(sample.drawn)):
+        design = replace(plan.design, doubts=[*plan.design.doubts, *_too_many_failures(sample)])
+        summary = summarise(measurements, design, policy)
+        # A few failures among the first examples may be bad luck.
+        unlucky = design.doubts != plan.design.doubts and len(sample.drawn) < SIDE_SAMPLE
+        enough = plan.auto and len(sample.drawn) >= plan.fewest and not unlucky
+        settled = design.standing_doubts(policy) or is_settled(summary, policy, len(sample.drawn))
+        if len(sample.drawn) < size or (enough and settled):
             break
-    return Outcome(plan.design, summary)
+    return Outcome(design, summary)
 
 
-def _for_scores(plan: Plan, probe: Probe, examples: list[Example]) -> Plan:
-    values = [float(probe.reference(example)) for example in examples]
-    probe.score_spread = scores.spread(values)
-    # Right and wrong are not on a score's scale, so a ranker's spread says nothing. Its MAP does.
-    if not (plan.ranks_well or probe.traits.ranks) and scores.looks_untrained(
-        values, [example.record.label for example in examples]
-    ):
-        return replace(plan, design=replace(plan.design, cannot_pass=scores.UNTRAINED))
-    return plan
+def _measure_up_to(size: int, plan: Plan, sample: Sample, runner: Runner) -> None:
+    """An example on which the model fails gives its place to the next."""
+    probe, work, first = runner.probe, plan.work_after(len(sample.drawn)), not sample.drawn
+    while True:
+        with runner.stage("predict"):
+            if not (examples := sample.draw_to(size, probe)):
+                return
+            if first:
+                if probe.traits.task == "score":
+                    values = [float(probe.reference(example)) for example in examples[: AUTO_LOOKS[0]]]
+                    probe.score_spread = scores.spread(values)
+                announce(plan, examples, runner)
+        first = False
+        for example, failure in runner.measure(examples, work):
+            sample.drop(example, failure)
 
 
-def _cut_short(plan: Plan, policy: Policy, summary: list[Row], measured: int) -> Outcome:
+def _too_many_failures(sample: Sample) -> list[Doubt]:
+    if sample.failed_share <= MOST_LOST:
+        return []
+    text = f"the model fails on {sample.failed_share:.0%} of the records, so the rest cannot speak for the data"
+    return [Doubt("failures", f"{text}. Mend the model, or take those records out", of_weakness=False)]
+
+
+def _cut_short(plan: Plan, design: Design, policy: Policy, summary: list[Row], measured: int) -> Outcome:
     warning = f"The time limit stopped the audit at {measured} examples, so another run may not repeat it."
     if measured:
-        return Outcome(plan.design, summary, [warning])
+        return Outcome(design, summary, [warning])
     reason = f"the time limit came before the first {plan.design.looks[0]} examples were done; raise it"
     skipped = {
         check: dict.fromkeys(plan.everything.checks.get("erasure" if check == REGRESSION else check, ()), reason)

@@ -9,7 +9,6 @@ from auditor._checks import CHECKS
 from auditor._data.heatmaps import Heatmaps
 from auditor._judge import NO_BASELINE, UNSTABLE, Design, Row, by_gain, overall_verdict, verdict_if_required
 from auditor._measuring.sample import Sample
-from auditor._measuring.scores import UNTRAINED
 from auditor._methods import method_named
 from auditor._methods.custom import custom_method
 from auditor._methods.method import Method
@@ -37,7 +36,6 @@ class Plan:
     auto: bool
     fewest: int = 0  # examples, before `auto` may stop
     baseline: Baseline | None = None
-    ranks_well: bool = False  # the scorer is known to put right answers first
 
     def work_after(self, examples: int) -> Work:
         return self.gating if self.auto and examples >= SIDE_SAMPLE else self.everything
@@ -124,7 +122,7 @@ def _looks(settings: Settings, available: int, fewest: int, baseline: Baseline |
 
 
 def _may_settle(row: Row) -> bool:
-    return row["verdict"] == "inconclusive" and row["reason"] not in (UNTRAINED, UNSTABLE)
+    return row["verdict"] == "inconclusive" and row["reason"] != UNSTABLE
 
 
 def is_settled(summary: list[Row], policy: Policy, examples: int) -> bool:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from torch import Tensor
 
 from auditor._data import Record
-from auditor._errors import AuditError
+from auditor._failures import ModelFailed, isolating
 from auditor._measuring.runner import Runner
 from auditor._model import Example
 from auditor._probe import Probe
@@ -59,19 +59,22 @@ class Predictor:
                 yield item, [next(found) if example else None for example in examples]
 
     def _usable(self, record: Record) -> Example | None:
-        example = self.encode(record)
+        try:
+            example = self.encode(record)
+        except ModelFailed as failure:
+            self.left_out[failure.reason] += record.copies
+            return None
         if example.units and all(len(values) for values in example.feed.values()):
             return example
         self.left_out["the model finds nothing in it to read"] += record.copies
         return None
 
     def _predicted(self, examples: Sequence[Example]) -> list[Predicted | None]:
-        try:
-            adopted = self.probe.adopt(examples)
-        except AuditError:
-            # These include inputs that the audit itself would skip, such as a single word.
-            if len(examples) > 1:
-                return [found for example in examples for found in self._predicted([example])]
-            self.left_out["the model fails on it"] += examples[0].record.copies
-            return [None]
-        return [(self.probe.reference(example), self.probe.each_sample(example)) for example in adopted]
+        found: list[Predicted | None] = []
+        for example, adopted in zip(examples, isolating(examples, self.probe.adopt), strict=True):
+            if isinstance(adopted, ModelFailed):
+                self.left_out[adopted.reason] += example.record.copies
+                found.append(None)
+            else:
+                found.append((self.probe.reference(adopted), self.probe.each_sample(adopted)))
+        return found

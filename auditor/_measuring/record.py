@@ -13,7 +13,7 @@ import pyarrow as pa
 from auditor._adapters.subject import Subject
 from auditor._data import Record
 from auditor._judge import overall_verdict
-from auditor._measuring.accuracy import Accuracy, measure_accuracy, ranking_doubts
+from auditor._measuring.accuracy import Accuracy, measure_accuracy
 from auditor._measuring.heads import HeadsAudit
 from auditor._measuring.inputs import Inputs
 from auditor._measuring.looks import Outcome
@@ -28,7 +28,7 @@ from auditor._regression import Baseline, inputs_fingerprint
 from auditor._report import PREDICTIONS, Report, table
 from auditor._version import __version__
 
-_MANY_UNKNOWN = 0.3
+_ROWS_NAMED = 10
 
 
 def make_report(
@@ -46,11 +46,11 @@ def make_report(
     probe, provenance = runner.probe, subject.provenance
     design, summary = outcome.design, outcome.summary
     labels = [example.record.label for example in (*sample.drawn, *sample.waiting)]
-    accuracy = measure_accuracy(sample.drawn, labels, probe.traits, survey.lower_limit("auroc"))
+    accuracy = measure_accuracy(sample.drawn, labels, probe.traits)
     if "questions" in survey.estimates.facts:
-        accuracy = Accuracy(warnings=ranking_doubts(survey.estimates))
+        accuracy = Accuracy()
     counts = sample.counts()
-    data_notes = [*dataset.notes, *accuracy.notes]  # kept apart, since they may quote the data
+    data_notes = [*dataset.notes, *accuracy.notes]
     run = {
         "verdict": overall_verdict(summary),
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -59,7 +59,7 @@ def make_report(
         | {"loader_sha256": None, "hub_revision": None, **provenance.facts},
         "data": {"name": dataset.name, "sha256": dataset.sha256, "format": dataset.format}
         | {"fields": asdict(dataset.fields), "attributions_sha256": heatmaps.sha256 if heatmaps else None}
-        | {"fingerprint": inputs_fingerprint(inputs.first_page), "notes": data_notes}
+        | {"fingerprint": inputs_fingerprint(inputs.first_page), "notes": data_notes, "private_notes": []}
         | {"variables_sha256": dataset.variables_sha256},
         "settings": {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(settings).items()},
         "used": {
@@ -78,8 +78,9 @@ def make_report(
         | {"accuracy": accuracy.value, "labelled": accuracy.labelled},
         "survey": survey.estimates.facts,
         "warnings": [
-            *(*outcome.warnings, *accuracy.warnings, *provenance.warnings),
-            *(*survey.warnings, *_warnings(counts, runner)),
+            *(f"{doubt.text[0].upper()}{doubt.text[1:]}." for doubt in design.doubts),
+            *(*outcome.warnings, *provenance.warnings),
+            *(*survey.warnings, *_warnings(sample, runner)),
         ],
         "notes": [
             *data_notes,
@@ -125,16 +126,15 @@ def _audited(example: Example, probe: Probe, accuracy: Accuracy) -> dict[str, An
     }
 
 
-def _warnings(counts: dict[str, Any], runner: Runner) -> list[str]:
+def _warnings(sample: Sample, runner: Runner) -> list[str]:
     warnings = [
         f"{method} gave scores that are not finite on {count} examples, which are left out of its results."
         for method, count in runner.not_finite.items()
     ]
-    if counts["unknown_share"] > _MANY_UNKNOWN:
-        warnings.append(
-            f"{counts['unknown_share']:.0%} of the tokens are unknown to the model. "
-            "Check that the tokenizer and the data are its own."
-        )
+    if rows := sorted(sample.failures):
+        named = ", ".join(map(str, rows[:_ROWS_NAMED])) + (", ..." if len(rows) > _ROWS_NAMED else "")
+        skipped = f"row {named}, which was" if len(rows) == 1 else f"{len(rows):,} records (rows {named}), which were"
+        warnings.append(f"The model fails on {skipped} skipped. {sample.failures[rows[0]]}")
     return warnings
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from time import perf_counter
 
@@ -10,6 +11,7 @@ import numpy as np
 from auditor._adapters.dropout import with_dropout
 from auditor._checks import stability
 from auditor._checks.estimates import Estimates
+from auditor._failures import ModelFailed, isolating
 from auditor._measuring.inputs import Inputs
 from auditor._measuring.resampler import Resampler
 from auditor._measuring.runner import OutOfTime, Runner
@@ -21,6 +23,7 @@ from auditor._probe import Probe
 EXAMPLES = 512
 DEAR_EXAMPLES = 16
 _GROUP = 8
+_NO_HEATMAPS = (np.full(1, np.nan),) * 2
 _TOO_DEAR = "every sample would repeat all of its passes; name it in --methods or --require to pay for that"
 
 
@@ -63,7 +66,8 @@ def measure_stability(
             for method, pairs in reruns.items():
                 if first < most(method):
                     with runner.stage("stability", cost(method, examples)):
-                        pairs += resampler.twice(method, examples)
+                        found = isolating(examples, partial(resampler.twice, method))
+                    pairs += [_NO_HEATMAPS if isinstance(pair, ModelFailed) else pair for pair in found]
             runner.forget()
     for method, pairs in reruns.items():
         stability.measure(method.name, pairs, estimates)

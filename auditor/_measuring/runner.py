@@ -12,6 +12,8 @@ import numpy as np
 from auditor._catalog import measures_of
 from auditor._checks import CHECKS
 from auditor._checks.check import Check, Explained, Findings
+from auditor._failures import ModelFailed, isolating
+from auditor._judge import SCORES_NOT_FINITE
 from auditor._measuring.plan import Work
 from auditor._measuring.resampler import Resampler
 from auditor._methods.method import Method
@@ -22,7 +24,6 @@ from auditor._progress import Progress
 # Enough to fill batches of every length; few enough that what is remembered about them stays small.
 GROUP_EXAMPLES = 64
 GROUP_TOKENS = 8192
-NOT_FINITE = "the method's scores are not finite"
 
 
 class OutOfTime(Exception):
@@ -44,21 +45,38 @@ class Runner:
         if self.resampler:
             self.resampler.forget()
 
-    def measure(self, examples: Sequence[Example], work: Work) -> None:
-        """All of the examples, or, if `OutOfTime` is raised, none."""
+    def measure(self, examples: Sequence[Example], work: Work) -> list[tuple[Example, ModelFailed]]:
+        """Returns the examples on which the model failed. They leave no findings."""
         first = self._measured
         title = f"Auditing examples {first + 1} to {first + len(examples)}"
         self.progress.begin(title, self.cost(examples, work))
-        sizes = [len(rows) for rows in vars(self.findings).values()]
+        failed = []
+        for group in self._groups(examples):
+            outcomes = zip(group, isolating(group, lambda part: self._all_or_none(part, work)), strict=True)
+            failed += [(example, outcome) for example, outcome in outcomes if isinstance(outcome, ModelFailed)]
+            self.forget()
+        return failed
+
+    @contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        sizes, not_finite = [len(rows) for rows in vars(self.findings).values()], self.not_finite.copy()
         try:
-            for group in self._groups(examples):
-                self._measure_group(group, work)
-                self._measured += len(group)
-                self.forget()
-        except OutOfTime:
+            yield
+        except Exception:
             for rows, size in zip(vars(self.findings).values(), sizes, strict=True):
                 del rows[size:]
+            self.not_finite = not_finite
             raise
+
+    def _all_or_none(self, examples: Sequence[Example], work: Work) -> Sequence[Example]:
+        def attempt(_: int) -> None:
+            with self.undone_on_error():
+                self._measure_group(examples, work)
+
+        # A backward pass runs outside the probe's own batches, and can run out of memory too.
+        self.probe.shrinking(min(example.length for example in examples), attempt)
+        self._measured += len(examples)
+        return examples
 
     def cost(self, examples: Sequence[Example], work: Work) -> float:
         methods = sum(self._method_cost(method, examples) for method in work.methods)
@@ -111,7 +129,7 @@ class Runner:
             for method in methods:
                 if method not in item.scores:
                     nulls = dict.fromkeys(measure.name for measure in measures_of(check.name))
-                    self.findings.measure(item.example, check.name, method, nulls, NOT_FINITE)
+                    self.findings.measure(item.example, check.name, method, nulls, SCORES_NOT_FINITE)
         for scored, items in by_methods.items():
             if scored:
                 check.measure(self.probe, items, scored, self.findings)

@@ -12,6 +12,7 @@ from auditor._adapters.subject import Subject
 from auditor._data import Record
 from auditor._data.sampling import Page
 from auditor._errors import AuditError
+from auditor._failures import ModelFailed
 from auditor._model import Example
 from auditor._probe import Probe
 from auditor._seeds import digest
@@ -21,6 +22,7 @@ ONE_UNIT = "one word has no ranking"
 NOTHING_OBSERVED = "nothing is observed in it"
 ONE_CELL = "one cell has no ranking"
 SAME_INPUT = "the model reads it as the same input as another record"
+_FAILURES_TRIED = 32
 
 
 class Sample:
@@ -35,6 +37,8 @@ class Sample:
             subject.provenance.notes.append(f"--max-length is past the model's limit, so {self.limit} was used.")
         self.total, self.total_blank = first.total, first.total_blank
         self.skipped: list[tuple[Record, str]] = [(record, self._empty) for record in first.blank]
+        self.failures: dict[int, ModelFailed] = {}  # by row
+        self._failed_when_drawn = 0
         self.drawn: list[Example] = []
         self.waiting: deque[Example] = deque()
         self.screened: Counter[str] = Counter()
@@ -53,15 +57,38 @@ class Sample:
         return len(self.drawn) + len(self.waiting) + unscreened
 
     def encode(self, record: Record) -> Example:
-        return self._encoder.encode(record, self.limit)
+        try:
+            return self._encoder.encode(record, self.limit)
+        except AuditError as error:
+            error.args = (f"Record {record.row}: {error}",)
+            raise
+
+    @property
+    def failed_share(self) -> float:
+        """Of the records that were tried. The tokenizer is tried on more of them than the model is."""
+        in_tokenizer = len(self.failures) - self._failed_when_drawn
+        tried = len(self.drawn) + self._failed_when_drawn
+        return in_tokenizer / max(1, self.screened["distinct"]) + self._failed_when_drawn / max(1, tried)
+
+    def drop(self, example: Example, failure: ModelFailed) -> None:
+        """The model cannot be measured on it."""
+        self.drawn = [other for other in self.drawn if other is not example]
+        self._failed_when_drawn += 1
+        self._fail(example.record, failure)
+
+    def _fail(self, record: Record, failure: ModelFailed) -> None:
+        self.failures[record.row] = failure
+        self.skipped.append((record, failure.reason))
 
     def draw_to(self, size: int, probe: Probe) -> list[Example]:
         """The further examples that bring the sample to `size`; fewer if the data runs out."""
         before = len(self.drawn)
-        while len(self.drawn) < size and self._ensure_waiting():
+        while len(self.drawn) < size and not self._is_hopeless() and self._ensure_waiting():
             batch = [self.waiting.popleft() for _ in range(min(size - len(self.drawn), len(self.waiting), 256))]
             for example, aimed in zip(batch, probe.predict(batch), strict=True):
-                if isinstance(aimed, str):
+                if isinstance(aimed, ModelFailed):
+                    self.drop(example, aimed)
+                elif isinstance(aimed, str):
                     self.skipped.append((example.record, aimed))
                 else:
                     self.drawn.append(aimed)
@@ -95,6 +122,9 @@ class Sample:
             "unknown_share": sum(e.unknown for e in self.drawn) / max(1, sum(len(e.content) for e in self.drawn)),
         }
 
+    def _is_hopeless(self) -> bool:
+        return self._failed_when_drawn >= max(_FAILURES_TRIED, len(self.drawn))
+
     def _keys_screened(self) -> set[str]:
         return {example.record.key for example in self.waiting} | {record.key for record, _ in self.skipped}
 
@@ -110,8 +140,12 @@ class Sample:
     def _screen(self, page: Page) -> None:
         self._whole_file = page.last
         for record in page.records:
-            self.screened.update(records=record.copies, copies=record.copies - 1)
-            example = self.encode(record)
+            self.screened.update(records=record.copies, copies=record.copies - 1, distinct=1)
+            try:
+                example = self.encode(record)
+            except ModelFailed as failure:
+                self._fail(record, failure)
+                continue
             key = digest(*(np.asarray(values).tobytes() for values in example.feed.values()))
             if len(example.units) < 2:
                 self.skipped.append((record, self._one_unit if example.units else self._empty))
@@ -125,6 +159,8 @@ class Sample:
                 self.waiting.append(example)
 
     def _nothing_usable(self) -> AuditError:
+        if self.failures:
+            return next(iter(self.failures.values()))
         reasons = "; ".join(f"{count}: {reason}" for reason, count in self._skip_counts().items())
         if self._inputs:  # the texts were fine, and the model's predictions were not
             return AuditError(f"No record has a prediction to explain ({reasons}). Audit data in which it finds some.")

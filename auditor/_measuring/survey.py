@@ -10,6 +10,8 @@ from auditor._adapters.dropout import NO_DROPOUT
 from auditor._catalog import MODEL, WHOLE_DATA_CHECKS, concerns
 from auditor._checks import abstention, calibration
 from auditor._checks.estimates import Estimates
+from auditor._judge import Doubt
+from auditor._measuring.doubts import find_doubts
 from auditor._measuring.inputs import Inputs
 from auditor._measuring.labelled import Account, class_predictions, measure_ranking
 from auditor._measuring.plan import Plan
@@ -33,15 +35,12 @@ class Survey:
     checks: list[str] = field(default_factory=list)
     skipped: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     warnings: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
     def added_to(self, plan: Plan) -> Plan:
         checks, skipped = [*plan.design.checks, *self.checks], {**plan.design.skipped, **self.skipped}
-        design = replace(plan.design, checks=checks, skipped=skipped, estimates=self.estimates.rows)
-        chance = self.estimates.facts.get("chance_map", 1)
-        return replace(plan, design=design, ranks_well=self.lower_limit("map") > chance)
-
-    def lower_limit(self, measure: str) -> float:
-        return next((row["low"] or 0.0 for row in self.estimates.rows if row["measure"] == measure), 0.0)
+        design = replace(plan.design, checks=checks, skipped=skipped, estimates=self.estimates.rows, doubts=self.doubts)
+        return replace(plan, design=design)
 
 
 def take_survey(inputs: Inputs, plan: Plan, sample: Sample, runner: Runner) -> Survey:
@@ -76,6 +75,8 @@ def take_survey(inputs: Inputs, plan: Plan, sample: Sample, runner: Runner) -> S
         reason = no_samples if traits.task == "classes" else _NOT_CLASSES
         survey.skipped["stability"] = {method.name: reason for method in repeatable}
     survey.skipped = {check: reasons for check, reasons in survey.skipped.items() if reasons and check in survey.checks}
+    with runner.stage("predict"):
+        survey.doubts = find_doubts(sample, runner.probe, survey.estimates)
     return survey
 
 

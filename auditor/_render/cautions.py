@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from auditor._catalog import CONTROL, MODEL, concerns, measure_at
+from auditor._judge import Design
 from auditor._policy import Policy, default_policy
 from auditor._render.rows import listed
 from auditor._report import Report
@@ -29,6 +30,9 @@ def _leniency(report: Report, policy: Policy) -> Iterator[str]:
     usual = default_policy(has_baseline=report.run["baseline"] is not None).checks
     if dropped := [check for check in usual if check not in policy.checks and _applies(check, policy)]:
         yield f"The policy is looser than the default: it does not gate on {listed(dropped)}."
+    design = Design.from_json(report.run["design"])
+    if design.standing_doubts(policy) != design.doubts:
+        yield "The policy accepts a weak model, so the doubt about this one does not withhold the verdict."
     if report.verdict == "inconclusive" and policy.inconclusive == "warn":
         yield 'This is not a pass. The exit code is 0 only because the policy says inconclusive = "warn".'
     if (again := report.run.get("judged_again")) and again["saved_verdict"] != report.verdict:

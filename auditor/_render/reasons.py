@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditor._catalog import MODEL, REGRESSION, WHOLE_DATA_CHECKS, measure_at
-from auditor._judge import MIN_REACTING, STRADDLES, Row, examples_to_decide
+from auditor._judge import MIN_REACTING, STRADDLES, Design, Row, examples_to_decide
+from auditor._policy import Policy
 from auditor._render.rows import listed, path_of, required_rows, rule
 from auditor._report import Report
 
@@ -111,6 +112,10 @@ def _range(row: Row) -> str:
 
 
 def _doubt(report: Report, method: str, rows: list[Row]) -> list[str]:
+    if doubts := Design.from_json(report.run["design"]).standing_doubts(Policy.from_json(report.run["policy"])):
+        weak = ["If the model is known to be this weak, set accept_weak_model = true in the policy."]
+        withheld = f"The verdict on {method} is withheld, since {doubts[0].text.partition('. ')[0]}."
+        return [withheld, *(weak if all(doubt.of_weakness for doubt in doubts) else [])]
     sentences = []
     skipped = [row for row in rows if row["verdict"] == "skipped"]
     for why in dict.fromkeys(row["reason"] for row in skipped):

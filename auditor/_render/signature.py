@@ -60,4 +60,5 @@ def _policy(policy: dict[str, Any]) -> str:
     rules = [f"gates on {', '.join(policy['checks'])}"]
     rules += [f"needs {policy['min_examples']:,} examples"] if policy["min_examples"] else []
     rules += ["inconclusive only warns"] if policy["inconclusive"] == "warn" else []
+    rules += ["accepts a weak model"] if policy.get("accept_weak_model") else []
     return f"{policy['file'] or 'the default'}; {'; '.join(rules)}"

@@ -65,7 +65,7 @@ def trace(wiring: Wiring, batch: Batch) -> Trace:
             hooks.enter_context(module.register_forward_pre_hook(enter))
             hooks.enter_context(module.register_forward_hook(leave))
         with Tap(ALL_KINDS, watch, no_dropout=wiring.no_dropout):
-            seen.result = wiring.call(wiring.module, batch)
+            seen.result = wiring.invoke(batch)
     return seen
 
 

@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from auditor._devices import is_out_of_memory
 from auditor._errors import AuditError
+from auditor._failures import ModelFailed, described
 from auditor._model import Edit
 from auditor._tapping.fast_linear import FastLinear
 from auditor._tapping.replay import Prefix, ReplayPlan
@@ -73,6 +75,24 @@ class Wiring:
     def filled(self, batch: Batch) -> Batch:
         return {name: _fill(tensor, self.fill) for name, tensor in batch.items() if name != BLANK}
 
+    def invoke(self, batch: Batch) -> Any:
+        """The one call of the model's own code. What that raises is the model's failure, and no bug of ours."""
+        try:
+            return self.call(self.module, batch)
+        except _EditFailed as failure:
+            raise failure.error from None
+        except AuditError:
+            raise
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise MemoryError(str(error)) from error
+            cause, quote = described(error)
+            raise ModelFailed(
+                f"The model failed on an input of {batch[IDS].shape[1]} tokens ({cause}). If that is "
+                "too long for it, set --max-length; if too short, use --hide mask.",
+                quote=quote,
+            ) from error
+
     def run(self, batch: Batch, edit: Edit | None = None) -> Tensor:
         """The output as `[rows, numbers]`."""
         return _Pass(self, batch, edit or Edit()).run()
@@ -102,6 +122,20 @@ def first_tensor(result: Any) -> Tensor:
 def _fill(tensor: Tensor, rows: int) -> Tensor:
     missing = rows - len(tensor)
     return torch.cat([tensor, tensor[-1:].expand(missing, *tensor.shape[1:])]) if missing > 0 else tensor
+
+
+class _EditFailed(BaseException):
+    """Carries an edit's error out through the model, which could catch an `Exception`."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+def _ours(edit: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    try:
+        return edit(*arguments)
+    except Exception as error:
+        raise _EditFailed(error) from None
 
 
 class _Pass:
@@ -143,10 +177,10 @@ class _Pass:
             prefix.replaying(tap, self.filled_rows) if prefix else nullcontext(),
             tap if needed else nullcontext(),
         ):
-            output = first_tensor(wiring.call(wiring.module, batch))
+            output = first_tensor(wiring.invoke(batch))
         if self.waiting:
             call = next(iter(self.waiting))
-            raise RuntimeError(f"the {call.kind} at {call.file}:{call.line} did not run on this input")
+            raise ModelFailed(f"The model's {call.kind} at {call.file}:{call.line} does not run on every input.")
         return (output if self.logits is None else self.logits).reshape(self.filled_rows, -1)[: self.rows]
 
     def _embedding(self, number: int, embedded: Tensor, _: Any) -> Tensor:
@@ -155,7 +189,7 @@ class _Pass:
         if BLANK in self.batch:
             standard = standard.masked_fill(self.batch[BLANK][..., None], 0)
         if self.edit.embeddings:
-            standard = self.edit.embeddings(number, standard).clone()  # the module may change it in place
+            standard = _ours(self.edit.embeddings, number, standard).clone()  # the module may change it in place
         return lookup.native(_fill(standard, self.filled_rows), embedded)
 
     def _attention(self, number: int, weights: Tensor, source: Any) -> Tensor:
@@ -166,7 +200,7 @@ class _Pass:
             scores = site.standard(source, self.filled_rows)[: self.rows]
         else:
             scores = standard.detach().log()
-        edited = self.edit.attention(number, standard, scores)
+        edited = _ours(self.edit.attention, number, standard, scores)
         return weights if edited is standard else site.native(_fill(edited, self.filled_rows), weights)
 
     def _read_logits(self, result: Tensor, source: Tensor) -> Tensor:
