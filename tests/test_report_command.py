@@ -72,7 +72,8 @@ def test_which_policy_applies(folder, tmp_path):
     assert rules("--policy", policy_file(tmp_path, "min_examples = 1")) == (["loo"], 1)
     assert rules("--policy", policy_file(tmp_path, 'require = ["gradient"]')) == (["gradient"], 0)
     policy_file(tmp_path, '[tool.auditor]\nrequire = ["shap"]\nmin_examples = 2', "pyproject.toml")
-    assert rules() == (["loo"], 2)  # the audit's own --require still stands over the project's
+    assert rules() == (["loo"], 0)  # another project's rules do not change a saved verdict
+    assert rules("--policy", "pyproject.toml") == (["shap"], 2)
     policy = policy_file(tmp_path, "min_examples = 3")
     auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, examples=2, policy=policy, methods="random", checks="erasure", out=folder)
     policy.unlink()

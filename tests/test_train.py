@@ -196,7 +196,7 @@ def test_bad_input_is_refused_before_any_training(train, tmp_path, records, opti
 
 
 def test_the_data_is_never_overwritten(train, tmp_path):
-    assert_refused(train(cued(20), name="train.jsonl"), "the data itself")
+    assert_refused(train(cued(20), name="train.jsonl"), "an input")
     assert len((tmp_path / "train.jsonl").read_text().splitlines()) == 20
 
 
