@@ -38,12 +38,14 @@ def twenty(tmp_path_factory):
     """The checkpoints, with what `auditor check` says of each."""
     root = tmp_path_factory.mktemp("twenty")
     data, run = write_data(root / "data.jsonl"), root / "run"
+    (root / "policy.toml").write_text("accept_weak_model = true")  # the weights are random
+    options = [*QUICK, "--policy", root / "policy.toml"]
     for seed, name in enumerate(EPOCHS):
         write_checkpoint(run / f"{name}.pt", seed)
     (run / "epoch-7.pt").write_bytes((run / "epoch-7.pt").read_bytes()[:900])
     for name in GOOD:
-        cli("check", run / f"{name}.pt", data, "--examples", 128, *QUICK, "--out", root / "checked" / name)
-    return SimpleNamespace(root=root, run=run, command=["batch", run, "--data", data, *QUICK])
+        cli("check", run / f"{name}.pt", data, "--examples", 128, *options, "--out", root / "checked" / name)
+    return SimpleNamespace(root=root, run=run, command=["batch", run, "--data", data, *options])
 
 
 @pytest.fixture(scope="module")

@@ -287,7 +287,7 @@ def test_loader_sha256_follows_local_imports():
         (["--jobs", 2, "--scheduler", "tcp://127.0.0.1:1"], "either"),
         (["--attributions", "-"], "pipe"),
         (["--junit", "run/a.pt"], "would replace"),
-        (["--out", "data.jsonl"], "is a file"),
+        (["--out", "data.jsonl"], "would replace"),
         (["--out", "data.jsonl/below"], "Cannot write"),
     ],
 )
@@ -320,7 +320,7 @@ def test_piped_data_resumes_by_its_content(audits, monkeypatch):
 
 def test_the_policy_can_raise_the_default_sample():
     write_data(Path("data.jsonl"))
-    Path("pyproject.toml").write_text("[tool.auditor]\nmin_examples = 135")
+    Path("pyproject.toml").write_text("[tool.auditor]\nmin_examples = 135\naccept_weak_model = true")
     assert batch(models=["run/a.pt"], examples=None).code == 0
     assert Report.load(OUT / "a").run["sample"]["audited"] == 135
 

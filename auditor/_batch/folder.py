@@ -84,14 +84,12 @@ def earlier_reports(folder: Path) -> dict[str, str]:
     return {os.path.abspath(stamp["checkpoint"]): name for name, stamp in stamps.items() if stamp}  # noqa: PTH100
 
 
-def folder_names(checkpoints: Sequence[str], folder: Path) -> list[str]:
+def folder_names(checkpoints: Sequence[str], earlier: dict[str, str], occupied: Iterable[str] = ()) -> list[str]:
     """Distinct even where case is ignored. A checkpoint keeps the folder that it has, and never takes another's."""
-    earlier = earlier_reports(folder)
     kept = [earlier.get(os.path.abspath(checkpoint)) for checkpoint in checkpoints]  # noqa: PTH100
     wanted = [_folder_name(name) for name in short_names(checkpoints)]
     claims = Counter(name.casefold() for own, name in zip(kept, wanted, strict=True) if not own)
-    taken = {report.parent.name.casefold() for report in folder.glob(f"*/{MANIFEST}")}
-    taken |= {BATCH_MANIFEST, SUMMARY, MANIFEST}
+    taken = {name.casefold() for name in (*earlier.values(), *occupied, BATCH_MANIFEST, SUMMARY, MANIFEST)}
     names = []
     for checkpoint, own, name in zip(checkpoints, kept, wanted, strict=True):
         free = name if claims[name.casefold()] == 1 else f"{name}-{_short_hash(checkpoint)}"

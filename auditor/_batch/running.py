@@ -32,8 +32,10 @@ def run_batch(
 ) -> list[Entry]:
     """The caller has claimed `out`. `timeout` is the seconds that each checkpoint may take."""
     work = replace(work, timeout=timeout)
-    places = dict(zip(checkpoints, (out / name for name in folder.folder_names(checkpoints, out)), strict=True))
-    if others := set(folder.earlier_reports(out).values()) - {place.name for place in places.values()}:
+    earlier = folder.earlier_reports(out)
+    names = folder.folder_names(checkpoints, earlier, (report.parent.name for report in out.glob(f"*/{MANIFEST}")))
+    places = {checkpoint: out / name for checkpoint, name in zip(checkpoints, names, strict=True)}
+    if others := set(earlier.values()) - set(names):
         progress.say(one_line(f"{len(others)} reports in {out} are of other checkpoints, and stay out of the summary."))
     for place in places.values():
         check_destination(place, work.settings.baseline)
