@@ -2,13 +2,18 @@
 
 import math
 import os
+from contextlib import chdir, nullcontext
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from auditor._access import access_to, data_files
 from auditor._adapters.instrument import instrumented
 from auditor._adapters.loading import data_shape, load_subject
 from auditor._data import Data
+from auditor._destinations import inputs_of
 from auditor._devices import choose_device
 from auditor._measuring.heads import audit_heads, check_heads_apply
 from auditor._measuring.inputs import read_inputs
@@ -39,10 +44,12 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
 
     Raises `AuditError` on bad input. A failed audit is a report, not an error.
     """
+    inputs = inputs_of(options | {"model": model, "data": data})
     settings = Settings.of(options)
     if out is not None:
-        check_destination(out, settings.baseline)
-    report = run_audit(model, data, settings, Progress())
+        check_destination(out, settings.baseline, inputs)
+    read = tuple(path.absolute() for path in inputs)
+    report = replace(run_audit(model, data, settings, Progress()), _inputs=read)
     if out is not None:
         report.save(out)
     return report
@@ -51,10 +58,11 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
 def run_audit(source: Any, data: Data, settings: Settings, progress: Progress, policy: Policy | None = None) -> Report:
     """`policy` is for a caller that has resolved it already, perhaps on another machine."""
     policy = policy or resolve_policy(settings)
-    if not settings.no_text:
-        return _run(source, data, settings, policy, progress)
-    with text_withheld():
-        return without_text(_run(source, data, settings, policy, progress))
+    access = access_to(data_files(data))
+    # A loader may move elsewhere, and the outputs must go where they were checked.
+    with chdir(Path.cwd()), text_withheld() if settings.no_text else nullcontext():
+        report = replace(_run(source, data, settings, policy, progress), _access=access)
+    return without_text(report) if settings.no_text else report
 
 
 def _run(source: Any, data: Data, settings: Settings, policy: Policy, progress: Progress) -> Report:

@@ -20,6 +20,8 @@ def class_names(given: Any) -> tuple[str, ...]:
     names = tuple(str(name).strip() for name in given)
     if not names or "" in names or len(set(names)) < len(names):
         raise AuditError("--labels has an empty or repeated name. Give each of the model's outputs its own.")
+    if any("\ud800" <= character <= "\udfff" for name in names for character in name):
+        raise AuditError("--labels has a byte that is not UTF-8. Give the class names in UTF-8.")
     return names
 
 

@@ -10,13 +10,15 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from auditor._access import PUBLIC, Access, create
 from auditor._errors import AuditError
 
 MANIFEST = "run.json"
 FORMAT = "auditor-report"
 BATCH_MANIFEST = "batch.json"
+DEFAULT_FOLDER = "audit"
 _STAGING = ".auditor-partial-"
 
 
@@ -35,7 +37,7 @@ def check_writable(folder: Path, names: list[str]) -> None:
         raise _unwritable(folder, "Permission denied")
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_folder(folder: Path, files: Mapping[str, bytes], access: Access = PUBLIC) -> None:
     """`files` includes the manifest, whose "files" entry names the rest. Other files there are kept."""
     check_writable(folder, list(files))
     target = folder.resolve()
@@ -46,9 +48,9 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
             _finish_in_place(target)
             shutil.rmtree(_staging(target.parent, target), ignore_errors=True)  # left by a writer that was killed
             if _can_swap(target):
-                _swap_in(target, files, own)
+                _swap_in(target, files, own, access)
             else:
-                _write_in_place(target, files, own)
+                _write_in_place(target, files, own, access)
     except OSError as error:
         raise _unwritable(folder, error.strerror) from error
 
@@ -63,40 +65,52 @@ def read_file(folder: Path, name: str, sha256: str) -> bytes:
     raise ValueError(f"{name} is missing, or is not the file that {MANIFEST} describes")
 
 
-def check_file_writable(path: Path) -> None:
-    try:
-        nearest = next(place for place in (path, *path.resolve().parents) if place.exists())
-    except OSError as error:
-        raise AuditError(f"Cannot write {path}: {error.strerror}. Name another file.") from error
-    if nearest.is_dir() == (nearest == path):
-        raise AuditError(
-            f"Cannot write {path}: {nearest} is a {'folder' if nearest == path else 'file'}. Name another file."
-        )
-    replaced_in = path.resolve().parent if nearest == path and not _is_stream(path) else nearest
-    if not all(os.access(place, os.W_OK) for place in (nearest, replaced_in)):
-        raise AuditError(f"Cannot write {path}: Permission denied. Name another file.")
-
-
-def write_file(path: Path, content: bytes) -> None:
+def write_file(path: Path, content: bytes, access: Access = PUBLIC) -> None:
     """One file, whole or not at all."""
     target = path.resolve()
-    aside = target.parent / f"{_STAGING}{uuid.uuid4().hex}"
     try:
-        if _is_stream(path):
+        if is_stream(path):
             with path.open("ab") as stream:
                 stream.write(content)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        _write_synced(aside, content)
-        aside.replace(target)
+        _clear_abandoned(target.parent)
+        with _partial_file(target.parent, access) as file:
+            _write_synced(file, content)
+            if sys.platform == "win32":  # it cannot rename an open file
+                file.close()
+            Path(file.name).replace(target)
     except OSError as error:
         raise AuditError(f"Cannot write {path}: {error.strerror}. Free some space or name another file.") from error
-    finally:
+
+
+@contextmanager
+def _partial_file(folder: Path, access: Access) -> Iterator[IO[bytes]]:
+    """It is locked while its writer lives, which tells it from one that a killed writer left."""
+    while True:
+        path = folder / f"{_STAGING}{uuid.uuid4().hex}"
+        try:
+            with create(path, access) as file:
+                with suppress(OSError):  # some network file systems have no locks
+                    _lock(file.fileno())
+                if path.exists():  # else another writer cleared it just before the lock
+                    yield file
+                    return
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _clear_abandoned(folder: Path) -> None:
+    for path in folder.glob(f"{_STAGING}*"):
         with suppress(OSError):
-            aside.unlink()
+            if path.is_file():
+                with path.open("rb") as file:
+                    _lock(file.fileno(), wait=False)
+                    path.unlink()
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Such as /dev/stdout or a pipe, which must be written to, not replaced."""
     return str(path).startswith(("/dev/std", "/dev/fd/")) or path.is_fifo() or path.is_char_device()
 
@@ -136,10 +150,10 @@ def _can_swap(target: Path) -> bool:
     return not any(entry.is_dir() for entry in target.iterdir())
 
 
-def _swap_in(target: Path, files: Mapping[str, bytes], own: set[str]) -> None:
+def _swap_in(target: Path, files: Mapping[str, bytes], own: set[str], access: Access) -> None:
     staging = _staging(target.parent, target)
     try:
-        _stage(staging, files)
+        _stage(staging, files, access)
         if not target.exists():
             staging.rename(target)
             return
@@ -155,11 +169,11 @@ def _swap_in(target: Path, files: Mapping[str, bytes], own: set[str]) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _write_in_place(target: Path, files: Mapping[str, bytes], own: set[str]) -> None:
+def _write_in_place(target: Path, files: Mapping[str, bytes], own: set[str], access: Access) -> None:
     """Replacing the manifest is the one step that commits. `read_file` finds the rest on either side of its move."""
     staging = _staging(target, target)
     try:
-        _stage(staging, files)
+        _stage(staging, files, access)
         (staging / MANIFEST).replace(target / MANIFEST)
         for entry in target.iterdir():
             if entry.name in own and entry.name not in files:
@@ -184,17 +198,17 @@ def _staging(place: Path, target: Path) -> Path:
     return place / f"{_STAGING}{'' if place == target else target.name[:200]}"
 
 
-def _stage(staging: Path, files: Mapping[str, bytes]) -> None:
+def _stage(staging: Path, files: Mapping[str, bytes], access: Access) -> None:
     staging.mkdir()
     for name, content in files.items():
-        _write_synced(staging / name, content)
+        with create(staging / name, access) as file:
+            _write_synced(file, content)
 
 
-def _write_synced(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+def _write_synced(file: IO[bytes], content: bytes) -> None:
+    file.write(content)
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _exchange(staging: Path, target: Path) -> None:
@@ -215,14 +229,16 @@ def _exchange(staging: Path, target: Path) -> None:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Writers take turns. The lock is on the folder itself, so it leaves no file and dies with its process."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
     with ExitStack() as held:
         with suppress(OSError):  # some network file systems have no locks; the manifest's hashes remain
             handle = os.open(folder, os.O_RDONLY)
             held.callback(os.close, handle)
-            fcntl.flock(handle, fcntl.LOCK_EX)
+            _lock(handle)
         yield
+
+
+def _lock(handle: int, wait: bool = True) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(handle, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)

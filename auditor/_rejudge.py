@@ -5,28 +5,24 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from auditor._judge import Design, overall_verdict, summarise
-from auditor._policy import Policy, default_policy, project_policy_file, read_policy, requiring
+from auditor._policy import Policy, default_policy, read_policy, requiring
 from auditor._report import Report, table
 from auditor._version import __version__
 
 
 def policy_for(report: Report, file: str | None, require: Sequence[str] | None) -> Policy:
-    """The policy that the report's own command would use today, with `file` and `require` over it."""
-    saved, settings = Policy.from_json(report.run["policy"]), report.run["settings"]
+    """The saved policy, or the one in `file`, with `require` over it."""
+    saved = Policy.from_json(report.run["policy"])
     # A policy that names no method is about the one that was audited.
     defaults = replace(default_policy(has_baseline=report.run["baseline"] is not None), require=saved.require)
-    if file:
-        return requiring(read_policy(file, defaults), require)
-    if not settings["policy"] and (project := project_policy_file()):
-        return requiring(read_policy(project, defaults), require or settings["require"])
-    return requiring(saved, require)
+    return requiring(read_policy(file, defaults) if file else saved, require)
 
 
 def rejudged(report: Report, policy: Policy) -> Report:
     saved = Policy.from_json(report.run["policy"])
     if replace(policy, file=saved.file, sha256=saved.sha256) == saved:
         return report
-    summary = summarise(report.measurements.to_pylist(), Design(**report.run["design"]), policy)
+    summary = summarise(report.measurements.to_pylist(), Design.from_json(report.run["design"]), policy)
     again = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "auditor": __version__}
     again |= {"saved_verdict": report.verdict, "saved_require": ", ".join(saved.require)}
     run = report.run | {"verdict": overall_verdict(summary), "policy": policy.as_json(), "judged_again": again}

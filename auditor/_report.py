@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from auditor._access import PRIVATE, Access, access_to
+from auditor._destinations import check_folder, is_same, path_of
 from auditor._errors import AuditError, brief
-from auditor._folder import BATCH_MANIFEST, FORMAT, MANIFEST, check_writable, read_file, write_folder
+from auditor._folder import BATCH_MANIFEST, FORMAT, MANIFEST, read_file, write_folder
 from auditor._judge import EXIT_CODES, overall_verdict
 
 FORMAT_VERSION = 1
@@ -53,11 +55,11 @@ def table(name: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     return pa.Table.from_pylist(list(rows), schema=SCHEMAS[name])
 
 
-def check_destination(path: str | os.PathLike[str], baseline: str | None = None) -> None:
-    if baseline and Path(baseline).expanduser().resolve() == Path(path).resolve():
+def check_destination(path: str | os.PathLike[str], baseline: str | None = None, inputs: Sequence[Path] = ()) -> None:
+    if baseline and is_same(path_of(baseline), path_of(path)):
         # Otherwise a release that fails would pass on the second try, against itself.
         raise AuditError(f"The report would replace its own baseline, {baseline}. Name another folder with --out.")
-    check_writable(Path(path), [MANIFEST, *(f"{name}.parquet" for name in SCHEMAS)])
+    check_folder(path_of(path), [MANIFEST, *(f"{name}.parquet" for name in _TABLES)], inputs)
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,6 +74,9 @@ class Report:
     run: dict[str, Any]
     heads: pa.Table | None = None  # only with `heads=True`
     predictions: pa.Table | None = None  # only if a check compared the model's predictions with labels
+    # Who could read the data, or the folder that this was loaded from, and what the audit read. Neither is saved.
+    _access: Access = field(default=PRIVATE, compare=False)
+    _inputs: tuple[Path, ...] = field(default=(), compare=False)
 
     @property
     def verdict(self) -> str:
@@ -100,12 +105,13 @@ class Report:
         hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **self.run, "files": hashes}
         files[MANIFEST] = json.dumps(manifest, indent=2, allow_nan=False).encode() + b"\n"
-        write_folder(Path(path), files)
+        check_folder(path_of(path), list(files), self._inputs)
+        write_folder(path_of(path), files, self._access)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
         """Opens a folder written by `save` or by `auditor check`."""
-        folder = Path(path)
+        folder = path_of(path)
         try:
             if not folder.is_dir():
                 raise AuditError(f"There is no report folder {folder}. Name a folder that `auditor check` wrote.")
@@ -145,7 +151,7 @@ def _described_by(run: dict[str, Any], folder: Path) -> Report:
     tables = {name: _from_parquet(read_file(folder, file, hashes[file])) for name, file in files.items()}
     if run["verdict"] != overall_verdict(tables["summary"].to_pylist()):
         raise ValueError(f"the verdict in {MANIFEST} is not that of summary.parquet")
-    return Report(**tables, run=run)
+    return Report(**tables, run=run, _access=access_to([folder / "examples.parquet"]))
 
 
 def _parquet(content: pa.Table) -> bytes:

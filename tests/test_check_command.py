@@ -134,7 +134,7 @@ def test_unusable_and_long_texts_are_counted(tmp_path):
 
 def test_swapped_labels_are_a_warning_in_the_headline():
     run = check("--labels", "positive,negative", "--examples", 24, *QUICK)
-    assert "another order of the labels (--labels negative,positive)" in " ".join(run.out.split("\n\n")[0].split())
+    assert "another order of the labels. Give --labels negative,positive" in " ".join(run.out.split("\n\n")[0].split())
 
 
 @pytest.mark.parametrize(
@@ -181,6 +181,7 @@ def test_a_time_limit_judges_the_last_completed_look(looks_in_time, examples, mo
     def with_a_clock_that_runs_out(self, *arguments):
         self.deadline = float("inf") if len(calls) < looks_in_time else 0
         calls.append(measure(self, *arguments))
+        return calls[-1]
 
     monkeypatch.setattr(Runner, "measure", with_a_clock_that_runs_out)
     run = check("--time-limit", 1000, "--examples", 100, "--require", "shap", *QUICK)

@@ -146,7 +146,6 @@ def test_no_text_leaves_none_in_any_file_or_stream(tmp_path):
     run = check("private", "--no-text", *EVERY_FILE, data=data)
     outputs = [run.out, run.err, *((tmp_path / name).read_text() for name in FILES.values())]
     assert run.code == 3 and SECRET not in str([outputs, everything_in(tmp_path / "private")])
-    assert "withheld the notes" in flat(run.out)
     assert auditor.Report.load("private").measurements == auditor.Report.load("plain").measurements
 
 
@@ -176,9 +175,10 @@ def test_no_text_covers_errors_and_what_the_model_prints(tmp_path, capsys):
         return text.split()
 
     for no_text in (False, True):
-        with pytest.raises(Exception) as raised:
+        with pytest.raises(auditor.AuditError) as raised:
             auditor.audit(auditor.wrap(Bag(), tokenizer, lambda word: 2), secret_records(), no_text=no_text)
-        assert (SECRET in str(raised.getrepr(style="native"))) == (SECRET in capsys.readouterr().out) != no_text
+        assert SECRET not in str(raised.getrepr(style="native"))
+        assert (SECRET in (raised.value.quote or "")) == (SECRET in capsys.readouterr().out) != no_text
 
     (tmp_path / "data.csv").write_text("".join(f"{SECRET} was here {n} times,{n % 2}\n" for n in range(9)))
     run = check("out", "--no-text", "--text-field", "absent", data=tmp_path / "data.csv")

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from auditor._cli import batch, check, explain, report, train
-from auditor._cli.exits import guarded, guarded_call
+from auditor._cli.exits import exit_code_of, guarded
+from auditor._cli.no_verdict import UNFINISHED, ResultFiles
 from auditor._version import __version__
 
 app = typer.Typer(
@@ -36,8 +37,16 @@ def _options(
     pass
 
 
+def run(arguments: list[str]) -> int:
+    results = ResultFiles(arguments)
+
+    def command() -> int | None:
+        results.state(UNFINISHED)
+        return app(arguments, prog_name="auditor", standalone_mode=False)
+
+    return exit_code_of(command, results.state, no_text="--no-text" in arguments)
+
+
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")  # any text must print in any locale
-    sys.exit(guarded_call(lambda: app(prog_name="auditor")))
+    """The command, in this very process."""
+    sys.exit(run(sys.argv[1:]))

@@ -1,6 +1,7 @@
 """`auditor batch`, and `auditor report` on the folder that it writes."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -9,11 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from auditor._access import PUBLIC
 from auditor._cli.check import check
+from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.exits import printing
-from auditor._cli.renderings import Wanted, check_renderings
+from auditor._cli.renderings import Wanted, check_renderings, write_rendering
+from auditor._destinations import check_batch_folder, inputs_of, path_of
 from auditor._errors import AuditError
-from auditor._folder import BATCH_MANIFEST, write_file
+from auditor._folder import DEFAULT_FOLDER
 from auditor._policy import resolve_policy
 from auditor._render.plain_text import inert
 from auditor._settings import Settings
@@ -36,13 +40,22 @@ def batch(
     data: Annotated[
         str, typer.Option("--data", metavar="DATA", help="Inputs like those the models serve; - reads standard input.")
     ],
-    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the reports and their summary.")] = "audit",
+    out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR", help="The folder for the reports and their summary. Default: audit, which git ignores."
+        ),
+    ] = None,
     jobs: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Audit N at a time, sharing the cores or the GPUs. Default: 1."),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Audit on this Dask cluster, such as tcp://127.0.0.1:8786.")
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="End a checkpoint that takes longer, and go on with the rest."),
     ] = None,
     examples: Annotated[
         str | None,
@@ -54,6 +67,7 @@ def batch(
 
     The exit code is the gravest of theirs: 4 a crash, 2 bad input, 1 fail, 3 inconclusive, 0 pass.
     """
+    inputs = inputs_of(options | {"data": data})
     given = {name: value for name, value in options.items() if name in Settings.__annotations__}
     settings = Settings.of(given | {"examples": examples})
     policy = resolve_policy(settings)
@@ -61,6 +75,8 @@ def batch(
         settings = replace(settings, examples=max(EXAMPLES, policy.min_examples))
     if scheduler is not None and (jobs or not scheduler.strip()):
         raise AuditError("Give either --jobs N, or --scheduler with an address. A cluster's workers set its width.")
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise AuditError(f"--timeout takes a number of seconds above 0, not '{timeout:g}'.")
     wanted = {kind: options[kind] for kind in ("html", "markdown", "junit")}
 
     from auditor._batch import cluster, folder
@@ -71,17 +87,20 @@ def batch(
 
     if scheduler:
         cluster.require_dask()
-    place = Path(out).expanduser()
+    place = path_of(DEFAULT_FOLDER if out is None else out)
     found = find_checkpoints(models, place, has_loader=bool(settings.loader))
-    inputs = (*found.checkpoints, data, policy.file, settings.attributions, str(place / BATCH_MANIFEST))
-    check_renderings(wanted, out, inputs)
+    inputs += [*inputs_of({"policy": policy.file}), *map(path_of, found.checkpoints)]
+    check_renderings(wanted, [*inputs, place])
+    check_batch_folder(place, inputs)
     work = checked_work(data, place, settings, policy)
     with folder.claimed(place):
+        if out is None:
+            ignore_in_git(place)
         with on_stderr() as progress:
             if left_out := found.left_out:
                 more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
                 progress.say(inert(f"Not checkpoints, so left out: {', '.join(left_out[:3])}{more}."))
-            entries = run_batch(found.checkpoints, work, place, jobs or 1, scheduler, progress)
+            entries = run_batch(found.checkpoints, work, place, jobs or 1, scheduler, progress, timeout=timeout)
         return _show(place, entries, lambda report: report, wanted, options["as_json"])
 
 
@@ -113,7 +132,7 @@ def _show(
     from auditor._batch.folder import report_of
     from auditor._render import comparison
 
-    codes = {}
+    codes, access = {}, set(PUBLIC)
 
     def reports() -> Iterator[tuple[str, "Report | str"]]:
         for entry in entries:
@@ -122,6 +141,7 @@ def _show(
             else:
                 report = judge(report)
                 codes[entry.checkpoint] = report.exit_code
+                access.update(report._access)
             yield entry.checkpoint, report
 
     text = comparison.as_json(reports()) if as_json else comparison.rendered(reports(), str(folder))
@@ -129,7 +149,7 @@ def _show(
         if name is not None:
             function = "render_batch_html" if kind == "html" else f"render_{kind}"
             render = getattr(import_module(f"auditor._render.{kind}"), function)
-            write_file(Path(name), render(reports()).encode(errors="backslashreplace"))
+            write_rendering(kind, name, render(reports()), frozenset(access))
     with printing():
         print(text)
     return min(codes.values(), key=_GRAVEST_FIRST.index)

@@ -7,7 +7,10 @@ from typing import Annotated
 import typer
 
 from auditor._cli import options
+from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.renderings import check_renderings, show
+from auditor._destinations import inputs_of, path_of
+from auditor._folder import DEFAULT_FOLDER
 from auditor._policy import resolve_policy
 from auditor._settings import Settings
 
@@ -17,7 +20,7 @@ def check(
     data: Annotated[
         str, typer.Argument(metavar="DATA", help="Inputs like those the model serves; labels are optional.")
     ],
-    out: options.Out = "audit",
+    out: options.Out = None,
     require: options.Require = None,
     methods: options.Methods = None,
     checks: options.Checks = None,
@@ -50,20 +53,25 @@ def check(
 
     Exit codes: 0 pass, 1 fail, 2 bad input, 3 inconclusive, 4 a bug in the auditor.
     """
+    inputs = inputs_of(locals())
     settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
     wanted = {"html": html, "markdown": markdown, "junit": junit}
     rules = resolve_policy(settings)
-    check_renderings(wanted, out, inputs=(model, data, rules.file, attributions, loader and loader.rpartition(":")[0]))
+    inputs += inputs_of({"policy": rules.file})
+    folder = path_of(DEFAULT_FOLDER if out is None else out)
+    check_renderings(wanted, [*inputs, folder])
 
     from auditor._progress import on_stderr
     from auditor._report import check_destination
 
-    check_destination(out, baseline)
+    check_destination(folder, baseline, inputs)
     # Whatever a user's model prints must not end up in the results.
     with on_stderr() as progress, redirect_stdout(sys.stderr):
         from auditor._audit import run_audit
 
         report = run_audit(model, data, settings, progress, rules)
-    report.save(out)
-    show(report, wanted, as_json, out)
+    if out is None:
+        ignore_in_git(folder)
+    report.save(folder)
+    show(report, wanted, as_json, out or str(folder))
     return report.exit_code

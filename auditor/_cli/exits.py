@@ -4,55 +4,82 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any
 
 import typer
 
-from auditor._errors import AuditError
+from auditor._errors import AuditError, kind_and_place, traceback_without_messages
 from auditor._render.plain_text import inert
 
 BAD_INPUT, BUG, INTERRUPTED = 2, 4, 130
+_LONGEST_QUOTE = 300
 
 
-def guarded_call(run: Callable[[], int | None]) -> int:
+class _Raised(Exception):
+    """Carries an error past typer, which would turn some kinds into exit code 1."""
+
+
+def guarded(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    @wraps(command)
+    def run(**options: Any) -> int | None:
+        try:
+            return command(**options)
+        except BaseException as error:
+            raise _Raised from error
+
+    return run
+
+
+def exit_code_of(run: Callable[[], int | None], record: Callable[[str], None], no_text: bool) -> int:
+    """If there is no result, says why on stderr, and gives `record` a reason that is fit for a file."""
+    may_quote = sys.stderr.isatty() and not no_text
     try:
         return run() or 0
-    except AuditError as error:
-        print(f"Error: {inert(str(error))}", file=sys.stderr)
+    except typer.TyperException as usage:
+        record(usage.format_message())
+        usage.show()  # type: ignore[attr-defined]
         return BAD_INPUT
-    except (KeyboardInterrupt, Exception) as error:
-        if _was_interrupted(error):
-            print("Interrupted.", file=sys.stderr)
-            return INTERRUPTED
-        print(inert(traceback.format_exc()), file=sys.stderr)
-        print(
-            "This is a bug in the auditor, not a verdict. Please report it with the lines above.",
-            file=sys.stderr,
-        )
-        return BUG
+    except BaseException as caught:
+        error = (caught.__cause__ if isinstance(caught, _Raised) else None) or caught
+    if _was_interrupted(error):
+        record("The run was interrupted.")
+        say("Interrupted.")
+        return INTERRUPTED
+    if refusal := _as_refusal(error):
+        record(str(refusal))
+        say(f"Error: {refusal}")
+        if may_quote and refusal.quote:
+            quote = " ".join(refusal.quote.split())
+            say(f"  {quote[:_LONGEST_QUOTE]}{'...' if len(quote) > _LONGEST_QUOTE else ''}")
+        return BAD_INPUT
+    record(f"The auditor crashed ({kind_and_place(error)}). This is a bug in the auditor, not a verdict.")
+    say("".join(traceback.format_exception(error)) if may_quote else traceback_without_messages(error))
+    say("This is a bug in the auditor, not a verdict. Please report it with the lines above.")
+    return BUG
+
+
+def say(message: str) -> None:
+    with suppress(OSError, ValueError):  # the latter if the user's code has closed it
+        print(inert(message), file=sys.stderr, flush=True)
+
+
+def _as_refusal(error: BaseException) -> AuditError | None:
+    if isinstance(error, SystemExit):  # its status would be taken for a verdict
+        return AuditError("The model's own code called sys.exit before the work was done. Remove that call.")
+    if isinstance(error, AuditError):
+        return error
+    for cause in (error, error.__context__):  # libraries rewrap it, and so does --no-text
+        if isinstance(cause, PermissionError):
+            place = cause.filename or f"a file ({kind_and_place(cause)})"
+            return AuditError(f"Cannot use {place}: Permission denied. Check its permissions and those of its folders.")
+    return None
 
 
 def _was_interrupted(error: BaseException | None) -> bool:
     """Ctrl-C during an import can surface as another error."""
     return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__context__))
-
-
-def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
-    def to_its_end(options: dict[str, Any]) -> int | None:
-        try:
-            return command(**options)
-        except SystemExit as stop:  # its status would be taken for a verdict
-            raise AuditError(
-                "The model's own code called sys.exit before the work was done. Remove that call."
-            ) from stop
-
-    @wraps(command)
-    def run(**options: Any) -> None:
-        raise typer.Exit(guarded_call(lambda: to_its_end(options)))
-
-    return run
 
 
 @contextmanager

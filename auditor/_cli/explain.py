@@ -1,7 +1,7 @@
 """`auditor explain`."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +9,8 @@ import typer
 
 from auditor._cli import options
 from auditor._cli.exits import printing
-from auditor._cli.renderings import check_renderings
+from auditor._cli.renderings import check_renderings, write_rendering
+from auditor._destinations import inputs_of
 from auditor._settings import Settings
 
 
@@ -43,11 +44,11 @@ def explain(
 
     One input cannot say which of them to trust; `auditor check` does.
     """
+    check_renderings({"html": html}, inputs_of(locals()))
     settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
-    check_renderings({"html": html}, model, [loader and loader.rpartition(":")[0], labels])
 
-    # Whatever a user's model prints must not end up in the results.
-    with redirect_stdout(sys.stderr):
+    # Whatever a user's model prints must not end up in the results, nor its loader move the page elsewhere.
+    with redirect_stdout(sys.stderr), chdir(Path.cwd()):
         from auditor._explain import explain_input
 
         explanation = explain_input(model, text, pair, settings, target, with_heads=html is not None)
@@ -55,10 +56,9 @@ def explain(
     from auditor._render import heatmap_terminal, heatmaps
 
     if html is not None:
-        from auditor._folder import write_file
         from auditor._render.html import render_explanation_html
 
-        write_file(Path(html), render_explanation_html(explanation).encode())
+        write_rendering("html", html, render_explanation_html(explanation))
     with printing():
         print(heatmaps.as_json(explanation) if as_json else heatmap_terminal.rendered(explanation, saved_in=html))
     return 0

@@ -11,13 +11,16 @@ LabelField = Annotated[str | None, typer.Option(metavar="COLUMN", help=f"The lab
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Fixes everything that is random.")]
 
-Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for the report.")]
+Out = Annotated[
+    str | None, typer.Option(metavar="DIR", help="The folder for the report. Default: audit, which git ignores.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, in place of the tables.")]
 Require = Annotated[
     list[str] | None,
     typer.Option(
         metavar="METHOD",
-        help="The explanation you ship; it decides the exit code. Repeatable. Default: attention.",
+        help="The explanation you ship; it decides the exit code. Repeatable. "
+        "Default: attention, or custom with --attributions.",
     ),
 ]
 Methods = Annotated[

@@ -5,9 +5,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from auditor._access import PUBLIC, Access
 from auditor._cli.exits import printing
-from auditor._errors import AuditError
-from auditor._folder import MANIFEST, check_file_writable, write_file
+from auditor._destinations import check_file, path_of, write_output
 
 if TYPE_CHECKING:
     from auditor._report import Report
@@ -15,16 +15,19 @@ if TYPE_CHECKING:
 Wanted = Mapping[str, str | None]  # "html", "markdown" or "junit" -> the file, if one was asked for
 
 
-def check_renderings(wanted: Wanted, folder: str, inputs: Iterable[str | None] = ()) -> None:
-    """Refuses, before the work, a file that cannot be written or that would replace something needed."""
-    taken = {Path(name).resolve() for name in (folder, *inputs) if name}
+def check_renderings(wanted: Wanted, taken: Iterable[Path]) -> None:
+    """`taken` holds the run's inputs and its folder."""
+    taken = list(taken)
     for kind, name in wanted.items():
         if name is not None:
-            path = Path(name).resolve()
-            if path in taken or path.name == MANIFEST or path.suffix == ".parquet":
-                raise AuditError(f"--{kind} {name} would replace an input or another output. Name another file.")
-            check_file_writable(Path(name))
-            taken.add(path)
+            check_file(path_of(name), kind, f"--{kind}", taken)
+            taken.append(path_of(name))
+
+
+def write_rendering(kind: str, name: str, content: str, access: Access = PUBLIC) -> None:
+    """Of the three kinds, only a page holds texts."""
+    encoded = content.encode(errors="backslashreplace")
+    write_output(path_of(name), kind, f"--{kind}", encoded, access if kind == "html" else PUBLIC)
 
 
 def show(report: "Report", wanted: Wanted, as_json: bool, folder: str) -> None:
@@ -34,6 +37,6 @@ def show(report: "Report", wanted: Wanted, as_json: bool, folder: str) -> None:
     for kind, name in wanted.items():
         if name is not None:
             render = getattr(import_module(f"auditor._render.{kind}"), f"render_{kind}")
-            write_file(Path(name), render(report).encode(errors="backslashreplace"))
+            write_rendering(kind, name, render(report), report._access)
     with printing():
         print(json_rendering.as_json(report) if as_json else terminal.rendered(report, saved_in=folder))

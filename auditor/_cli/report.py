@@ -1,7 +1,6 @@
 """`auditor report`."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +8,7 @@ import typer
 from auditor._cli import options
 from auditor._cli.batch import report_batch
 from auditor._cli.renderings import check_renderings, show
+from auditor._destinations import inputs_of, path_of
 from auditor._folder import BATCH_MANIFEST
 from auditor._settings import Settings
 
@@ -19,7 +19,9 @@ def report(
         list[str] | None,
         typer.Option(metavar="METHOD", help="Judge this explanation. Repeatable. Default: as audited."),
     ] = None,
-    policy: Annotated[str | None, typer.Option(metavar="FILE", help="Judge by these rules.")] = None,
+    policy: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Judge by these rules. Default: the saved policy.")
+    ] = None,
     no_text: options.NoText = False,
     as_json: options.AsJson = False,
     html: options.Html = None,
@@ -32,7 +34,7 @@ def report(
     """
     settings = Settings.of({"require": require, "policy": policy})
     wanted = {"html": html, "markdown": markdown, "junit": junit}
-    check_renderings(wanted, folder, inputs=[policy])
+    check_renderings(wanted, inputs_of({"folder": folder, "policy": policy}))
 
     from auditor._no_text import without_text
     from auditor._rejudge import policy_for, rejudged
@@ -42,8 +44,8 @@ def report(
         judged = rejudged(saved, policy_for(saved, settings.policy, settings.require))
         return without_text(judged) if no_text else judged
 
-    if os.path.lexists(Path(folder, BATCH_MANIFEST)):
-        return report_batch(Path(folder), judge, wanted, as_json, no_text)
+    if os.path.lexists(path_of(folder) / BATCH_MANIFEST):
+        return report_batch(path_of(folder), judge, wanted, as_json, no_text)
     judged = judge(Report.load(folder))
     show(judged, wanted, as_json, folder)
     return judged.exit_code

@@ -1,23 +1,22 @@
 """`auditor train`."""
 
-import os
-import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from auditor._access import access_to, data_files
 from auditor._cli import options
+from auditor._cli.epochs import OPTION, check_epochs, clear_epochs, epoch_file
 from auditor._cli.exits import printing
+from auditor._destinations import check_file, inputs_of, path_of
 from auditor._errors import AuditError
 from auditor._render.plain_text import inert
 
 if TYPE_CHECKING:
     from auditor._nets.checkpoint import Checkpoint
     from auditor._training.pretrained import VectorSource
-
-_EPOCH_FILE = re.compile(r"epoch-(\d+)\.pt")
 
 
 def train(
@@ -75,9 +74,10 @@ def train(
     seed: options.Seed = 0,
 ) -> None:
     """Train a small attention model to audit."""
-    if output.is_dir() or output.resolve() in {Path(name).resolve() for name in (data, dev, embeddings) if name}:
-        raise AuditError(f"{output} is a folder or the data itself. Give -o a file name, such as model.pt.")
-    _check_folder(output.parent, "-o")
+    inputs = inputs_of(locals())
+    output, keep_epochs = path_of(output), keep_epochs and path_of(keep_epochs)
+    check_file(output, "checkpoint", "-o", inputs)
+    access = access_to(data_files(data)) | access_to(data_files(dev or data))  # the vocabulary is the data's words
 
     from auditor._data import Fields
     from auditor._progress import on_stderr
@@ -93,17 +93,23 @@ def train(
     sizes = {"embedding_size": embedding_size, "hidden_size": hidden_size, "epochs": epochs, "max_length": max_length}
     recipe = families.recipe_for(arch, choices | sizes | {"seed": seed, "device": device})
     if keep_epochs:
-        _check_series(keep_epochs, recipe.epochs, output)
+        check_epochs(keep_epochs, recipe.epochs, output, inputs)
+
+    def save(checkpoint: "Checkpoint", path: Path, option: str) -> None:
+        check_file(path, "checkpoint", option)  # again, since the training may have taken hours
+        checkpoint.save(path, access)
 
     def keep(epoch: int, checkpoint: "Checkpoint") -> None:
         if keep_epochs:
-            checkpoint.save(keep_epochs / f"epoch-{epoch}.pt")
+            if epoch == 1:
+                clear_epochs(keep_epochs, recipe.epochs)
+            save(checkpoint, epoch_file(keep_epochs, epoch), OPTION)
 
     vectors = None if embeddings is None else vector_source(embeddings)
     with on_stderr() as progress:
         fields = Fields(text_field, pair_field, label_field)
         checkpoint = families.train(data, dev, fields, recipe, progress, vectors, keep)
-    checkpoint.save(output)
+    save(checkpoint, output, "-o")
     result, *remarks = families.in_words(checkpoint)
     with printing():
         print(inert(f"Saved {output}: {arch}, epoch {checkpoint.training['best_epoch']}, dev {result}."))
@@ -128,23 +134,3 @@ def vector_source(name: str) -> "VectorSource":
     from auditor._adapters.input_embeddings import model_vectors  # imports transformers, which is slow
 
     return VectorSource(name, partial(model_vectors, name))
-
-
-def _check_folder(folder: Path, option: str) -> None:
-    """Refuses now what would fail only after the training."""
-    nearest = next(path for path in (folder, *folder.resolve().parents) if os.path.exists(path))  # noqa: PTH110
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise AuditError(f"{nearest} is not a folder that can be written to. Give {option} another place.")
-
-
-def _check_series(folder: Path, epochs: int, output: Path) -> None:
-    _check_folder(folder, "--keep-epochs")
-    target = output.resolve()
-    if target == folder.resolve() or (target.parent == folder.resolve() and _EPOCH_FILE.fullmatch(target.name)):
-        raise AuditError(f"--keep-epochs needs the name {output} for itself. Give -o another file name.")
-    for path in sorted(folder.glob("epoch-*.pt")):
-        if (match := _EPOCH_FILE.fullmatch(path.name)) and not 1 <= int(match[1]) <= epochs:
-            raise AuditError(
-                f"{path} is from a longer run, and would pass for a part of this one. "
-                "Empty the folder, or name another with --keep-epochs."
-            )

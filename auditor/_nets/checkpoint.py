@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from auditor._access import PUBLIC, Access
+from auditor._destinations import CHECKPOINT_FORMAT as FORMAT
 from auditor._errors import AuditError, brief
 from auditor._folder import write_file
 from auditor._nets.encoders import ENCODERS
@@ -15,7 +17,6 @@ from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 from auditor._nets.rankers import RANKERS, SIMILARITIES, Ranker, RankerSettings
 from auditor._nets.retain import SERIES_MODELS, Retain, SeriesSettings
 
-FORMAT = "auditor-checkpoint"
 FORMAT_VERSION = 2
 _CLASSIFIER_VERSION = 1  # they have not changed since, so an older auditor can still read them
 ARCHITECTURES = (*ENCODERS, *RANKERS, *SERIES_MODELS)
@@ -34,9 +35,9 @@ class Checkpoint:
     net: Net
     training: dict[str, Any] = field(default_factory=dict)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, access: Access = PUBLIC) -> None:
         content = {
-            "format": FORMAT,
+            "format": FORMAT,  # first, which is how a checkpoint is recognised without loading it
             "format_version": _CLASSIFIER_VERSION if self.architecture in ENCODERS else FORMAT_VERSION,
             "architecture": self.architecture,
             "settings": asdict(self.settings),
@@ -48,7 +49,7 @@ class Checkpoint:
         }
         buffer = io.BytesIO()
         torch.save(content, buffer)
-        write_file(path, buffer.getvalue())
+        write_file(path, buffer.getvalue(), access)
 
 
 def is_checkpoint(content: Any) -> bool:
