@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from auditor._errors import AuditError, brief, kind_and_place
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 RAISES = "the model raises an error on it"
 NOT_FINITE = "the model's output for it is not finite"

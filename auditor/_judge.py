@@ -60,7 +60,7 @@ class Design:
     def from_json(cls, stored: Mapping[str, Any]) -> "Design":
         doubts = [Doubt(**doubt) for doubt in stored.get("doubts", ())]
         doubts += [Doubt("near-chance", stored["cannot_pass"])] if stored.get("cannot_pass") else []
-        return cls(**{name: stored[name] for name in cls.__annotations__ if name in stored} | {"doubts": doubts})
+        return replace(cls(**{name: stored[name] for name in cls.__annotations__ if name in stored}), doubts=doubts)
 
     def standing_doubts(self, policy: Policy) -> list[Doubt]:
         return [doubt for doubt in self.doubts if not (doubt.of_weakness and policy.accept_weak_model)]

@@ -136,7 +136,7 @@ def _own_table(document: Mapping[str, Any]) -> Any:
 
 def _refuse_misspelt_table(path: Path, document: Mapping[str, Any]) -> None:
     """It would be taken for another tool's, and its thresholds would gate nothing."""
-    tables = {(name,): table for name, table in document.items() if isinstance(table, dict)}
+    tables: dict[tuple[str, ...], Any] = {(name,): table for name, table in document.items() if isinstance(table, dict)}
     tables |= {(*outer, name): inner for outer, table in tables.items() for name, inner in table.items()}
     for names, table in tables.items():
         last = names[-1].casefold().strip()

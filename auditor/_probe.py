@@ -30,6 +30,7 @@ _MASKED_SCORE = -5000  # masks add -10,000 or less
 class Usage:
     """Work done by the model. A backward pass counts its tokens a second time."""
 
+    passes: int = 0
     rows: int = 0
     tokens: float = 0
     model_seconds: float = 0
@@ -254,6 +255,7 @@ class Probe:
 
     def _count(self, rows: int, tokens: int, began: float) -> None:
         self.usage.model_seconds += perf_counter() - began
+        self.usage.passes += 1
         self.usage.rows += rows
         self.usage.tokens += tokens
         self.on_work(tokens)

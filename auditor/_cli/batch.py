@@ -19,7 +19,7 @@ from auditor._destinations import check_batch_folder, inputs_of, path_of
 from auditor._errors import AuditError
 from auditor._folder import DEFAULT_FOLDER
 from auditor._policy import resolve_policy
-from auditor._render.plain_text import inert
+from auditor._render.one_line import one_line
 from auditor._settings import Settings
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def batch(
         with on_stderr() as progress:
             if left_out := found.left_out:
                 more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
-                progress.say(inert(f"Not checkpoints, so left out: {', '.join(left_out[:3])}{more}."))
+                progress.say(one_line(f"Not checkpoints, so left out: {', '.join(left_out[:3])}{more}."))
             entries = run_batch(found.checkpoints, work, place, jobs or 1, scheduler, progress, timeout=timeout)
         return _show(place, entries, lambda report: report, wanted, options["as_json"])
 

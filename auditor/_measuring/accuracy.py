@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from auditor._data import Record
 from auditor._data.labels import label_text, match_labels
 from auditor._model import Example, Traits
 
@@ -21,13 +22,16 @@ class Accuracy:
         return self.names.get(text or "", text)
 
 
-def measure_accuracy(examples: Sequence[Example], all_labels: Sequence[object], traits: Traits) -> Accuracy:
+def measure_accuracy(
+    examples: Sequence[Example], records: Sequence[Record], column: str | None, traits: Traits
+) -> Accuracy:
+    all_labels = [record.label for record in records]
     if not any(label_text(label) for label in all_labels):
         blind = ["Without labels, an untrained scorer cannot be told from a trained one."]
         return Accuracy(notes=blind if traits.task == "score" else [])
     if traits.task != "classes":
         return Accuracy(notes=[f"There is no accuracy for the task '{traits.task}'."])
-    match = match_labels(all_labels, traits.labels)
+    match = match_labels(all_labels, traits.labels, column, [record.row for record in records])
     result = Accuracy({text: traits.labels[number] for text, number in match.classes.items()})
     result.notes += [match.note] if match.note else []
     confusion = np.zeros((len(traits.labels),) * 2)

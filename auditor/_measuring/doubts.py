@@ -9,7 +9,7 @@ import numpy as np
 
 from auditor._checks.estimates import Estimates
 from auditor._data.labels import label_text, match_labels
-from auditor._failures import ModelFailed, isolating
+from auditor._failures import isolating
 from auditor._judge import Doubt
 from auditor._measuring import scores
 from auditor._measuring.hits import HITS
@@ -120,7 +120,7 @@ def _of_classes(examples: Sequence[Example], labels: Sequence[object], probe: Pr
     if len(truths) < FEWEST or len(truths) - np.bincount(truths).max() < _FEWEST_OF_A_CLASS:
         return None
     shares = np.zeros((len(classes),) * 2)
-    np.add.at(shares, (truths, [example.target for example in examples]), 1 / len(truths))
+    np.add.at(shares, (truths, np.array([example.target for example in examples])), 1 / len(truths))
     accuracy, chance = np.trace(shares), shares.sum(0) @ shares.sum(1)
     logs = np.array([probe.reference(example).log_softmax(-1).numpy() for example in examples])
     ranked = auroc(logs, truths)
@@ -150,17 +150,15 @@ def _were_flagged(examples: Sequence[Example], probe: Probe) -> bool:
     A model that has collapsed onto one class gives it to both.
     """
 
-    def one_unit_each(group: Sequence[Example]) -> list[np.ndarray]:
-        keeps = [np.eye(1, len(e.units), probe.rng(e, "one unit").integers(len(e.units)), dtype=bool) for e in group]
-        return [effect.shift for effect in probe.hide(group, keeps)]
+    def one_unit_each(group: Sequence[Example]) -> list[float]:
+        keeps = [probe.rng(e, "one unit").permutation(len(e.units))[None] == 0 for e in group]
+        return [float(effect.shift[0]) for effect in probe.hide(group, keeps)]
 
     for number in {example.target for example in examples} if len(probe.traits.labels) > 2 else (0, 1):
         aimed = [replace(example, target=number) for example in examples[: 2 * FIRST]]
         whole = np.array([float(log_odds(probe.reference(example), number)) for example in aimed])
         shifts = isolating(aimed, one_unit_each)
-        alone = [
-            odds + shift[0] for odds, shift in zip(whole, shifts, strict=True) if not isinstance(shift, ModelFailed)
-        ]
+        alone = [odds + shift for odds, shift in zip(whole, shifts, strict=True) if isinstance(shift, float)]
         if alone and np.median(alone) < min(log(2), np.quantile(whole, 0.05) - log(2)):
             return True
     return False

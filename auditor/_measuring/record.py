@@ -45,8 +45,8 @@ def make_report(
     settings, dataset, heatmaps, baseline = inputs.settings, inputs.dataset, inputs.heatmaps, inputs.baseline
     probe, provenance = runner.probe, subject.provenance
     design, summary = outcome.design, outcome.summary
-    labels = [example.record.label for example in (*sample.drawn, *sample.waiting)]
-    accuracy = measure_accuracy(sample.drawn, labels, probe.traits)
+    records = [example.record for example in (*sample.drawn, *sample.waiting)]
+    accuracy = measure_accuracy(sample.drawn, records, dataset.fields.label, probe.traits)
     if "questions" in survey.estimates.facts:
         accuracy = Accuracy()
     counts = sample.counts()

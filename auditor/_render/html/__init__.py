@@ -32,7 +32,7 @@ def render_html(report: Report) -> str:
         heads=None if report.heads is None else _heads(report),
         classes=classes.by_class(tables),
         facts=[*facts.audited_facts(report), *signature(report)],
-        limits=facts.limits(report),
+        limits=facts.limits(report, private=True),
     )
     rest = len(page(examples=examples.page_data(tables, room=0)).encode())
     return page(examples=examples.page_data(tables, room=MOST_BYTES - rest))
