@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from auditor._errors import AuditError
-from auditor._version import __version__ as __version__
+from auditor._util.errors import AuditError
+from auditor._util.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from auditor._adapters.wrapped import wrap
-    from auditor._audit import audit
-    from auditor._report import Report
+    from auditor._engine.audit import audit
+    from auditor._models.user.wrapped import wrap
+    from auditor._report.report import Report
 
 __all__ = ["AuditError", "Report", "audit", "wrap"]
 
 # Loaded on first use, so that `--help` and reading a report never pay for torch.
-_HOMES = {"audit": "_audit", "wrap": "_adapters.wrapped", "Report": "_report"}
+_HOMES = {"audit": "_engine.audit", "wrap": "_models.user.wrapped", "Report": "_report.report"}
 
 
 def __getattr__(name: str) -> Any:

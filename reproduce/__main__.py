@@ -7,8 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from auditor._errors import AuditError, unknown_name
-from auditor._progress import on_stderr
+from auditor._util.errors import AuditError, unknown_name
+from auditor._util.progress import on_stderr
 
 # Each module has SETS, MODELS, and `reproduce(options, folder, progress)`, which returns the text to print.
 EXPERIMENTS = {

@@ -9,9 +9,9 @@ from typing import Any
 from auditor import Report
 from auditor._cli.train import vector_source
 from auditor._data import Fields
-from auditor._folder import write_file
-from auditor._progress import Progress
+from auditor._results.folder import write_file
 from auditor._training import families
+from auditor._util.progress import Progress
 from reproduce.steps import audited_once, data_file, once, sha256, source_identity
 
 

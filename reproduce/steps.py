@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from auditor import AuditError, Report
-from auditor._audit import run_audit
-from auditor._folder import MANIFEST, write_file
-from auditor._progress import Progress
-from auditor._settings import Settings
-from auditor._version import __version__
+from auditor._config.settings import Settings
+from auditor._engine.audit import run_audit
+from auditor._results.folder import MANIFEST, write_file
+from auditor._util.progress import Progress
+from auditor._util.version import __version__
 
 
 def data_file(folder: Path, name: str, split: str) -> Path:

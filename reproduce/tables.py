@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from auditor import Report
-from auditor._stats import student_interval
+from auditor._stats.intervals import student_interval
 
 
 def table(caption: str, header: list[str], rows: list[list[str]]) -> str:

@@ -7,8 +7,8 @@ import signal
 import sys
 from pathlib import Path
 
-from auditor import _folder
-from auditor._errors import AuditError
+from auditor._results import folder as _folder
+from auditor._util.errors import AuditError
 
 
 def files_of(report):

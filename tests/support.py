@@ -12,7 +12,7 @@ from unittest import mock
 
 import numpy as np
 
-from auditor._catalog import WHOLE_DATA_CHECKS
+from auditor._config.definitions import WHOLE_DATA_CHECKS
 
 ROOT = Path(__file__).parent.parent
 SAMPLE_MODEL = ROOT / "sample_data" / "model.pt"

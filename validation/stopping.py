@@ -6,10 +6,10 @@ from math import sqrt
 
 import numpy as np
 
-from auditor._catalog import MEASURES
-from auditor._judge import Design, summarise
-from auditor._measuring.plan import AUTO_LOOKS, is_settled
-from auditor._policy import Policy
+from auditor._config.definitions import MEASURES
+from auditor._config.policy import Policy
+from auditor._engine.plan import AUTO_ROUNDS, is_settled
+from auditor._results.judge import Design, summarise
 
 THRESHOLD = 2 / 3
 LIMIT = 0.025
@@ -70,7 +70,7 @@ def simulate(
     mean: float,
     runs: int,
     reacting: float = 1,
-    looks: Sequence[int] = AUTO_LOOKS,
+    looks: Sequence[int] = AUTO_ROUNDS,
     undecided_within: float = SURELY_UNDECIDED,
     seed: int = 0,
 ) -> Runs:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from auditor._measuring.plan import AUTO_LOOKS
+from auditor._engine.plan import AUTO_ROUNDS
 from validation import controls, stopping
 from validation.auditing import audits
 from validation.zoo import FAITHFUL, KINDS, PARTLY, UNFAITHFUL
@@ -113,8 +113,8 @@ def nothing_to_find(results: Results, seeds: Sequence[int]) -> None:
 
 def stopping_rule(results: Results, seeds: Sequence[int]) -> None:
     cases: list[tuple[stopping.Shape, float, Sequence[int]]]
-    cases = [(shape, reacting, AUTO_LOOKS) for shape in stopping.SHAPES for reacting in (1, 0.25)]
-    cases += [(shape, 0.05, AUTO_LOOKS) for shape in (stopping.SHARE, stopping.RANKS)]
+    cases = [(shape, reacting, AUTO_ROUNDS) for shape in stopping.SHAPES for reacting in (1, 0.25)]
+    cases += [(shape, 0.05, AUTO_ROUNDS) for shape in (stopping.SHARE, stopping.RANKS)]
     cases += [(shape, 1, (128,)) for shape in (stopping.SHARE, stopping.RANKS)]
     rows, kept = [], True
     for shape, reacting, looks in cases:

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import torch
 
-from auditor._adapters.loader_sources import BrokenLoader
-from auditor._audit import run_audit
 from auditor._batch.fingerprint import Fingerprinter, differences, hashed
 from auditor._batch.fresh_modules import forgetting_own_modules
 from auditor._batch.identity import identity_of, model_changes
 from auditor._batch.job import BUG, Audited, Failure, Identified, Job, Outcome, Step, Unchanged, Work
 from auditor._batch.piped import data_name
 from auditor._batch.software import software, software_changes
-from auditor._devices import choose_device
-from auditor._errors import AuditError, kind_and_place, traceback_without_messages
-from auditor._no_text import text_withheld
-from auditor._progress import Progress
+from auditor._core.devices import choose_device
+from auditor._engine.audit import run_audit
+from auditor._models.user.loader_sources import BrokenLoader
+from auditor._report.no_text import text_withheld
+from auditor._util.errors import AuditError, kind_and_place, traceback_without_messages
+from auditor._util.progress import Progress
 
 
 def take_step(

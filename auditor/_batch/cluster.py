@@ -10,7 +10,7 @@ from typing import Any
 from auditor._batch.job import BUG, Failure, Job, Outcome, Work
 from auditor._batch.local import Event
 from auditor._batch.worker import Worker, WorkerDied
-from auditor._errors import AuditError, brief, kind_and_place
+from auditor._util.errors import AuditError, brief, kind_and_place
 
 RETRIES = 2  # after a worker process dies. Dask itself moves the jobs of a Dask worker that is lost.
 

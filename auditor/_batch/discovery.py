@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from auditor._adapters.model_names import is_hub_name, is_part_of_folder
 from auditor._batch.model_files import is_model_folder, is_trainer_checkpoint, is_training_state, is_weights
-from auditor._errors import AuditError
+from auditor._models.files.names import is_hub_name, is_part_of_folder
 from auditor._render.one_line import one_line
+from auditor._util.errors import AuditError
 
 _NOT_WEIGHTS = (".json", ".jsonl", ".txt", ".md", ".log", ".csv", ".tsv", ".yaml", ".yml", ".toml", ".py", ".model")
 

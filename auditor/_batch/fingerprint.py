@@ -8,11 +8,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from auditor._adapters.loader_sources import local_sources, parse_loader
 from auditor._batch import model_files
 from auditor._batch.job import Fingerprint, Work
-from auditor._folder import MANIFEST
-from auditor._version import __version__
+from auditor._models.user.loader_sources import local_sources, parse_loader
+from auditor._results.folder import MANIFEST
+from auditor._util.version import __version__
 
 
 class Fingerprinter:

@@ -18,12 +18,12 @@ from filelock import FileLock, Timeout
 
 from auditor._batch.job import BAD_INPUT, Fingerprint
 from auditor._batch.model_files import stated
-from auditor._errors import AuditError, brief
-from auditor._folder import BATCH_MANIFEST, MANIFEST, write_file
-from auditor._folder import FORMAT as REPORT_FORMAT
 from auditor._render.rows import NamedReports
 from auditor._render.short_names import short_names
-from auditor._report import SCHEMAS, Report, table
+from auditor._report.report import SCHEMAS, Report, table
+from auditor._results.folder import BATCH_MANIFEST, MANIFEST, write_file
+from auditor._results.folder import FORMAT as REPORT_FORMAT
+from auditor._util.errors import AuditError, brief
 
 SUMMARY = "summary.parquet"
 FORMAT, FORMAT_VERSION = "auditor-batch", 1

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from auditor._adapters.loader_sources import local_modules
+from auditor._models.user.loader_sources import local_modules
 
 
 @contextmanager

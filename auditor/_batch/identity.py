@@ -7,13 +7,13 @@ from itertools import islice
 
 import numpy as np
 
-from auditor._adapters.instrument import instrumented
-from auditor._adapters.loading import data_shape, load_subject
 from auditor._batch.job import Identity, Work
-from auditor._devices import choose_device
-from auditor._measuring.inputs import read_inputs
-from auditor._measuring.sample import Sample
-from auditor._probe import Probe
+from auditor._core.devices import choose_device
+from auditor._core.probe import Probe
+from auditor._core.sample import Sample
+from auditor._engine.sources import read_inputs
+from auditor._models.discovery.verify import verified
+from auditor._models.loading import data_shape, load_model
 
 _TRIAL_EXAMPLES = 32  # as in an audit, so that the same facts are found
 _STORED_EXAMPLES, _STORED_NUMBERS = 256, 50_000
@@ -23,10 +23,10 @@ _TOLERANCE = 1e-5  # of an example's largest output: room for another order of a
 def identity_of(checkpoint: str, data: str, work: Work) -> Identity:
     settings = work.settings
     inputs = read_inputs(data, settings, work.policy)
-    subject = load_subject(checkpoint, settings, data_shape(inputs.dataset, inputs.first_page.records))
-    sample = Sample(inputs.first_page, inputs.later_pages, subject, settings.max_length)
+    loaded = load_model(checkpoint, settings, data_shape(inputs.dataset, inputs.first_page.records))
+    sample = Sample(inputs.first_page, inputs.later_pages, loaded, settings.max_length)
     trials = list(islice(sample.waiting, _TRIAL_EXAMPLES))
-    with instrumented(subject, trials, settings.hide, choose_device(settings.device)) as model:
+    with verified(loaded, trials, settings.hide, choose_device(settings.device)) as model:
         if inputs.baseline:
             sample.put_first(inputs.baseline.keys)
         size = sample.most if settings.examples == "all" else settings.examples
@@ -35,13 +35,13 @@ def identity_of(checkpoint: str, data: str, work: Work) -> Identity:
         outputs, numbers = [], 0
         for example in sample.draw_to(size, Probe(model, settings.seed, settings.batch_tokens))[:_STORED_EXAMPLES]:
             if numbers < _STORED_NUMBERS:
-                output = model.forward([example.feed], None).numpy().astype("<f4")
+                output = model.forward([example.inputs], None).numpy().astype("<f4")
                 outputs.append(b64encode(output.tobytes()).decode())
                 numbers += output.size
-        traits, encoder, provenance = model.traits, subject.encoder, subject.provenance
+        traits, encoder, provenance = model.traits, loaded.encoder, loaded.provenance
     encoded = hashlib.sha256(ascii((sample.limit, encoder.mask_id, encoder.pad_id)).encode())
     for example in (*sample.drawn, *sample.waiting):
-        feed = {name: hashlib.sha256(values.tobytes()).digest() for name, values in example.feed.items()}
+        feed = {name: hashlib.sha256(values.tobytes()).digest() for name, values in example.inputs.items()}
         encoded.update(ascii((example.record.row, feed, example.units, example.unit_of.tolist())).encode())
     facts = {"task": traits.task, "labels": traits.labels, "tokenizer_sha256": encoder.sha256, **provenance.facts}
     found = (traits.hide, traits.sites, traits.no_editing, traits.no_gradients, provenance.notes, provenance.warnings)

@@ -6,15 +6,15 @@ import uuid
 from contextlib import nullcontext
 from pathlib import Path
 
-from auditor._adapters.loader_sources import parse_loader
 from auditor._batch.job import Work
 from auditor._batch.piped import data_name
+from auditor._config.policy import Policy
+from auditor._config.settings import Settings
 from auditor._data.source import path_of
-from auditor._errors import AuditError
-from auditor._measuring.inputs import read_inputs
-from auditor._no_text import text_withheld
-from auditor._policy import Policy
-from auditor._settings import Settings
+from auditor._engine.sources import read_inputs
+from auditor._models.user.loader_sources import parse_loader
+from auditor._report.no_text import text_withheld
+from auditor._util.errors import AuditError
 
 
 def checked_work(data: str, out: Path, settings: Settings, policy: Policy) -> Work:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from auditor._policy import Policy
-from auditor._report import Report
-from auditor._settings import Settings
+from auditor._config.policy import Policy
+from auditor._config.settings import Settings
+from auditor._report.report import Report
 
 Fingerprint = dict[str, str | None]  # a hash for each thing that a report depends on and that needs no model loaded
 Identity = dict[str, Any]  # what only a worker can tell: the loaded model, and the software that runs it

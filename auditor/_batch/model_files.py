@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from auditor._adapters.model_names import is_part_of_folder
+from auditor._models.files.names import is_part_of_folder
 
 _WEIGHT_ENDINGS = (".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".pth.tar")
 _TRAINING_STATE = re.compile(

@@ -13,12 +13,12 @@ from auditor._batch.fingerprint import Fingerprinter, differences
 from auditor._batch.folder import Entry
 from auditor._batch.job import Audited, Failure, Job, Unchanged, Work
 from auditor._batch.local import Event, run_locally
-from auditor._errors import AuditError
-from auditor._folder import MANIFEST
-from auditor._progress import Progress
 from auditor._render.one_line import one_line
 from auditor._render.plain_text import inert
-from auditor._report import Report, check_destination
+from auditor._report.report import Report, check_destination
+from auditor._results.folder import MANIFEST
+from auditor._util.errors import AuditError
+from auditor._util.progress import Progress
 
 
 def run_batch(

@@ -13,14 +13,20 @@ from importlib import import_module
 from typing import IO, Any, NoReturn
 
 from auditor._batch.process import kill_group
-from auditor._progress import Progress
+from auditor._util.progress import Progress
 
 GREETING = b"auditor worker\n"
 _SECONDS_BETWEEN_UPDATES = 0.2
 # A cluster's worker outlives the batch that it served, and must not hold a model's memory for ever.
 _IDLE_SECONDS = 60
 # An audit imports these only if it needs them, which takes seconds that --timeout must not count.
-_SLOW_IMPORTS = ("captum.attr", "scipy.stats", "transformers.modeling_utils", "auditor._adapters.hugging_face", "peft")
+_SLOW_IMPORTS = (
+    "captum.attr",
+    "scipy.stats",
+    "transformers.modeling_utils",
+    "auditor._models.huggingface.loading",
+    "peft",
+)
 
 
 def serve() -> None:

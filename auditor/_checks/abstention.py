@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from auditor._catalog import ABSTAINING, BY_MARGIN
 from auditor._checks.estimates import Estimates, Predictions
+from auditor._config.definitions import ABSTAINING, BY_MARGIN
 from auditor._data.labels import folded
-from auditor._metrics.abstention import answered
+from auditor._stats.abstention import answered
 
 _SWEPT = range(0, 100, 5)
 _POSITIVE_NAMES = ("1", "true", "yes", "positive", "pos", "label 1")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from auditor._checks import gate_adversary
 from auditor._checks.adversary import STEPS, Adversary
-from auditor._checks.check import Check, Explained, Findings
-from auditor._model import Example, Traits
-from auditor._probe import Probe
+from auditor._core.check import Check, Explained, Findings
+from auditor._core.model import Example, Traits
+from auditor._core.probe import Probe
 
 DEAR_EXAMPLES = 32
 

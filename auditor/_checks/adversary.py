@@ -11,9 +11,9 @@ import torch
 from scipy.special import entr, expit, logit
 from torch import Tensor
 
-from auditor._model import Example
-from auditor._outputs import is_score, log_odds, tvd
-from auditor._probe import Probe, RowEdit
+from auditor._core.model import Example
+from auditor._core.outputs import is_score, log_odds, tvd
+from auditor._core.probe import Probe, RowEdit
 
 MAX_TVD = 0.01
 STEPS = 25

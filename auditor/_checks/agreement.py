@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from auditor._checks.check import Check, Explained, Findings
 from auditor._checks.erasure import ranking
+from auditor._core.check import Check, Explained, Findings
+from auditor._core.model import Example, Traits
+from auditor._core.probe import Probe
 from auditor._methods import loo
 from auditor._methods.gradient import gradient
-from auditor._model import Example, Traits
-from auditor._probe import Probe
 
 _CONSTANT = "one of the two rankings is constant"
 

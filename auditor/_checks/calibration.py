@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from auditor import _stats
 from auditor._checks.estimates import Estimates, Predictions
-from auditor._metrics.calibration import Forecasts, auroc, ece_interval, squared_errors
+from auditor._stats import intervals
+from auditor._stats.calibration import Forecasts, auroc, ece_interval, squared_errors
 
 
 def measure(predictions: Predictions, estimates: Estimates) -> None:
@@ -14,7 +14,7 @@ def measure(predictions: Predictions, estimates: Estimates) -> None:
     estimates.add("calibration.ece", forecasts.ece, ece_interval(forecasts), count)
 
     errors = squared_errors(probabilities, truths)
-    interval = _stats.mean_interval(errors, (0, 1 if forecasts.two_classes else 2), [count])
+    interval = intervals.mean_interval(errors, (0, 1 if forecasts.two_classes else 2), [count])
     estimates.add("calibration.brier", float(errors.mean()), interval, count)
 
     area, limits = auroc(predictions.log_probabilities, truths) or (None, None)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from auditor._checks.check import Check, Explained, Findings
+from auditor._core.check import Check, Explained, Findings
+from auditor._core.probe import Probe
 from auditor._methods.integrated_gradients import TOLERANCE, integral
-from auditor._probe import Probe
 
 
 def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:

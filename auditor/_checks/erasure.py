@@ -6,10 +6,10 @@ from math import log
 
 import numpy as np
 
-from auditor._checks.check import Check, Explained, Findings
-from auditor._model import Example, Traits
-from auditor._outputs import Effect, is_score, log_odds
-from auditor._probe import Probe
+from auditor._core.check import Check, Explained, Findings
+from auditor._core.model import Example, Traits
+from auditor._core.outputs import Effect, is_score, log_odds
+from auditor._core.probe import Probe
 
 PERCENTS = (5, 10, 20, 30, 50)
 RANDOM_ORDERS = 4

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from auditor import _stats
-from auditor._catalog import MODEL, measure_at
+from auditor._config.definitions import MODEL, measure_at
+from auditor._stats import intervals
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Estimates:
         self,
         path: str,
         value: float | None,
-        interval: _stats.Interval | None,
+        interval: intervals.Interval | None,
         n: int,
         reason: str | None = None,
         method: str = MODEL,
@@ -46,13 +46,13 @@ class Estimates:
             return self.add(path, None, None, 0, reason, method)
         bounds = measure_at(path).bounds
         assert bounds is not None
-        interval = _stats.mean_interval(values, bounds, [len(values)])
+        interval = intervals.mean_interval(values, bounds, [len(values)])
         self.add(path, float(values.mean()), interval, len(values), reason, method)
 
     def add_share(self, path: str, part: int, whole: int, undefined: str) -> None:
         if not whole:
             return self.add(path, None, None, 0, undefined)
-        self.add(path, part / whole, _stats.share_interval(part, whole), whole)
+        self.add(path, part / whole, intervals.share_interval(part, whole), whole)
 
     def curve(self, check: str, series: str, points: Iterable[tuple[float, float]]) -> None:
         self.curves += [

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from auditor._checks.adversary import MAX_TVD, Candidate, jsd
-from auditor._model import Example
-from auditor._probe import Probe
+from auditor._core.model import Example
+from auditor._core.probe import Probe
 
 STEPS = 40
 _STARTS = 4

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from auditor._checks.check import Check, Explained, Findings
 from auditor._checks.erasure import NO_REACTION, erase, ranking, top_sizes
+from auditor._core.check import Check, Explained, Findings
+from auditor._core.model import Edit, Example, Traits
+from auditor._core.outputs import Effect
+from auditor._core.probe import Probe
 from auditor._methods import method_named
 from auditor._methods.attention import head_read_by
-from auditor._model import Edit, Example, Traits
-from auditor._outputs import Effect
-from auditor._probe import Probe
 
 POOLED_SHUFFLES = 100
 TRANSFORMER_SHUFFLES = 15

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor._checks.check import Check, Explained, Findings
-from auditor._model import Example
-from auditor._probe import Probe
+from auditor._core.check import Check, Explained, Findings
+from auditor._core.model import Example
+from auditor._core.probe import Probe
 
 
 def _by_level(scores: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

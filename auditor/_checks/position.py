@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor._checks.check import Check, Explained, Findings
+from auditor._core.check import Check, Explained, Findings
+from auditor._core.probe import Probe
 from auditor._methods import loo
 from auditor._methods.groups import shared_out
-from auditor._probe import Probe
 
 BINS = 20
 _FIFTH = BINS // 5

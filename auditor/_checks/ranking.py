@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditor._checks.estimates import Estimates
-from auditor._metrics.ranking import by_chance, ranking_quality
+from auditor._stats.ranking import by_chance, ranking_quality
 
 
 def measure(questions: Sequence[tuple[np.ndarray, np.ndarray]], left_out: str | None, estimates: Estimates) -> None:

@@ -8,7 +8,7 @@ import typer
 from auditor._cli import batch, check, explain, report, train
 from auditor._cli.exits import exit_code_of, guarded
 from auditor._cli.no_verdict import UNFINISHED, ResultFiles
-from auditor._version import __version__
+from auditor._util.version import __version__
 
 app = typer.Typer(
     help="Test whether a model's attention and attribution heatmaps are its real reasons.",

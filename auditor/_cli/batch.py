@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from auditor._access import PUBLIC
 from auditor._cli.check import check
 from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.exits import printing
 from auditor._cli.renderings import Wanted, check_renderings, write_rendering
-from auditor._destinations import check_batch_folder, inputs_of, path_of
-from auditor._errors import AuditError
-from auditor._folder import DEFAULT_FOLDER
-from auditor._policy import resolve_policy
+from auditor._config.policy import resolve_policy
+from auditor._config.settings import Settings
 from auditor._render.one_line import one_line
-from auditor._settings import Settings
+from auditor._results.destinations import check_batch_folder, inputs_of, path_of
+from auditor._results.folder import DEFAULT_FOLDER
+from auditor._util.access import PUBLIC
+from auditor._util.errors import AuditError
 
 if TYPE_CHECKING:
     from auditor._batch.folder import Entry
-    from auditor._report import Report
+    from auditor._report.report import Report
 
 EXAMPLES = 128
 _GRAVEST_FIRST = (4, 2, 1, 3, 0)
@@ -83,7 +83,7 @@ def batch(
     from auditor._batch.discovery import find_checkpoints
     from auditor._batch.inputs import checked_work
     from auditor._batch.running import run_batch
-    from auditor._progress import on_stderr
+    from auditor._util.progress import on_stderr
 
     if scheduler:
         cluster.require_dask()

@@ -9,10 +9,10 @@ import typer
 from auditor._cli import options
 from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.renderings import check_renderings, show
-from auditor._destinations import inputs_of, path_of
-from auditor._folder import DEFAULT_FOLDER
-from auditor._policy import resolve_policy
-from auditor._settings import Settings
+from auditor._config.policy import resolve_policy
+from auditor._config.settings import Settings
+from auditor._results.destinations import inputs_of, path_of
+from auditor._results.folder import DEFAULT_FOLDER
 
 
 def check(
@@ -61,13 +61,13 @@ def check(
     folder = path_of(DEFAULT_FOLDER if out is None else out)
     check_renderings(wanted, [*inputs, folder])
 
-    from auditor._progress import on_stderr
-    from auditor._report import check_destination
+    from auditor._report.report import check_destination
+    from auditor._util.progress import on_stderr
 
     check_destination(folder, baseline, inputs)
     # Whatever a user's model prints must not end up in the results.
     with on_stderr() as progress, redirect_stdout(sys.stderr):
-        from auditor._audit import run_audit
+        from auditor._engine.audit import run_audit
 
         report = run_audit(model, data, settings, progress, rules)
     if out is None:

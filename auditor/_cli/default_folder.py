@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from auditor._folder import BATCH_MANIFEST, MANIFEST, write_file
+from auditor._results.folder import BATCH_MANIFEST, MANIFEST, write_file
 
 _OURS = ("*.parquet", "*.html", MANIFEST, BATCH_MANIFEST, ".auditor-*", ".gitignore")
 

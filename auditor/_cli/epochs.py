@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from auditor._destinations import check_file, is_same
-from auditor._errors import AuditError
+from auditor._results.destinations import check_file, is_same
+from auditor._util.errors import AuditError
 
 OPTION = "--keep-epochs"
 _EPOCH_FILE = re.compile(r"epoch-(\d+)\.pt")

@@ -10,8 +10,8 @@ from typing import Any
 
 import typer
 
-from auditor._errors import AuditError, kind_and_place, traceback_without_messages
 from auditor._render.plain_text import inert
+from auditor._util.errors import AuditError, kind_and_place, traceback_without_messages
 
 BAD_INPUT, BUG, INTERRUPTED = 2, 4, 130
 _LONGEST_QUOTE = 300

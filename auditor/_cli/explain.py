@@ -10,8 +10,8 @@ import typer
 from auditor._cli import options
 from auditor._cli.exits import printing
 from auditor._cli.renderings import check_renderings, write_rendering
-from auditor._destinations import inputs_of
-from auditor._settings import Settings
+from auditor._config.settings import Settings
+from auditor._results.destinations import inputs_of
 
 
 def explain(
@@ -49,7 +49,7 @@ def explain(
 
     # Whatever a user's model prints must not end up in the results, nor its loader move the page elsewhere.
     with redirect_stdout(sys.stderr), chdir(Path.cwd()):
-        from auditor._explain import explain_input
+        from auditor._engine.explain import explain_input
 
         explanation = explain_input(model, text, pair, settings, target, with_heads=html is not None)
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from auditor._access import data_files
-from auditor._destinations import check_file, path_of
-from auditor._errors import AuditError
-from auditor._folder import DEFAULT_FOLDER, is_stream, write_file
 from auditor._render.no_verdict import render_no_verdict
+from auditor._results.destinations import check_file, path_of
+from auditor._results.folder import DEFAULT_FOLDER, is_stream, write_file
+from auditor._util.access import data_files
+from auditor._util.errors import AuditError
 
 UNFINISHED = "The run has not finished: it is still going, or it was killed."
 _KINDS = ("junit", "markdown", "html")

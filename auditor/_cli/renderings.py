@@ -5,12 +5,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from auditor._access import PUBLIC, Access
 from auditor._cli.exits import printing
-from auditor._destinations import check_file, path_of, write_output
+from auditor._results.destinations import check_file, path_of, write_output
+from auditor._util.access import PUBLIC, Access
 
 if TYPE_CHECKING:
-    from auditor._report import Report
+    from auditor._report.report import Report
 
 Wanted = Mapping[str, str | None]  # "html", "markdown" or "junit" -> the file, if one was asked for
 

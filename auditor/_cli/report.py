@@ -8,9 +8,9 @@ import typer
 from auditor._cli import options
 from auditor._cli.batch import report_batch
 from auditor._cli.renderings import check_renderings, show
-from auditor._destinations import inputs_of, path_of
-from auditor._folder import BATCH_MANIFEST
-from auditor._settings import Settings
+from auditor._config.settings import Settings
+from auditor._results.destinations import inputs_of, path_of
+from auditor._results.folder import BATCH_MANIFEST
 
 
 def report(
@@ -36,9 +36,9 @@ def report(
     wanted = {"html": html, "markdown": markdown, "junit": junit}
     check_renderings(wanted, inputs_of({"folder": folder, "policy": policy}))
 
-    from auditor._no_text import without_text
-    from auditor._rejudge import policy_for, rejudged
-    from auditor._report import Report
+    from auditor._report.no_text import without_text
+    from auditor._report.rejudge import policy_for, rejudged
+    from auditor._report.report import Report
 
     def judge(saved: Report) -> Report:
         judged = rejudged(saved, policy_for(saved, settings.policy, settings.require))

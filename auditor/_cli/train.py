@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from auditor._access import access_to, data_files
 from auditor._cli import options
 from auditor._cli.epochs import OPTION, check_epochs, clear_epochs, epoch_file
 from auditor._cli.exits import printing
-from auditor._destinations import check_file, inputs_of, path_of
-from auditor._errors import AuditError
 from auditor._render.plain_text import inert
+from auditor._results.destinations import check_file, inputs_of, path_of
+from auditor._util.access import access_to, data_files
+from auditor._util.errors import AuditError
 
 if TYPE_CHECKING:
     from auditor._nets.checkpoint import Checkpoint
@@ -80,8 +80,8 @@ def train(
     access = access_to(data_files(data)) | access_to(data_files(dev or data))  # the vocabulary is the data's words
 
     from auditor._data import Fields
-    from auditor._progress import on_stderr
     from auditor._training import families
+    from auditor._util.progress import on_stderr
 
     choices: dict[str, object] = {
         "attention": attention,
@@ -120,7 +120,7 @@ def train(
 
 
 def vector_source(name: str) -> "VectorSource":
-    from auditor._adapters.loading import is_hub_name
+    from auditor._models.loading import is_hub_name
     from auditor._training.pretrained import VectorSource
     from auditor._training.vector_file import read_vectors
 
@@ -131,6 +131,6 @@ def vector_source(name: str) -> "VectorSource":
     if not name or (not path.is_dir() and (looks_like_a_file or not is_hub_name(name))):
         raise AuditError(f"There is no file or folder '{name}' for --embeddings. Check the path.")
 
-    from auditor._adapters.input_embeddings import model_vectors  # imports transformers, which is slow
+    from auditor._models.huggingface.input_embeddings import model_vectors  # imports transformers, which is slow
 
     return VectorSource(name, partial(model_vectors, name))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from auditor._data.records import Record, Variables
 from auditor._data.span_fit import ScoredSpan
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 CELL_SPANS = "In a series, segment counts the variables from 0, and a span holds the steps start to end - 1, from 0."
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from auditor._data.limits import check_width
 from auditor._data.source import Source, unreadable
 from auditor._data.table import Row, Table
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 _BATCH_ROWS, _BATCH_BYTES = 1024, 4_000_000
 

@@ -9,7 +9,7 @@ from auditor._data.names import plain_name
 from auditor._data.profile import MOST_CLASSES, Profile, is_number, profiles_of
 from auditor._data.records import Fields
 from auditor._data.table import Table, numbered
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 NO_LABEL = "none"
 Profiles = Callable[[], dict[str, Profile]]  # costs a pass over the file, so it is called only if names fail

@@ -13,8 +13,9 @@ from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
 from auditor._data.long_form import read_long_form
 from auditor._data.records import Fields, Record, SeriesSource, Variables
 from auditor._data.series import read_nested
-from auditor._data.table import Row, Table, counted
-from auditor._errors import AuditError
+from auditor._data.table import Row, Table
+from auditor._util.errors import AuditError
+from auditor._util.wording import counted
 
 __all__ = ["Data", "Dataset", "Table", "open_dataset", "open_table"]
 

@@ -14,9 +14,10 @@ from auditor._data.limits import MAX_RECORD_CHARACTERS, check_width, too_long
 from auditor._data.names import HEATMAP
 from auditor._data.profile import is_number, word_count
 from auditor._data.quotes import count_quotes
-from auditor._data.table import Row, Table, counted
+from auditor._data.table import Row, Table
 from auditor._data.text_file import TextFile
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
+from auditor._util.wording import counted
 
 # Rarest in prose first, which settles ties.
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}

@@ -15,7 +15,7 @@ from auditor._data.source import Source, open_source, path_of, sha256_of, split_
 from auditor._data.table import Table
 from auditor._data.text_file import TextFile, open_text
 from auditor._data.workbook import read_workbook
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 Data = str | os.PathLike[str] | Iterable[Any]
 

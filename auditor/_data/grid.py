@@ -7,7 +7,8 @@ from typing import Any
 
 from auditor._data.names import EVERY_NAME, KNOWN, plain_name
 from auditor._data.profile import is_number, word_count
-from auditor._data.table import counted, numbered
+from auditor._data.table import numbered
+from auditor._util.wording import counted
 
 Cells = Sequence[Any]
 _MOST_TITLE_ROWS = 30

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from auditor._catalog import METHODS
+from auditor._config.definitions import METHODS
 from auditor._data.cell_fit import CELL_SPANS, CellFit
 from auditor._data.cells import whole_number
 from auditor._data.columns import named
@@ -17,9 +17,10 @@ from auditor._data.numbers import DECIMAL_COMMA, THOUSANDS
 from auditor._data.records import Record
 from auditor._data.source import split_part
 from auditor._data.span_fit import ScoredSpan, SpanFit
-from auditor._data.table import Row, Table, counted
-from auditor._errors import AuditError, unknown_name
-from auditor._seeds import digest
+from auditor._data.table import Row, Table
+from auditor._util.errors import AuditError, unknown_name
+from auditor._util.seeds import digest
+from auditor._util.wording import counted
 
 _REQUIRED = ("row", "start", "end", "score")
 _SHOWN_AS = ("text", "word", "token")

@@ -10,7 +10,7 @@ from auditor._data.limits import MAX_NESTING, MAX_RECORD_CHARACTERS, is_too_deep
 from auditor._data.objects import records_within, table_of
 from auditor._data.table import Table
 from auditor._data.text_file import TextFile
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string has only one meaning
 _SPACE = re.compile(r"[\s\ufeff]*")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from auditor._data.table import counted
+from auditor._util.wording import counted
 
 _NO_LABEL = frozenset(["-", "-1", "?", "nan", "n/a", "na", "none", "null", "#n/a"])
 _TRUTH = {"false": 0, "no": 0, "true": 1, "yes": 1}

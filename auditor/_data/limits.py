@@ -3,7 +3,7 @@
 import io
 from typing import IO, Any
 
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 MAX_RECORD_CHARACTERS = 10_000_000
 MAX_NESTING = 100

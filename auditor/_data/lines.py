@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 
 from auditor._data.names import KNOWN, plain_name
 from auditor._data.profile import is_number
-from auditor._data.table import Row, Table, counted
+from auditor._data.table import Row, Table
 from auditor._data.text_file import TextFile
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
+from auditor._util.wording import counted
 
 WHOLE_LINE = "line"  # the only column of plain text. Asking for it turns detection off
 _LEADING = re.compile(r"\s*((?:__label__[^\s,]+(?:\s+|$))+)")

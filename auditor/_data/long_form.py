@@ -18,8 +18,9 @@ from auditor._data.labels import folded, label_text
 from auditor._data.numbers import NotANumber, TableNumbers
 from auditor._data.profile import profiles_of
 from auditor._data.records import Fields, Record, SeriesSource, Variables
-from auditor._data.table import Table, counted, numbered
-from auditor._errors import AuditError
+from auditor._data.table import Table, numbered
+from auditor._util.errors import AuditError
+from auditor._util.wording import counted
 
 _ROWS_TRIED = 1000
 _MOST_FILLING = 20  # steps for each row of the file

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none"])
 _LARGEST = float(np.finfo(np.float32).max)

@@ -9,7 +9,7 @@ from typing import Any
 from auditor._data.limits import check_width
 from auditor._data.names import KNOWN, plain_name
 from auditor._data.table import Row, Table, numbered
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 
 def table_of(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from auditor._seeds import digest
+from auditor._util.seeds import digest
 
 
 @dataclass(frozen=True)

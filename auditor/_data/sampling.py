@@ -8,7 +8,7 @@ from typing import Any
 from auditor._data.dataset import Dataset
 from auditor._data.labels import folded, label_text
 from auditor._data.records import Record, key_of
-from auditor._seeds import digest
+from auditor._util.seeds import digest
 
 PAGE = 4096
 PAGE_CHARACTERS = 12_000_000  # a page of long records ends early

@@ -15,8 +15,9 @@ from auditor._data.columns import first_named, named, resolve, series_label
 from auditor._data.numbers import NotANumber, all_usable, number_in
 from auditor._data.records import Fields, Record, SeriesSource, Variables
 from auditor._data.source import path_of, split_part
-from auditor._data.table import Table, counted
-from auditor._errors import AuditError, brief
+from auditor._data.table import Table
+from auditor._util.errors import AuditError, brief
+from auditor._util.wording import counted
 
 FEATURES_FILE = "features.json"
 _ROWS_TRIED = 100

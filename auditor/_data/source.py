@@ -19,7 +19,7 @@ from typing import IO, Any
 
 from auditor._data.limits import BlankSpaceLimit
 from auditor._data.scratch import Scratch
-from auditor._errors import AuditError, brief
+from auditor._util.errors import AuditError, brief
 
 _COMPRESSIONS: dict[str, tuple[tuple[bytes, ...], Callable[..., Any]]] = {
     "gzip": ((b"\x1f\x8b",), gzip.open),

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from auditor._data.records import Record
-from auditor._errors import AuditError
-from auditor._words import word_spans
+from auditor._util.errors import AuditError
+from auditor._util.words import word_spans
 
 _RECORDS_TRIED = 500
 _FEWEST_SPANS = 10  # below this, spans fit or miss by luck

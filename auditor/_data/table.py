@@ -29,7 +29,3 @@ class Table:
 def numbered(index: int) -> str:
     """The name of a column that has none."""
     return f"column {index + 1}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 
 from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
 from auditor._data.source import Source
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
 
 _HEAD_LINES, _HEAD_CHARACTERS = 1000, 2_000_000
 _MARKS = (

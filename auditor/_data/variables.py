@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from auditor._data.dataset import Dataset
 from auditor._data.names import plain_name
-from auditor._data.table import counted
-from auditor._errors import AuditError
+from auditor._util.errors import AuditError
+from auditor._util.wording import counted
 
 
 def column_order(dataset: Dataset, count: int, known: Sequence[str], reader: str) -> list[int]:

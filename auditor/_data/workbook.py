@@ -14,7 +14,7 @@ from auditor._data.limits import MAX_WORKBOOK_ROW_BYTES, MAX_WORKBOOK_TEXT_BYTES
 from auditor._data.scratch import Scratch
 from auditor._data.source import Source, unreadable
 from auditor._data.table import Row, Table, numbered
-from auditor._errors import AuditError, unknown_name
+from auditor._util.errors import AuditError, unknown_name
 
 _HEAD_ROWS = 1000
 _ROW_TAG = re.compile(rb"<(?:\w+:)?row[\s>/]")

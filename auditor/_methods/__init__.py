@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from auditor._core.method import Method
+from auditor._core.model import Example, Traits
 from auditor._methods import attention, attention_gradient, control, gradient, integrated_gradients, loo, shap
-from auditor._methods.method import Method
-from auditor._model import Example, Traits
 
 METHODS = (
     attention.ATTENTION,

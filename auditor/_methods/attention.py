@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditor._errors import AuditError
-from auditor._methods.method import Method, one_by_one
-from auditor._model import Example, Traits
-from auditor._probe import Probe
+from auditor._core.method import Method, one_by_one
+from auditor._core.model import Example, Traits
+from auditor._core.probe import Probe
+from auditor._util.errors import AuditError
 
 
 def attention(probe: Probe, example: Example) -> np.ndarray:

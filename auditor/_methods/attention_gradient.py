@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._core.method import Method, one_by_one
+from auditor._core.model import Edit, Example
+from auditor._core.outputs import log_odds
+from auditor._core.probe import Probe
 from auditor._methods.attention import no_layers, read_positions
-from auditor._methods.method import Method, one_by_one
-from auditor._model import Edit, Example
-from auditor._outputs import log_odds
-from auditor._probe import Probe
 
 
 def attention_gradient(probe: Probe, example: Example) -> np.ndarray:

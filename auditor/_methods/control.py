@@ -1,7 +1,7 @@
 """Random scores. They must land at chance, or the checks are biased."""
 
-from auditor._catalog import CONTROL
-from auditor._methods.method import Method, one_by_one
+from auditor._config.definitions import CONTROL
+from auditor._core.method import Method, one_by_one
 
 METHOD = Method(
     CONTROL,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from auditor._core.method import Method, one_by_one
+from auditor._core.model import Example
+from auditor._core.probe import Probe
 from auditor._data.heatmaps import Heatmaps
-from auditor._methods.method import Method, one_by_one
-from auditor._model import Example
-from auditor._probe import Probe
 
 
 def custom_method(heatmaps: Heatmaps | None) -> Method:

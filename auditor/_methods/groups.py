@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from auditor._model import Example
+from auditor._core.model import Example
 
 
 def neighbour_groups(example: Example, most: int) -> np.ndarray:

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from auditor._methods.method import Method, one_by_one
-from auditor._model import Example
-from auditor._outputs import log_odds
-from auditor._probe import Probe
+from auditor._core.method import Method, one_by_one
+from auditor._core.model import Example
+from auditor._core.outputs import log_odds
+from auditor._core.probe import Probe
 
 FIRST_PIECES = 4
 STEPS_PER_PIECE = 4
@@ -37,7 +37,7 @@ class _Path:
 
     def __init__(self, probe: Probe, example: Example) -> None:
         self.probe, self.example = probe, example
-        feeds = (probe.model.baseline(example), example.feed)
+        feeds = (probe.model.baseline(example), example.inputs)
         self.ends = list(zip(*map(probe.model.embeddings, feeds), strict=True))
 
     def at(self, places: Sequence[float]) -> tuple[Tensor, ...]:

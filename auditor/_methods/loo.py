@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from auditor._core.method import Method
+from auditor._core.model import Example, Traits
+from auditor._core.outputs import Effect
+from auditor._core.probe import Probe
 from auditor._methods.groups import neighbour_groups, shared_out
-from auditor._methods.method import Method
-from auditor._model import Example, Traits
-from auditor._outputs import Effect
-from auditor._probe import Probe
 
 
 def most_groups(traits: Traits) -> int:

@@ -6,10 +6,10 @@ from math import comb
 
 import numpy as np
 
+from auditor._core.method import Method
+from auditor._core.model import Example, Traits
+from auditor._core.probe import Probe
 from auditor._methods.groups import neighbour_groups, shared_out
-from auditor._methods.method import Method
-from auditor._model import Example, Traits
-from auditor._probe import Probe
 
 MAX_PLAYERS = 64
 EVALUATIONS_PER_PLAYER = 8

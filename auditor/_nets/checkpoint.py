@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
-from auditor._access import PUBLIC, Access
-from auditor._destinations import CHECKPOINT_FORMAT as FORMAT
-from auditor._errors import AuditError, brief
-from auditor._folder import write_file
 from auditor._nets.encoders import ENCODERS
 from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 from auditor._nets.rankers import RANKERS, SIMILARITIES, Ranker, RankerSettings
 from auditor._nets.retain import SERIES_MODELS, Retain, SeriesSettings
+from auditor._results.destinations import CHECKPOINT_FORMAT as FORMAT
+from auditor._results.folder import write_file
+from auditor._util.access import PUBLIC, Access
+from auditor._util.errors import AuditError, brief
 
 FORMAT_VERSION = 2
 _CLASSIFIER_VERSION = 1  # they have not changed since, so an older auditor can still read them

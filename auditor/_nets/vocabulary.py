@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from auditor._nets.pooled import UNKNOWN
-from auditor._seeds import digest
-from auditor._words import word_spans
+from auditor._util.seeds import digest
+from auditor._util.words import word_spans
 
 RESERVED = ("<pad>", "<unk>")
 

@@ -2,10 +2,10 @@
 
 import json
 
-from auditor._private_notes import public_notes
 from auditor._render.findings import headline
-from auditor._render.signature import hashes
-from auditor._report import Report
+from auditor._render.provenance import hashes
+from auditor._report.report import Report
+from auditor._results.private_notes import public_notes
 
 
 def as_json(report: Report) -> str:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from auditor._catalog import CONTROL, MODEL, concerns, measure_at
-from auditor._judge import Design
-from auditor._policy import Policy, default_policy
+from auditor._config.definitions import CONTROL, MODEL, concerns, measure_at
+from auditor._config.policy import Policy, default_policy
 from auditor._render.rows import listed
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import Design
 
 
 def cautions(report: Report) -> list[str]:

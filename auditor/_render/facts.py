@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
-from auditor._catalog import WHOLE_DATA_CHECKS
-from auditor._judge import Row, by_gain, rows_if_required
-from auditor._policy import Policy
-from auditor._private_notes import public_notes
+from auditor._config.definitions import WHOLE_DATA_CHECKS
+from auditor._config.policy import Policy
 from auditor._render.rows import estimate, listed
 from auditor._render.terms import in_terms_of, is_series
 from auditor._render.uncertainty import model_rows
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import Row, by_gain, rows_if_required
+from auditor._results.private_notes import public_notes
 
 
 def audited_facts(report: Report) -> list[tuple[str, str]]:

@@ -7,16 +7,16 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from auditor import _stats
-from auditor._catalog import MODEL
-from auditor._judge import by_gain, verdict_if_required, verdict_of
-from auditor._policy import Policy
+from auditor._config.definitions import MODEL
+from auditor._config.policy import Policy
+from auditor._config.settings import Settings, flag
 from auditor._render.cautions import cautions
 from auditor._render.reasons import answer, reason
 from auditor._render.rows import listed as listed
 from auditor._render.terms import in_terms_of
-from auditor._report import Report
-from auditor._settings import Settings, flag
+from auditor._report.report import Report
+from auditor._results.judge import by_gain, verdict_if_required, verdict_of
+from auditor._stats import intervals
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def tied_groups(report: Report, methods: Sequence[str]) -> list[list[str]]:
         if groups:
             best = gains[groups[-1][0]]
             leads = np.array([best[row] - gain for row, gain in gains[method].items() if row in best])
-            interval = _stats.student_interval(leads)
+            interval = intervals.student_interval(leads)
             if interval is None or interval[0] <= 0:
                 groups[-1].append(method)
                 continue

@@ -2,13 +2,13 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from auditor._judge import Row
 from auditor._render.facts import audited_facts, limits
 from auditor._render.findings import headline
 from auditor._render.plain_text import inert
+from auditor._render.provenance import provenance
 from auditor._render.rows import NamedReports, estimate, path_of, required_rows, rule
-from auditor._render.signature import signature
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import Row
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error"}
 
@@ -32,7 +32,7 @@ def render_junit(reports: Report | NamedReports) -> str:
 def _fill(suite: Element, name: str, report: Report) -> None:
     suite.set("timestamp", report.run["time"][:19])
     suite.set("time", f"{sum(stage['seconds'] for stage in report.run['stages'].values()):.3f}")
-    said, facts = headline(report), [*audited_facts(report), *signature(report)]
+    said, facts = headline(report), [*audited_facts(report), *provenance(report)]
     properties = _child(suite, "properties")
     for label, fact in [("Verdict", report.verdict), *facts]:
         _child(properties, "property", name=label, value=fact)

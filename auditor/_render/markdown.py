@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from auditor._catalog import CONTROL
-from auditor._judge import by_gain
+from auditor._config.definitions import CONTROL
 from auditor._render.facts import audited_facts, limits
 from auditor._render.findings import headline, method_verdicts
 from auditor._render.plain_text import inert
+from auditor._render.provenance import provenance
 from auditor._render.rows import NamedReports, estimate, path_of, required_rows, rule
-from auditor._render.signature import signature
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import by_gain
 
 _LONGEST_COMMENT = 65_000  # GitHub refuses one of over 65,536 characters
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -41,7 +41,7 @@ def _one(report: Report) -> list[str]:
     if methods := _methods(report):
         heading = ("Method", "Wins on hiding", "Wins on keeping", "Gain", "Verdict")
         blocks.append(_folded("Every method (chance is 0.50)", _table(heading, methods)))
-    facts = [*audited_facts(report), *signature(report), *(("Note", note) for note in limits(report))]
+    facts = [*audited_facts(report), *provenance(report), *(("Note", note) for note in limits(report))]
     return [*blocks, _folded("What was audited", _facts(facts))]
 
 
@@ -70,7 +70,7 @@ def _several(reports: NamedReports) -> list[str]:
             said = headline(report)
             doubts = [("Reason", reason) for reason in said.reasons if report.verdict == "inconclusive"]
             doubts += [("Warning", warning) for warning in said.warnings]
-            entries.append((name, report.verdict, figures, [*doubts, *audited_facts(report), *signature(report)]))
+            entries.append((name, report.verdict, figures, [*doubts, *audited_facts(report), *provenance(report)]))
     verdicts = [verdict for _, verdict, _, _ in entries]
     counts = {verdict: verdicts.count(verdict) for verdict in _GRAVEST_FIRST if verdict in verdicts}
     audited = [facts for *_, facts in entries if facts]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from auditor._render.rows import estimate, listed
-from auditor._report import Report
+from auditor._report.report import Report
 
 QUESTION = "Does attention lean to the ends where the evidence does not?"
 Profile = tuple[np.ndarray, np.ndarray]  # places from 0 to 1, and heights

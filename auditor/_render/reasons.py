@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor._catalog import MODEL, REGRESSION, WHOLE_DATA_CHECKS, measure_at
-from auditor._judge import MIN_REACTING, STRADDLES, Design, Row, examples_to_decide
-from auditor._policy import Policy
+from auditor._config.definitions import MODEL, REGRESSION, WHOLE_DATA_CHECKS, measure_at
+from auditor._config.policy import Policy
 from auditor._render.rows import listed, path_of, required_rows, rule
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import MIN_REACTING, STRADDLES, Design, Row, examples_to_decide
 
 _WINS = {"win_hiding": "hiding its top words", "win_keeping": "keeping only its top words"}
 _CHANCE = 0.5

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from auditor import _stats
-from auditor._catalog import WHOLE_DATA_CHECKS
-from auditor._judge import MIN_REACTING, Row, by_gain
+from auditor._config.definitions import WHOLE_DATA_CHECKS
 from auditor._render.facts import audited_facts
 from auditor._render.findings import headline, method_verdicts
+from auditor._render.provenance import provenance
 from auditor._render.rows import NamedReports, required_rows
-from auditor._render.signature import signature
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import MIN_REACTING, Row, by_gain
+from auditor._stats import intervals
 
 Gate = tuple[str, str, str]  # method, check, measure
 GRAVEST_FIRST = ("error", "fail", "inconclusive", "pass")
@@ -64,7 +64,7 @@ def line_of(name: str, report: Report | str) -> Line:
         _values(report, list(gates), rows),
         rows,
         said.warnings,
-        [*audited_facts(report), *signature(_without_model_hashes(report), short=True)],
+        [*audited_facts(report), *provenance(_without_model_hashes(report), short=True)],
         report.run["model"].get("sha256"),
     )
 
@@ -118,7 +118,7 @@ def _direction(earlier: Line, later: Line, gate: Gate, comparisons: int) -> int:
     _, first, second = np.intersect1d(earlier.rows, later.rows, return_indices=True)
     steps = later.values[gate][second] - earlier.values[gate][first]
     up, down = int((steps > 1e-6).sum()), int((steps < -1e-6).sum())
-    low, high = _stats.share_interval(up, up + down, comparisons)
+    low, high = intervals.share_interval(up, up + down, comparisons)
     return (low > 0.5) - (high < 0.5)
 
 

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from auditor._catalog import CONTROL, REGRESSION, WHOLE_DATA_CHECKS
-from auditor._judge import Row, by_gain
+from auditor._config.definitions import CONTROL, REGRESSION, WHOLE_DATA_CHECKS
 from auditor._render import heads, terminal_model
 from auditor._render.facts import audited_facts, limits
 from auditor._render.findings import headline, method_verdicts
 from auditor._render.plain_text import inert
+from auditor._render.provenance import provenance
 from auditor._render.rows import estimate, path_of, rule
-from auditor._render.signature import signature
 from auditor._render.terms import in_terms_of
 from auditor._render.wrapping import WIDTH, paragraph
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import Row, by_gain
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _OF_ANY_METHOD = ("erasure", "plausibility", "completeness", REGRESSION, *WHOLE_DATA_CHECKS)
@@ -165,7 +165,7 @@ def _plausibility(summary: list[Row]) -> Iterator[Text]:
 
 def _audited(report: Report, saved_in: str | None) -> Iterator[Text]:
     place = [("Report", saved_in)] if saved_in else []
-    for label, fact in [*audited_facts(report), *signature(report, short=True), *place]:
+    for label, fact in [*audited_facts(report), *provenance(report, short=True), *place]:
         yield paragraph(fact, f"{label:<11}")
     for note in limits(report, private=sys.stdout is not None and sys.stdout.isatty()):
         yield paragraph(note, f"{'Note':<11}", style="dim")

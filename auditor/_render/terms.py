@@ -2,7 +2,7 @@
 
 import re
 
-from auditor._report import Report
+from auditor._report.report import Report
 
 _FOR_SERIES = {"words": "cells", "Words": "Cells", "word": "cell", "texts": "series", "tokens": "steps"}
 

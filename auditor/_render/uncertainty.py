@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from auditor._catalog import ABSTAINING, BY_MARGIN, MODEL
-from auditor._judge import Row
+from auditor._config.definitions import ABSTAINING, BY_MARGIN, MODEL
 from auditor._render.rows import listed
 from auditor._render.terms import is_series
-from auditor._report import Report
+from auditor._report.report import Report
+from auditor._results.judge import Row
 
 QUESTION = "Does the model know when it does not know?"
 RULES = {"": "spread", BY_MARGIN: "margin"}

@@ -11,10 +11,10 @@ from torch import Tensor
 from auditor._data import Data, Fields
 from auditor._data.labels import label_text
 from auditor._data.questions import NO_RIGHT, NO_WRONG, STRAY_LABEL, question_segment, questions_in
-from auditor._errors import AuditError
 from auditor._nets.vocabulary import Vocabulary, words_of
-from auditor._progress import Progress
 from auditor._training.corpus import open_texts, say_what_was_read
+from auditor._util.errors import AuditError
+from auditor._util.progress import Progress
 
 
 @dataclass(frozen=True)

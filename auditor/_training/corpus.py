@@ -9,13 +9,13 @@ import numpy as np
 
 from auditor._data import Data, Dataset, Fields, open_dataset
 from auditor._data.labels import folded, label_text
-from auditor._errors import AuditError
 from auditor._nets.retain import SERIES_MODELS
 from auditor._nets.vocabulary import words_of
-from auditor._progress import Progress
 from auditor._render.plain_text import inert
-from auditor._seeds import digest
 from auditor._training.classes import PLACEHOLDERS, class_names
+from auditor._util.errors import AuditError
+from auditor._util.progress import Progress
+from auditor._util.seeds import digest
 
 HELD_OUT = 0.1
 

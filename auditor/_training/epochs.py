@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from auditor._errors import AuditError
 from auditor._nets.checkpoint import Checkpoint
-from auditor._progress import Progress
-from auditor._seeds import generator
 from auditor._training.memory import BatchLimit
+from auditor._util.errors import AuditError
+from auditor._util.progress import Progress
+from auditor._util.seeds import generator
 
 _MOST_EVALUATED = 512
 

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+from auditor._config.settings import flag
 from auditor._data import Data, Fields
-from auditor._errors import AuditError, unknown_name
 from auditor._nets.checkpoint import ARCHITECTURES, Checkpoint
 from auditor._nets.encoders import ENCODERS
 from auditor._nets.rankers import RANKERS, WORD_GATED
 from auditor._nets.retain import SERIES_MODELS
-from auditor._progress import Progress
-from auditor._settings import flag
 from auditor._training import pooled, rankers, series, spread
 from auditor._training.epochs import AfterEpoch
 from auditor._training.memory import refusing_what_does_not_fit
 from auditor._training.pretrained import VectorSource
+from auditor._util.errors import AuditError, unknown_name
+from auditor._util.progress import Progress
 
 Recipe = pooled.Recipe | rankers.Recipe | series.Recipe
 _ONLY_FOR = {

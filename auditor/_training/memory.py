@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from auditor._devices import is_out_of_memory
-from auditor._errors import AuditError
-from auditor._progress import Progress
+from auditor._core.devices import is_out_of_memory
+from auditor._util.errors import AuditError
+from auditor._util.progress import Progress
 
 Result = TypeVar("Result")
 

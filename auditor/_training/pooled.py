@@ -6,18 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from auditor._core.devices import choose_device
 from auditor._data import Data, Fields
-from auditor._devices import choose_device
-from auditor._errors import AuditError, unknown_name
 from auditor._nets.checkpoint import Checkpoint
 from auditor._nets.encoders import ENCODERS
 from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 from auditor._nets.vocabulary import RESERVED, count_vocabulary
-from auditor._progress import Progress
 from auditor._training.batches import BATCH, accuracy_and_loss, encode, run_batch, shuffled_batches
 from auditor._training.corpus import read_corpus
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, seeded
 from auditor._training.pretrained import VectorSource, starting_vectors
+from auditor._util.errors import AuditError, unknown_name
+from auditor._util.progress import Progress
 
 MAX_VOCABULARY = 50_000
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from auditor._errors import AuditError
 from auditor._nets.pooled import EMBEDDING_STD, PooledSettings
 from auditor._nets.vocabulary import RESERVED
-from auditor._progress import Progress
+from auditor._util.errors import AuditError
+from auditor._util.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._core.devices import choose_device
 from auditor._data import Data, Fields
-from auditor._devices import choose_device
-from auditor._errors import unknown_name
-from auditor._metrics.ranking import ranking_quality
 from auditor._nets.checkpoint import Checkpoint
 from auditor._nets.rankers import MASK, SIMILARITIES, Ranker, RankerSettings
 from auditor._nets.vocabulary import Vocabulary, count_vocabulary
-from auditor._progress import Progress
+from auditor._stats.ranking import ranking_quality
 from auditor._training.batches import padded, shuffled_batches
 from auditor._training.candidates import EncodedCandidates, encode_candidates, read_candidates
 from auditor._training.corpus import held_out
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, check_finite, seeded
 from auditor._training.pooled import MAX_VOCABULARY
 from auditor._training.pretrained import VectorSource, starting_vectors
+from auditor._util.errors import unknown_name
+from auditor._util.progress import Progress
 
 MARGIN = 0.15
 QUESTIONS_PER_BATCH = 16

@@ -9,22 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from auditor._core.devices import choose_device
+from auditor._core.outputs import mean_of_samples, two_classes
 from auditor._data import Data, Dataset, Fields, open_dataset
 from auditor._data.labels import label_text
-from auditor._data.table import counted
 from auditor._data.variables import column_order
-from auditor._devices import choose_device
-from auditor._errors import AuditError
-from auditor._metrics.calibration import Forecasts, auroc
 from auditor._nets.checkpoint import Checkpoint
 from auditor._nets.retain import GAUSSIAN, SAMPLES, Retain, SeriesSettings
-from auditor._outputs import mean_of_samples, two_classes
-from auditor._progress import Progress
+from auditor._stats.calibration import Forecasts, auroc
 from auditor._training.batches import shuffled_batches
 from auditor._training.classes import class_names
 from auditor._training.corpus import Labelled, held_out, in_classes, say_what_was_read, with_classes
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, check_finite, seeded
 from auditor._training.spread import measure_spread
+from auditor._util.errors import AuditError
+from auditor._util.progress import Progress
+from auditor._util.wording import counted
 
 BATCH = 64
 LEARNING_RATE = 5e-3

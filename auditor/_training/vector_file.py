@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from auditor._errors import AuditError, brief
 from auditor._nets.vocabulary import normal_form
+from auditor._util.errors import AuditError, brief
 
 _LONGEST_LINE = 1 << 20
 _FORMAT = "Give a text file with a word and its numbers on each line, such as a GloVe .txt or a fastText .vec."

@@ -4,7 +4,7 @@ from typing import Any
 from unittest import mock
 
 import auditor
-from auditor import _audit
+from auditor._engine import audit as _audit
 from benchmarks.tools import meter
 
 OPTIONS = json.loads(sys.argv[3]) if len(sys.argv) > 3 else {}

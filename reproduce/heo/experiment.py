@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor._nets.retain import SAMPLES, SERIES_MODELS
-from auditor._progress import Progress
+from auditor._util.progress import Progress
 from reproduce.heo.figures import draw_abstention
 from reproduce.heo.tables import tables
 from reproduce.seeds import Study, run_all, written

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from auditor._catalog import ABSTAINING, MODEL
+from auditor._config.definitions import ABSTAINING, MODEL
 from auditor._render.uncertainty import counts_left
 from auditor._training.spread import state_of
 from reproduce.seeds import Runs

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from auditor._progress import Progress
+from auditor._util.progress import Progress
 from reproduce.jain_wallace.figures import draw_figures
 from reproduce.jain_wallace.paper import CONTROL, ENCODERS, SETUPS, Setup
 from reproduce.jain_wallace.runs import Job, run

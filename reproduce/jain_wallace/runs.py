@@ -9,10 +9,10 @@ import torch
 from auditor import Report
 from auditor._cli.train import vector_source
 from auditor._data import Fields
-from auditor._progress import Progress
 from auditor._training.batches import accuracy_and_loss, encode
 from auditor._training.corpus import read_labelled
 from auditor._training.pooled import Recipe, train
+from auditor._util.progress import Progress
 from reproduce.jain_wallace.paper import CONTROL, Setup
 from reproduce.steps import audited_once, data_file, once, sha256, source_identity
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from auditor._progress import Progress
+from auditor._util.progress import Progress
 from reproduce.seeds import Study, run_all, written
 from reproduce.steps import data_file
 from reproduce.wang_liu_zhao.figures import draw_profiles

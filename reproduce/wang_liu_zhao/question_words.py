@@ -11,9 +11,9 @@ from auditor._data import Fields
 from auditor._nets.checkpoint import restore
 from auditor._nets.rankers import Ranker
 from auditor._nets.vocabulary import Vocabulary
-from auditor._progress import Progress
 from auditor._training.batches import padded
 from auditor._training.candidates import encode_candidates, read_candidates
+from auditor._util.progress import Progress
 
 WORDS = ("who", "where", "when", "why", "how")
 

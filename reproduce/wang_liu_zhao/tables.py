@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from auditor._catalog import MODEL
+from auditor._config.definitions import MODEL
 from auditor._render.position import mean_profiles
 from reproduce.seeds import Runs
 from reproduce.tables import joined, measure_over_seeds, over_seeds, table, verdicts

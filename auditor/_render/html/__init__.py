@@ -7,10 +7,10 @@ from auditor._render.heatmaps import ONE_INPUT, Explanation, outcome
 from auditor._render.html import batch, classes, examples, explanation, figures, measures, model_figures
 from auditor._render.html.page import fill
 from auditor._render.html.tables import Tables
+from auditor._render.provenance import provenance
 from auditor._render.rows import NamedReports
-from auditor._render.signature import signature
 from auditor._render.terms import in_terms_of
-from auditor._report import Report
+from auditor._report.report import Report
 
 MOST_BYTES = 4_900_000
 
@@ -31,7 +31,7 @@ def render_html(report: Report) -> str:
         words=in_terms_of(report, "words"),
         heads=None if report.heads is None else _heads(report),
         classes=classes.by_class(tables),
-        facts=[*facts.audited_facts(report), *signature(report)],
+        facts=[*facts.audited_facts(report), *provenance(report)],
         limits=facts.limits(report, private=True),
     )
     rest = len(page(examples=examples.page_data(tables, room=0)).encode())

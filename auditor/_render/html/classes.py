@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from auditor import _stats
-from auditor._judge import Row
 from auditor._render.heatmaps import percents
 from auditor._render.html.tables import Tables
+from auditor._results.judge import Row
+from auditor._stats import intervals
 
 MOST_CLASSES = 30
 _MOST_WORDS = 6
@@ -34,7 +34,7 @@ def by_class(tables: Tables) -> dict[str, Any]:
 def _line(tables: Tables, method: str, examples: list[Row]) -> dict[str, Any]:
     rates = tables.values("erasure", method, "win_rate")
     wins = np.array([rates[example["row"]] for example in examples if example["row"] in rates])
-    low, high = _stats.mean_interval(wins, (0.0, 1.0), [len(wins)]) if len(wins) else (None, None)
+    low, high = intervals.mean_interval(wins, (0.0, 1.0), [len(wins)]) if len(wins) else (None, None)
     rate = {"value": float(wins.mean()) if len(wins) else None, "low": low, "high": high, "n": len(wins)}
     return {"method": method, "rate": rate, "words": top_words(tables, method, examples)}
 

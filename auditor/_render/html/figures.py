@@ -8,7 +8,7 @@ from auditor._render.html import charts
 from auditor._render.html.charts import Chart
 from auditor._render.html.tables import Tables
 from auditor._render.terms import in_terms_of
-from auditor._report import Report
+from auditor._report.report import Report
 
 PERCENTS = (5, 10, 20, 30, 50)
 _TAUS = {"tau_gradient": "gradients", "tau_loo": "leave-one-out", "tau_gradient_loo": "one with the other"}

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from auditor._catalog import BY_MARGIN, MODEL
+from auditor._config.definitions import BY_MARGIN, MODEL
 from auditor._render import position, uncertainty
 from auditor._render.html import charts
 from auditor._render.html.charts import Chart, Scale
 from auditor._render.html.tables import Tables
-from auditor._report import Report
+from auditor._report.report import Report
 
 _AGAINST_COVERAGE = {
     "error_rate": ("Errors against coverage", "Wrong, of those answered"),

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from auditor._catalog import CONTROL
-from auditor._judge import Row, by_gain
-from auditor._report import Report
+from auditor._config.definitions import CONTROL
+from auditor._report.report import Report
+from auditor._results.judge import Row, by_gain
 
 ADVERSARY = "adversarial"
 _SIGNED = ("gradient", "integrated-gradients", "loo", "shap")

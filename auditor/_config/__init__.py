@@ -1,0 +1,1 @@
+"""Settings and policy, validated against the definitions that are handed in."""

@@ -1,0 +1,156 @@
+"""The interception itself."""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode, redispatch_function
+
+from auditor._hooks.fast_linear import FastLinear
+
+_KINDS: dict[Any, str] = {
+    **dict.fromkeys((F.softmax, torch.softmax, Tensor.softmax, torch.special.softmax), "softmax"),
+    **dict.fromkeys((torch.div, torch.divide, torch.true_divide, F.normalize), "division"),
+    **dict.fromkeys((Tensor.div, Tensor.divide, Tensor.true_divide, Tensor.__truediv__), "division"),
+    **dict.fromkeys((Tensor.div_, Tensor.__itruediv__), "division in place"),
+    **dict.fromkeys((torch.exp, Tensor.exp), "exp"),
+    **dict.fromkeys((torch.sigmoid, Tensor.sigmoid, torch.special.expit), "sigmoid"),
+    F.logsigmoid: "log-sigmoid",
+    F.scaled_dot_product_attention: "fused attention",
+    F.embedding: "lookup",
+    torch.embedding: "lookup by table",
+    Tensor.__getitem__: "indexing",
+    F.linear: "linear",
+}
+ALL_KINDS = frozenset(_KINDS.values())
+_DROPOUTS = {F.dropout, F.dropout1d, F.dropout2d, F.dropout3d, F.alpha_dropout, torch.dropout}
+_NOT_THE_CALLER = (str(Path(torch.__file__).parent / "_")[:-1], __file__)
+
+
+class Call(NamedTuple):
+    """One torch call, identified by where the model makes it, so that input length does not renumber it."""
+
+    kind: str
+    file: str
+    line: int
+    instruction: int
+    ordinal: int  # earlier calls from the same place
+
+
+# Takes a call's result and what it was computed from (scores, or indices); returns the result to use.
+Handler = Callable[[Tensor, Any], Tensor]
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """After the call `after`, the next `linears` linear layers need only compute position `row`."""
+
+    after: Call
+    row: int
+    linears: int
+
+
+class HookMode(TorchFunctionMode):
+    """One forward pass's interception. `handler_for` is asked about every call of the given kinds."""
+
+    def __init__(
+        self,
+        kinds: Collection[str] = (),
+        handler_for: Callable[[Call], Handler | None] = lambda call: None,
+        *,
+        no_dropout: bool = False,
+        keep_gradients: bool = False,
+        narrowing: Narrowing | None = None,
+        fast_linear: FastLinear | None = None,
+    ) -> None:
+        super().__init__()
+        self.calls: Counter[tuple[str, str, int, int]] = Counter()
+        self._kinds = {*kinds, narrowing.after.kind} if narrowing else kinds
+        self._handler_for = handler_for
+        self._no_dropout = no_dropout
+        self._keep_gradients = keep_gradients
+        self._narrowing = narrowing
+        self._narrow_next = 0
+        self._fast_linear = fast_linear
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        kind = _KINDS.get(func)
+        if kind is None:
+            return self._other(func, types, args, kwargs)
+        if kind == "linear" and self._narrowing and self._narrow_next:
+            self._narrow_next -= 1
+            # One position, which broadcasts against the residual stream.
+            args = (args[0].select(1, self._narrowing.row).unsqueeze(1), *args[1:])
+        if kind == "linear" and self._fast_linear:
+            func = self._fast_linear
+        if kind == "fused attention" and self._no_dropout:
+            args, kwargs = (
+                args[:4],
+                {**dict(zip(_FUSED_REST, args[4:], strict=False)), **kwargs, "dropout_p": 0.0},
+            )
+        if kind not in self._kinds or (kind == "indexing" and not isinstance(args[1], Tensor)):
+            return func(*args, **kwargs)
+
+        call = self._identify(kind)
+        if self._narrowing and call == self._narrowing.after:
+            self._narrow_next = self._narrowing.linears
+        handler = self._handler_for(call)
+        if handler is None:
+            return func(*args, **kwargs)
+        if kind == "fused attention":
+            return _unfused_attention(handler, *args, **kwargs)
+        result = func(*args, **kwargs)
+        if kind == "division in place":
+            return result.copy_(handler(result.clone(), None))
+        source = args[1] if kind in ("indexing", "lookup by table") else args[0] if args else kwargs.get("input")
+        return handler(result, source)
+
+    def _other(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func is F.multi_head_attention_forward:
+            with self:  # its softmax is one level down
+                return redispatch_function(func, types, args, kwargs)
+        if self._no_dropout and func in _DROPOUTS:
+            return args[0] if args else kwargs["input"]
+        if self._keep_gradients and func is torch._C._set_grad_enabled:
+            return None  # a frozen encoder's `no_grad` would silently cut the gradient short
+        return func(*args, **kwargs)
+
+    def _identify(self, kind: str) -> Call:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_CALLER):
+            frame = frame.f_back
+        place = (kind, frame.f_code.co_filename, frame.f_lineno, frame.f_lasti)
+        self.calls[place] += 1
+        return Call(*place, self.calls[place] - 1)
+
+
+_FUSED_REST = ("dropout_p", "is_causal")
+
+
+def _unfused_attention(
+    handler: Handler,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    if enable_gqa:
+        key, value = (part.repeat_interleave(query.shape[-3] // part.shape[-3], -3) for part in (key, value))
+    scores = query @ key.transpose(-2, -1) * (1 / math.sqrt(query.shape[-1]) if scale is None else scale)
+    if is_causal:
+        attn_mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).tril()
+    if attn_mask is not None:
+        scores = scores.masked_fill(~attn_mask, -math.inf) if attn_mask.dtype == torch.bool else scores + attn_mask
+    return F.dropout(handler(scores.softmax(-1), scores), dropout_p) @ value

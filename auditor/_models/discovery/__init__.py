@@ -1,0 +1,1 @@
+"""Finds the embeddings, attention and logits of an unedited module, and proves what it found."""

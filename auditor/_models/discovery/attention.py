@@ -1,0 +1,125 @@
+"""Decides which of a module's normalised tensors is "its attention", and how the head reads it."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.utils import _pytree as pytree
+
+from auditor._core.model import Edit
+from auditor._hooks.hooked_module import HookedModule, Weights
+from auditor._hooks.trace import Trace, find_weights, has_degenerate_softmax, same_values
+from auditor._models.discovery.self_checks import holds, noticed
+from auditor._models.discovery.short_inputs import ShortInputs
+from auditor._models.loaded import LoadedModel
+from auditor._util.errors import AuditError
+
+
+@dataclass(frozen=True)
+class Choice:
+    sites: tuple[Weights, ...] = ()
+    read_out: str = "mean"
+    no_attention: str | None = None
+    no_editing: str | None = None
+
+
+def choose_attention(
+    loaded: LoadedModel, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace
+) -> Choice:
+    if loaded.no_attention:
+        return Choice(no_attention=loaded.no_attention)
+    candidates = find_weights(longer, shorter)
+    if not candidates and loaded.attention is None:
+        if has_degenerate_softmax(longer, shorter):
+            return Choice(no_attention="the model's softmax runs over the wrong axis, so every weight is 1")
+        return Choice(no_attention="the model computes no weights that sum to 1 over its input")
+
+    hooked = replace(hooked, sites=candidates)
+    used = [site for number, site in enumerate(candidates) if _is_used(hooked, short, number)]
+    returned = [site for site in candidates if _is_returned(site, longer)]
+    if loaded.attention is not None:
+        chosen = _named(loaded.attention, candidates)
+    else:
+        # What the module hands out is what its users draw, even if something else does the work.
+        chosen = ([site for site in returned if site in used] or returned or used or candidates)[-1]
+        rivals = [site for site in candidates if site.pooled and site != chosen]
+        if rivals:
+            messages = loaded.provenance.notes if returned == [chosen] else loaded.provenance.warnings
+            messages.append(
+                f"The model has several attentions: {_listed(candidates)}. Number "
+                f"{candidates.index(chosen) + 1} was audited; choose another with `attention=` in auditor.wrap."
+            )
+
+    number = candidates.index(chosen)
+    sites = (*(site for site in candidates[:number] if not site.pooled and site in used), chosen)
+    if chosen in used:
+        return Choice(sites, "mean" if chosen.pooled else _read_out(hooked, short, number))
+    if holds(lambda: _scores_act_elsewhere(hooked, short, number)):
+        return Choice(sites, no_editing="the attention's scores reach the output, but not through its weights")
+    loaded.provenance.warnings.append(
+        f"The model computes the attention at {chosen.name}, but replacing it does not change the output."
+    )
+    return Choice(sites)
+
+
+def _is_used(hooked: HookedModule, short: ShortInputs, number: int) -> bool:
+    return noticed(hooked, short, Edit(attention=lambda _, weights, __: weights * 0, sites=[number]))
+
+
+def _is_returned(site: Weights, seen: Trace) -> bool:
+    weights = seen.events[site.call].result
+    over_heads = site.standard(weights, len(seen.ids)).mean(1)
+    return any(
+        isinstance(leaf, Tensor) and (same_values(weights, leaf) or same_values(over_heads, leaf))
+        for leaf in pytree.tree_leaves(seen.result)
+    )
+
+
+def _named(wanted: str | int, candidates: tuple[Weights, ...]) -> Weights:
+    for number, site in reversed(list(enumerate(candidates, 1))):
+        module, _, place = site.name.rstrip(")").rpartition(" (")
+        if str(wanted) in (str(number), site.name, place) or f"{module}.".startswith(f"{wanted}."):
+            return site
+    remedy = f"Give the number or the name of one of: {_listed(candidates)}" if candidates else "It has none"
+    raise AuditError(f"The model has no attention '{wanted}'. {remedy}.")
+
+
+def _listed(candidates: tuple[Weights, ...]) -> str:
+    return "; ".join(f"{number}: {site.name}" for number, site in enumerate(candidates, 1))
+
+
+def _read_out(hooked: HookedModule, short: ShortInputs, number: int) -> str:
+    """The rows that the head reads are those without which the rest can be zeroed unnoticed."""
+    positions = torch.arange(len(short.special))
+    choices = {"first": positions == 0, "last": positions == positions[-1]}
+    if short.special.any():
+        choices["words"] = torch.from_numpy(~short.special)
+    for name, rows in choices.items():
+
+        def only(_: int, weights: Tensor, __: Tensor, rows: Tensor = rows) -> Tensor:
+            return weights * rows.to(weights.device)[:, None]
+
+        if not noticed(hooked, short, Edit(attention=only, sites=[number])):
+            return name
+    return "mean"
+
+
+def _scores_act_elsewhere(hooked: HookedModule, short: ShortInputs, number: int) -> bool:
+    """As when a module pools with exp(scores) and takes the softmax only to show it."""
+    sources: list[Tensor] = []
+
+    def keep_scores(_: int, weights: Tensor, scores: Tensor) -> Tensor:
+        sources.append(scores)
+        return weights
+
+    with torch.enable_grad():
+        edit = Edit(lambda _, embedded: embedded.detach().requires_grad_(), keep_scores, [number])
+        output = hooked.run(short.one, edit).sum()
+        (scores,) = sources
+        base = scores if scores._base is None else scores._base
+        (gradient,) = torch.autograd.grad(output, base, materialize_grads=True)
+    # The scores may be one slice of a wider tensor, whose other slices do not count.
+    laid_out = gradient.new_empty_strided(base.shape, base.stride()).copy_(gradient)
+    return bool(
+        laid_out.as_strided(scores.shape, scores.stride(), scores.storage_offset() - base.storage_offset()).any()
+    )

@@ -1,0 +1,213 @@
+"""Finds out how a module can be run, and proves that the auditor's view of it is the module's own."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from auditor._core.devices import is_out_of_memory
+from auditor._core.model import Edit, Example, ModelInputs, Provenance
+from auditor._hooks.hooked_module import IDS, Batch, HookedModule
+from auditor._hooks.trace import find_lookups, find_weights, trace
+from auditor._models.discovery.short_inputs import ShortInputs, agree, agree_closely
+from auditor._models.discovery.text_model import stack
+from auditor._util.errors import AuditError
+from auditor._util.failures import NOT_FINITE, ModelFailed, described
+
+_LARGEST_FIXED_BATCH = 1024
+
+
+def holds(check: Callable[[], bool]) -> bool:
+    """For a trial whose failure only rules out a faster or richer way to run the model."""
+    try:
+        return check()
+    except Exception:
+        return False
+
+
+def working_inputs(hooked: HookedModule, examples: Sequence[Example], limit: int, device: torch.device) -> ShortInputs:
+    """Made only of the records that the model can read, so that one bad record cannot spoil every trial."""
+
+    def runs_on(working: HookedModule, all_inputs: list[ModelInputs]) -> bool:
+        return holds(lambda: all(working.run(stack([inputs], device)).isfinite().all() for inputs in all_inputs))
+
+    everything = ShortInputs.of(examples, limit, device)
+    if runs_on(hooked, everything.all_inputs):
+        return everything
+    for example in examples:
+        with suppress(ModelFailed):
+            working = _with_working_batch_size(hooked, own := ShortInputs.of([example], limit, device))
+            if runs_on(working, own.all_inputs):
+                readable = ShortInputs.of([each for each in examples if runs_on(working, [each.inputs])], limit, device)
+                return readable if runs_on(working, readable.all_inputs) else own
+    return everything
+
+
+def runnable(hooked: HookedModule, short: ShortInputs, provenance: Provenance) -> HookedModule:
+    """One row at a time, repeatably: the reference that everything else is compared with."""
+    hooked = _with_working_batch_size(hooked, short)
+    if hooked.fill > 2:
+        provenance.notes.append(f"The model runs only on batches of {hooked.fill}, so smaller ones are filled.")
+    if not hooked.run(short.batch([short.real])).isfinite().all():
+        message = "The model's output is not finite. Check its weights for NaN, or use another checkpoint."
+        raise ModelFailed(message, NOT_FINITE)
+    if _repeats(hooked, short):
+        return hooked
+    hooked = replace(hooked, no_dropout=True)
+    if not _repeats(hooked, short):
+        raise AuditError(
+            "Two runs of the model on the same input differ, even with dropout off, so no erasure can be "
+            "measured. Remove what is random or carried between calls (an initial hidden state, say)."
+        )
+    provenance.warnings.append("The model leaves dropout on in eval mode. It was audited with dropout off.")
+    return hooked
+
+
+def _with_working_batch_size(hooked: HookedModule, short: ShortInputs) -> HookedModule:
+    real = short.batch([short.real])
+
+    def works(fill: int) -> bool:
+        filled = replace(hooked, fill=fill)
+        return all(filled.run(batch).numel() > 0 for batch in (real, short.one))
+
+    try:
+        works(1)
+    except (ModelFailed, RuntimeError) as failure:  # the second, if the output does not have a row for each input
+        error = failure.__cause__ or failure
+        stated = [
+            value for part in hooked.module.modules() for name, value in vars(part).items() if "batch" in name.lower()
+        ]
+        mentioned = [int(number) for number in re.findall(r"\d{1,4}", str(error))]
+        for fill in dict.fromkeys([2, *(n for n in stated if type(n) is int), *mentioned, 4, 8, 16, 32, 64, 128]):
+            if 1 < fill <= _LARGEST_FIXED_BATCH and holds(lambda fill=fill: works(fill)):  # type: ignore[misc]
+                return replace(hooked, fill=fill)
+        cause, quote = described(error)
+        raise ModelFailed(
+            f"The model failed on a first input ({cause}). Check that the tokenizer is the model's own. "
+            "For your own module, pass `call=` to auditor.wrap: it gets ids as [rows, length], never padded.",
+            quote=quote,
+        ) from error
+    return hooked
+
+
+def _repeats(hooked: HookedModule, short: ShortInputs) -> bool:
+    first = hooked.run(short.one)
+    hooked.run(short.batch(short.longer[1:2]))  # exposes state carried from one call to the next
+    return all(agree_closely(first, hooked.run(short.one)) for _ in range(2))
+
+
+def verify_instruments(hooked: HookedModule, short: ShortInputs) -> None:
+    """Reading every tensor that was found must leave the output as it is."""
+    real = short.batch([short.real])
+    plain = replace(hooked, lookups=(), sites=()).run(real)
+    copies = Edit(lambda _, embedded: embedded, lambda _, weights, __: weights.clone(), range(len(hooked.sites)))
+    if not holds(lambda: agree(plain, hooked.run(real, copies))):
+        raise AuditError(
+            "The model's output changes when its embeddings and attention are read, so nothing measured "
+            "could be trusted. If its forward pass is compiled or scripted, load the plain module."
+        )
+
+
+def noticed(hooked: HookedModule, short: ShortInputs, edit: Edit) -> bool:
+    """Whether the edit reaches the output at all."""
+    unedited = Edit(attention=lambda _, weights, __: weights.clone(), sites=edit.sites)
+
+    def on(inputs: ModelInputs, one: Edit, other: Edit) -> bool:
+        batch = short.batch([inputs])
+        return not torch.equal(hooked.run(batch, one), hooked.run(batch, other))
+
+    if any(on(inputs, unedited, edit) for inputs in short.longer[:2]):
+        return True
+    # These texts may lack the words that the model responds to. Noise in the embeddings stands in for them.
+    return not edit.embeddings and on(
+        short.longer[2], *(replace(each, embeddings=jittered) for each in (unedited, edit))
+    )
+
+
+def jittered(_: int, embedded: Tensor) -> Tensor:
+    noise = torch.randn(embedded.shape[1:], generator=torch.Generator().manual_seed(0))
+    return embedded + noise.to(embedded) * (float(embedded.std()) or 1.0)
+
+
+def gradient_problem(hooked: HookedModule, short: ShortInputs) -> str | None:
+    if not hooked.lookups:
+        return "no embedding of the input's ids was found in the model"
+    if not noticed(hooked, short, Edit(jittered)):
+        return "the model's output does not depend on its embeddings"
+    leaves: list[Tensor] = []
+
+    def detached(_: int, embedded: Tensor) -> Tensor:
+        leaves.append(embedded.detach().requires_grad_())
+        return leaves[-1]
+
+    try:
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            torch.autograd.grad(hooked.run(short.one, Edit(detached)).sum(), leaves, allow_unused=True)
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise AuditError("The model's backward pass does not fit in memory. Use a larger machine.") from error
+        return f"no gradient reaches the embeddings ({described(error.__cause__ or error)[0]})"
+    return None
+
+
+def embeddings_carry_everything(hooked: HookedModule, short: ShortInputs) -> bool:
+    """Whether one input with another's embeddings gives the other's output."""
+    others: dict[int, Tensor] = {}
+    expected = hooked.run(short.batch(short.longer[1:2]), Edit(others.setdefault))
+    return agree(expected, hooked.run(short.one, Edit(lambda number, _: others[number])))
+
+
+def batched(single: HookedModule, short: ShortInputs, provenance: Provenance) -> HookedModule:
+    """Many rows to a pass, if each row then gets just what it gets alone."""
+    expected = [_everything(single, short.batch([inputs]), row) for row, inputs in enumerate(short.longer)]
+    choices = [(single.fill, single.fill)] if single.fill > 2 else [(None, single.fill), (None, 2)]
+    for max_rows, fill in choices:
+        try:
+            hooked = _for_batches(replace(single, max_rows=max_rows, fill=fill), short)
+            together, alone = (_everything(hooked, batch, 0) for batch in (short.batch(short.longer), short.one))
+            if all(
+                agree_closely(torch.cat(parts), found) and agree(parts[0], first)
+                for *parts, found, first in zip(*expected, together, alone, strict=True)
+            ):
+                return hooked
+        except Exception:  # many modules take one row only
+            continue
+    provenance.notes.append("The model fails on a batch, or lets its rows affect each other, so they ran one by one.")
+    return single
+
+
+def _for_batches(hooked: HookedModule, short: ShortInputs) -> HookedModule:
+    """The same calls, with the layouts that they have in a batch."""
+    longer, shorter = (trace(hooked, short.batch(all_inputs)) for all_inputs in (short.longer, short.shorter))
+    lookups = {lookup.call: lookup for lookup in find_lookups(longer)}
+    sites = {site.call: site for site in find_weights(longer, shorter)}
+    return replace(
+        hooked,
+        lookups=tuple(lookups[lookup.call] for lookup in hooked.lookups),
+        sites=tuple(sites[site.call] for site in hooked.sites),
+    )
+
+
+def _everything(hooked: HookedModule, batch: Batch, first_row: int) -> list[Tensor]:
+    """The output, and every tensor read, under edits that differ from row to row."""
+    rows = torch.arange(len(batch[IDS]), device=batch[IDS].device) + first_row
+    seen = [hooked.run(batch)]
+
+    def scale(_: int, embedded: Tensor) -> Tensor:
+        seen.append(embedded.clone())
+        return embedded * (1 - rows / 8)[:, None, None]
+
+    def tilt(number: int, weights: Tensor, _: Tensor) -> Tensor:
+        seen.append(weights.clone())
+        return tilted(weights, rows)
+
+    output = hooked.run(batch, Edit(scale, tilt, range(len(hooked.sites))))
+    return [*seen, output]
+
+
+def tilted(weights: Tensor, rows: Tensor) -> Tensor:
+    peak = torch.nn.functional.one_hot((rows + 1) % weights.shape[-1], weights.shape[-1])
+    return (weights + peak[:, None, None]) / 2

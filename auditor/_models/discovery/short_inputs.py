@@ -1,0 +1,69 @@
+"""Short inputs made of the data's own tokens, on which a model is tried out at load."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from auditor._core.model import Example, ModelInputs
+from auditor._hooks.hooked_module import IDS, Batch
+from auditor._models.discovery.text_model import at_positions, stack
+
+ROWS = 3
+_WORDS = (13, 11)
+
+
+@dataclass(frozen=True)
+class ShortInputs:
+    """`longer` and `shorter` differ only in length, which tells a tensor's length axes from its others."""
+
+    real: ModelInputs
+    longer: list[ModelInputs]
+    shorter: list[ModelInputs]
+    special: np.ndarray  # flags for the positions of `longer`
+    device: torch.device
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], limit: int, device: torch.device) -> "ShortInputs":
+        example = examples[0]
+        pool = np.unique(np.concatenate([other.inputs[IDS][other.content] for other in examples]))
+        rng = np.random.default_rng(0)
+        excess = max(0, _WORDS[0] + example.length - len(example.content) - limit)
+
+        def resized(words: int) -> tuple[list[ModelInputs], np.ndarray]:
+            repeats = (example.unit_of < 0).astype(int)
+            np.add.at(repeats, example.content[np.linspace(0, len(example.content) - 1, words).astype(int)], 1)
+            positions = np.repeat(np.arange(example.length), repeats)
+            shape, special = at_positions(example.inputs, positions), example.unit_of[positions] < 0
+            draws = rng.choice(pool, (ROWS, len(positions)))
+            return [{**shape, IDS: np.where(special, shape[IDS], draw)} for draw in draws], special
+
+        longer, special = resized(max(2, _WORDS[0] - excess))
+        return cls(example.inputs, longer, resized(max(1, _WORDS[1] - excess))[0], special, device)
+
+    def batch(self, all_inputs: list[ModelInputs]) -> Batch:
+        return stack(all_inputs, self.device)
+
+    @property
+    def all_inputs(self) -> list[ModelInputs]:
+        return [self.real, *self.longer, *self.shorter]
+
+    @property
+    def one(self) -> Batch:
+        return self.batch(self.longer[:1])
+
+
+def agree(one: Tensor, other: Tensor) -> bool:
+    """Equal up to float32's rounding."""
+    if one.shape != other.shape:
+        return False
+    return bool((one - other).abs().max() <= 1e-4 * max(1.0, float(one.abs().max())))
+
+
+def agree_closely(one: Tensor, other: Tensor) -> bool:
+    """For rows that differ little, as an untrained model's do, the differences must agree too."""
+    rounding = 4e-6 * max(0.1, float(one.abs().max()))
+    spread = float((one - one.mean(0)).abs().max())
+    return agree(one, other) and bool((one - other).abs().max() <= rounding + 0.01 * spread)

@@ -1,0 +1,140 @@
+"""Finds a Hugging Face model's config, tokenizer and weights, on disk or on the hub. No code is fetched."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer
+
+from auditor._models.files.weights import StateDict, read_weights_file, state_dict_in
+from auditor._util.errors import AuditError, brief
+
+_DESCRIPTIONS = ["*.json", "*.txt", "*.model"]
+_WEIGHTS = ("model.safetensors", "adapter_model.safetensors", "pytorch_model.bin", "adapter_model.bin")
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
+_FEWEST_ORDINARY_TOKENS = 2
+
+
+def folder_of(name: str) -> Path:
+    """A local folder as it is; for a hub name, the small files."""
+    local = Path(name).expanduser()
+    return local if local.is_dir() else _download(name, _DESCRIPTIONS)
+
+
+def folder_at_hand(name: str) -> Path | None:
+    """A local folder, or what the cache holds of a hub name. The hub never hears of it."""
+    if os.path.isdir(local := os.path.expanduser(name)):  # noqa: PTH111, PTH112 - Path raises on another's folder
+        return Path(local)
+    with suppress(ValueError):
+        for file in ("config.json", "tokenizer_config.json"):
+            if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, file), str):
+                return Path(cached).parent
+    return None
+
+
+@contextmanager
+def offline() -> Iterator[None]:
+    """For all work on files that are here. Merely importing some model classes asks the hub for kernels."""
+    constants = huggingface_hub.constants
+    before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = before
+
+
+def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        with huggingface_hub.utils.disable_progress_bars():
+            return Path(
+                huggingface_hub.snapshot_download(
+                    name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+                )
+            )
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        # With no network, what an earlier `from_pretrained` left in the cache may be all that is needed.
+        if cached := folder_at_hand(name):
+            return cached
+        raise AuditError(
+            f"{name} is not a file or a folder here, and the Hugging Face hub did not provide it "
+            f"({type(error).__name__}). Check the name and the network; a private model needs HF_TOKEN."
+        ) from error
+
+
+def weight_files(name: str, folder: Path) -> list[Path]:
+    for file in _WEIGHTS:
+        if not Path(name).expanduser().is_dir() and not (folder / file).exists():
+            stem, ending = file.split(".")
+            folder = _download(name, [file, f"{stem}-*-of-*.{ending}"], revision=folder.name)
+        if (folder / file).exists():
+            return [folder / file]
+        if (index := folder / f"{file}.index.json").exists():
+            shards = read_json(index).get("weight_map", {}).values()
+            return [folder / Path(shard).name for shard in sorted(set(shards))]
+    others = sorted(path for path in folder.iterdir() if path.suffix in (".pt", ".pth", ".ckpt", ".safetensors"))
+    if len(others) == 1:
+        return others
+    if not Path(name).expanduser().is_dir():
+        raise AuditError(f"The hub gave no PyTorch weights for {name}. Check the repository and the network.")
+    choices = others or sorted(folder.glob("checkpoint-*"))
+    remedy = f"Name one, such as {choices[0]}" if choices else "Name the folder that save_pretrained wrote"
+    raise AuditError(f"{name} has no single set of model weights. {remedy}.")
+
+
+def read_weights(files: list[Path]) -> StateDict:
+    return {name: tensor for file in files for name, tensor in state_dict_in(read_weights_file(file), file).items()}
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise AuditError(f"Cannot read {path} ({brief(error)}). Fetch or save it again.") from error
+
+
+@offline()
+def read_config(folder: Path, name: str) -> Any:
+    if not (folder / "config.json").exists():
+        raise AuditError(
+            f"{name} has no config.json, and the weights do not say how many heads there are. Name the model "
+            "that was fine-tuned with --base, such as --base google-bert/bert-base-uncased, or use --loader."
+        )
+    stated = read_json(folder / "config.json")
+    own_classes = [key for key in stated.get("auto_map", {}) if key.startswith("AutoModel")]
+    if stated.get("model_type") not in CONFIG_MAPPING or own_classes:
+        raise AuditError(
+            f"{name} needs code of its own (model type {stated.get('model_type')!r}), and the auditor never "
+            "runs code from a checkpoint. If you trust it, build the model yourself in a --loader."
+        )
+    if stated.get("quantization_config"):
+        raise AuditError(f"{name} is quantised, and an audit needs gradients. Audit the float weights.")
+    try:
+        return AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:
+        raise AuditError(f"{folder / 'config.json'} is not valid ({brief(error)}). Save it again.") from error
+
+
+def has_tokenizer(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES)
+
+
+@offline()
+def read_tokenizer(folder: Path, config: Any) -> Any:
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
+    except Exception as error:
+        raise AuditError(
+            f"Cannot load the tokenizer in {folder} ({brief(error)}). Name another with --base."
+        ) from error
+    if len(tokenizer) - len(set(tokenizer.all_special_ids)) < _FEWEST_ORDINARY_TOKENS:
+        raise AuditError(
+            f"The tokenizer in {folder} has only special tokens, so every word would be unknown. "
+            "Name the model that was fine-tuned with --base."
+        )
+    return tokenizer

@@ -1,0 +1,50 @@
+"""Merges a LoRA adapter into its base model."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from auditor._config.settings import Settings
+from auditor._models.files.weights import StateDict
+from auditor._models.huggingface.files import offline, read_json
+from auditor._models.huggingface.heads import build
+from auditor._util.errors import AuditError, brief
+
+_TASKS = {"TOKEN_CLS": "tokens", "QUESTION_ANS": "span"}
+
+
+@offline()
+def build_adapted(
+    folder: Path, config: Any, base: StateDict, adapter: StateDict, name: str, settings: Settings
+) -> nn.Module:
+    stated = read_json(folder / "adapter_config.json")
+    if stated.get("peft_type") != "LORA":
+        raise AuditError(f"{name} is a {stated.get('peft_type')} adapter, and only LoRA is read. Merge it first.")
+    if stated.get("task_type") in ("CAUSAL_LM", "SEQ_2_SEQ_LM"):
+        raise AuditError(f"{name} adapts a generative model, which the auditor does not cover. Name a classifier.")
+    try:
+        import peft
+    except ImportError as error:
+        raise AuditError(
+            f"{name} is a LoRA adapter, which needs peft. Install the auditor with its `lora` extra: "
+            "pip install '.[lora]'."
+        ) from error
+
+    # The head was trained whole and saved with the adapter. Putting it in first keeps the build strict.
+    whole = {
+        key.removeprefix("base_model.model.").replace(".base_layer", ""): tensor
+        for key, tensor in adapter.items()
+        if "lora_" not in key
+    }
+    net = build(config, base | whole, name, settings.task or _TASKS.get(stated.get("task_type", "")), settings.labels)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            adapted = peft.get_peft_model(net, peft.LoraConfig.from_pretrained(str(folder)))
+            report = peft.set_peft_model_state_dict(adapted, adapter)
+    except Exception as error:
+        raise AuditError(f"The adapter {name} does not fit its base ({brief(error)}). Check --base.") from error
+    if misfits := [*(key for key in report.missing_keys if "lora_" in key), *report.unexpected_keys]:
+        raise AuditError(f"The adapter {name} does not fit its base, at {misfits[0]}. Check --base.")
+    return adapted.merge_and_unload().float()

@@ -1,0 +1,1 @@
+"""The kinds of input: what a unit is, and how one is hidden."""

@@ -1,0 +1,1 @@
+"""The tasks: which number is explained, and how well the model does."""

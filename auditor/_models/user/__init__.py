@@ -1,0 +1,1 @@
+"""The user's own module, and the loader that builds it."""

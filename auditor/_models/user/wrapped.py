@@ -1,0 +1,199 @@
+"""`auditor.wrap`: a user's own module, with what it takes to call it."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from auditor._config.class_names import class_names
+from auditor._config.settings import TASKS
+from auditor._core.model import Provenance
+from auditor._hooks.hooked_module import IDS, Batch
+from auditor._models.huggingface.limits import length_limit
+from auditor._models.inputs.alignment import located
+from auditor._models.inputs.words import PAIR_IDS, Encoder, SubwordEncoder, TwoTextEncoder, WordEncoder
+from auditor._models.loaded import LoadedModel
+from auditor._util.errors import AuditError, unknown_name
+
+Vocab = Callable[[str], int] | Mapping[str, int]
+_OUTPUTS = ("logits", "probabilities")
+_LENGTHS = ("lengths", "length", "lens", "seq_lengths", "seq_lens", "text_lengths", "input_lengths")
+_TOKENIZER_INPUTS = ("attention_mask", "token_type_ids")
+_UNKNOWN_WORDS = ("<unk>", "[UNK]", "<UNK>", "UNK", "<oov>", "<OOV>")
+_PAD_WORDS = ("<pad>", "[PAD]", "<PAD>", "PAD")
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """What `wrap` returns: pass it to `audit`, or return it from a loader."""
+
+    module: nn.Module
+    call: Callable[[nn.Module, Batch], Any]
+    encoder: Encoder
+    labels: tuple[str, ...] | None
+    task: str | None
+    output: str | None
+    attention: str | int | None
+
+    def loaded(self, name: str | None = None) -> LoadedModel:
+        kind = type(self.module).__name__
+        provenance = Provenance(name or kind, kind, {"sha256": None})
+        return LoadedModel(
+            self.module,
+            self.call,
+            self.encoder,
+            provenance,
+            self.task,
+            self.labels,
+            self.output,
+            self.attention,
+            borrowed=name is None,
+            wrapped=True,
+        )
+
+
+def wrap(
+    net: nn.Module,
+    tokenizer: Any,
+    vocab: Vocab | None = None,
+    labels: Sequence[str] | None = None,
+    call: Callable[..., Any] | None = None,
+    *,
+    pair_vocab: Vocab | None = None,
+    attention: str | int | None = None,
+    task: str | None = None,
+    output: str | None = None,
+) -> Wrapped:
+    """Makes an unedited module auditable.
+
+    tokenizer: a function from a text to its tokens, or a Hugging Face tokenizer.
+    vocab: a function or a mapping from a token to its id; none with a Hugging Face tokenizer.
+    labels: the class names, in the order of the outputs.
+    call: `call(net, ids)` returns logits; `ids` is `[rows, length]` and never padded. A third
+        argument receives the ids of a second text, made with `pair_vocab` if that is given.
+    attention: which of several attentions to audit: a submodule's name, or a number from 1.
+    task: "classes", "multi-label", "score", "tokens" or "span", where the output does not tell.
+    output: "logits" or "probabilities", where the output does not tell.
+    """
+    if not isinstance(net, nn.Module):
+        raise AuditError(f"auditor.wrap takes a torch.nn.Module, not a {type(net).__name__}. Build the model first.")
+    net = getattr(net, "_orig_mod", net)  # a compiled module hides its calls
+    if isinstance(net, nn.DataParallel | nn.parallel.DistributedDataParallel) and call is None:
+        net = net.module
+    for kind, value, choices in (("task", task, TASKS), ("output", output, _OUTPUTS)):
+        if value is not None and value not in choices:
+            raise unknown_name(kind, value, choices)
+
+    encoder = _encoder(net, tokenizer, vocab)
+    if call is None and _is_hugging_face_head(net) and isinstance(encoder, SubwordEncoder):
+        from auditor._models.huggingface.heads import call_head, labels_and_task
+
+        own_labels, own_task = labels_and_task(net, labels)
+        return Wrapped(net, call_head, encoder, own_labels, task or own_task, "logits", attention)
+    if call is not None and _takes_second_text(call):
+        encoder = TwoTextEncoder(encoder, _encoder(net, tokenizer, vocab if pair_vocab is None else pair_vocab))
+    elif pair_vocab is not None:
+        raise AuditError("`pair_vocab` needs a `call` that takes the second text: call(net, ids, pair_ids).")
+    names = None if labels is None else class_names(labels)
+    return Wrapped(
+        net, _caller(net, call, isinstance(encoder, SubwordEncoder)), encoder, names, task, output, attention
+    )
+
+
+def _is_hugging_face_head(net: nn.Module) -> bool:
+    heads = ("ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering")
+    return type(net).__module__.startswith("transformers.") and type(net).__name__.endswith(heads)
+
+
+def _encoder(net: nn.Module, tokenizer: Any, vocab: Vocab | None) -> Encoder:
+    if hasattr(tokenizer, "convert_tokens_to_ids"):
+        if vocab is not None:
+            raise AuditError("A Hugging Face tokenizer has its own vocabulary. Leave `vocab` out.")
+        return SubwordEncoder(tokenizer, length_limit(net, tokenizer))
+    if not callable(tokenizer) or vocab is None:
+        raise AuditError(
+            "auditor.wrap needs a Hugging Face tokenizer, or a function such as `tokenizer=str.split` "
+            "together with `vocab=`, which gives each word's id."
+        )
+    if not isinstance(vocab, Mapping):
+        lookup = vocab if callable(vocab) else vocab.__getitem__
+        return WordEncoder(located(tokenizer), _checked(lookup), _only(_id_of_strangers(lookup)))
+    words = dict(vocab)
+    # A defaultdict is asked through a copy, so that the user's own does not grow.
+    unknown = next((words[word] for word in _UNKNOWN_WORDS if word in words), None)
+    if unknown is None and hasattr(vocab, "__missing__") and hasattr(vocab, "copy"):
+        unknown = _id_of_strangers(vocab.copy().__getitem__)
+    return WordEncoder(
+        located(tokenizer),
+        _checked(words.__getitem__ if unknown is None else lambda word: words.get(word, unknown)),
+        _only(unknown),
+        next((words[word] for word in _PAD_WORDS if word in words), None),
+        sha256=hashlib.sha256(ascii(sorted(words.items(), key=str)).encode()).hexdigest(),
+    )
+
+
+def _only(unknown: int | None) -> range:
+    return range(0) if unknown is None else range(int(unknown), int(unknown) + 1)
+
+
+def _id_of_strangers(lookup: Callable[[str], int]) -> int | None:
+    try:
+        first, second = int(lookup("\u2400no such word")), int(lookup("\u2400nor this one"))
+    except Exception:  # it has no id for unknown words, which `_checked` reports if one turns up
+        return None
+    return first if first == second else None
+
+
+def _checked(lookup: Callable[[str], int]) -> Callable[[str], int]:
+    def id_of(word: str) -> int:
+        try:
+            return int(lookup(word))
+        except Exception as error:
+            raise AuditError(
+                f"`vocab` gives no id for one of its words ({type(error).__name__}). "
+                "Pass a function that covers unknown words, such as lambda word: ids.get(word, 1).",
+                quote=word,
+            ) from None
+
+    return id_of
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return []
+
+
+def _takes_second_text(call: Callable[..., Any]) -> bool:
+    positional = [p for p in _parameters(call) if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if len(positional) < 3 or positional[2].name in _TOKENIZER_INPUTS:
+        return False
+    return positional[2].default is inspect.Parameter.empty or positional[2].name == PAIR_IDS
+
+
+def _caller(net: nn.Module, call: Callable[..., Any] | None, subwords: bool) -> Callable[[nn.Module, Batch], Any]:
+    parameters = _parameters(call or net.forward)
+    accepted = {parameter.name for parameter in parameters}
+    if subwords and any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        accepted |= set(_TOKENIZER_INPUTS)
+    by_keyword = call is None and bool(parameters) and parameters[0].kind is parameters[0].VAR_KEYWORD
+
+    def run(module: nn.Module, batch: Batch) -> Any:
+        ids = batch[IDS]
+        extras = {}
+        if "attention_mask" in accepted:
+            extras["attention_mask"] = torch.ones_like(ids)
+        if "token_type_ids" in accepted:
+            extras |= {name: batch[name] for name in batch if name == "token_type_ids"}
+        if call is not None:
+            return call(module, ids, *([batch[PAIR_IDS]] if PAIR_IDS in batch else []), **extras)
+        for name in accepted.intersection(_LENGTHS):
+            extras[name] = torch.full((len(ids),), ids.shape[1])
+        return module(input_ids=ids, **extras) if by_keyword else module(ids, **extras)
+
+    return run

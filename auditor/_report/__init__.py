@@ -1,0 +1,1 @@
+"""The public `Report`: save, load, judge again, show."""

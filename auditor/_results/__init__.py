@@ -1,0 +1,1 @@
+"""What an audit found: typed results, their folder, judging and comparing. No torch."""

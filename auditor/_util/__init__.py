@@ -1,0 +1,1 @@
+"""Errors, causes, seeds and progress, which every layer uses."""
