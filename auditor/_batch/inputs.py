@@ -10,11 +10,11 @@ from auditor._batch.job import Work
 from auditor._batch.piped import data_name
 from auditor._config.policy import Policy
 from auditor._config.settings import Settings
-from auditor._data.source import path_of
 from auditor._engine.sources import read_inputs
 from auditor._models.user.loader_sources import parse_loader
 from auditor._report.no_text import text_withheld
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
 
 def checked_work(data: str, out: Path, settings: Settings, policy: Policy) -> Work:
@@ -26,7 +26,7 @@ def checked_work(data: str, out: Path, settings: Settings, policy: Policy) -> Wo
     with text_withheld() if settings.no_text else nullcontext(), data_name(data, piped) as name:
         inputs = read_inputs(name, settings, policy)
     dataset = inputs.dataset
-    if not inputs.first_page.records and not dataset.variables:
+    if not inputs.first_page.records and dataset.kind == "text":
         raise AuditError(f"{dataset.name} has no text. If the wrong column was read, name another with --text-field.")
     hashes = {"sha256": dataset.sha256, "attributions_sha256": inputs.heatmaps.sha256 if inputs.heatmaps else None}
     hashes["variables_sha256"] = dataset.variables_sha256

@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor._data.labels import folded, label_text, means_no_label
 from auditor._data.names import QUESTIONS, plain_name
-from auditor._data.records import Fields, Record, key_of
+from auditor._data.records.record import Fields, Record, key_of
 
 _RIGHT = frozenset(["1", "true", "yes", "right", "correct", "relevant", "positive", "pos"])
 _WRONG = frozenset(["0", "false", "no", "wrong", "incorrect", "irrelevant", "negative", "neg"])

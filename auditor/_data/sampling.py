@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
-from auditor._data.dataset import Dataset
 from auditor._data.labels import folded, label_text
-from auditor._data.records import Record, key_of
+from auditor._data.records.dataset import Dataset
+from auditor._data.records.record import Record
 from auditor._util.seeds import digest
 
 PAGE = 4096
@@ -33,7 +34,7 @@ class _Copies:
     __slots__ = ("count", "record", "size", "votes")
 
     def __init__(self, record: Record) -> None:
-        self.record, self.count, self.size = record, 1, _size(record)
+        self.record, self.count, self.size = record, 1, record.size
         self.votes: dict[str, tuple[int, Any]] | None = None  # most inputs occur once
 
     def add(self, record: Record) -> None:
@@ -42,8 +43,8 @@ class _Copies:
             self._vote(self.record.label)
         self._vote(record.label)
         self.count += 1
-        self.size = max(self.size, _size(record))
-        self.record = min(self.record, record, key=_precedence)
+        self.size = max(self.size, record.size)
+        self.record = min(self.record, record, key=attrgetter("precedence"))
 
     def _vote(self, label: Any) -> None:
         assert self.votes is not None
@@ -59,18 +60,6 @@ class _Copies:
         votes = tuple((label, count) for _, (count, label) in sorted(self.votes.items()))
         label = self.votes[top[0][0]][1] if agreed else None
         return replace(self.record, label=label, copies=self.count, votes=votes if len(votes) <= _MOST_VOTES else ())
-
-
-def _precedence(record: Record) -> tuple[object, ...]:
-    return not record.rationale, record.text, record.pair or "", record.rationale, record.id or ""
-
-
-def _size(record: Record) -> int:
-    """In characters, or what weighs as much."""
-    label = record.label
-    extras = len(label) if isinstance(label, str) else 8 * len(str(label)) if isinstance(label, list | dict) else 0
-    extras += 0 if record.series is None else record.series.size
-    return len(record.text) + len(record.pair or "") + len(record.id or "") + extras + 32 * len(record.rationale)
 
 
 def pages(dataset: Dataset, seed: int, size: int = PAGE, characters: int = PAGE_CHARACTERS) -> Iterator[Page]:
@@ -95,9 +84,9 @@ def _page_after(dataset: Dataset, seed: int, after: bytes, size: int, characters
             total_blank += 1
             if len(blank) < size and blank_size < characters // 4:
                 blank.append(record)
-                blank_size += _size(record)
+                blank_size += record.size
             continue
-        place = digest(seed, key_of(record.text, record.pair) if record.series is None else record.key)
+        place = digest(seed, record.key)
         if not after < place < before:
             continue
         if copies := kept.get(place):

@@ -108,7 +108,7 @@ def make_report(
 
 
 def _record(record: Record, accuracy: Accuracy) -> dict[str, Any]:
-    text = record.text if record.series is None else None
+    text = record.shown_text
     known = {"row": record.row, "id": record.id, "key": record.key, "text": text, "pair": record.pair}
     return known | {"label": accuracy.name_of(record.label), "copies": record.copies, "truncated": False}
 

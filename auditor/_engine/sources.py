@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from auditor._config.definitions import METHODS
 from auditor._config.policy import Policy
 from auditor._config.settings import Settings
 from auditor._data import Data, Dataset, Fields, open_dataset
@@ -25,7 +26,8 @@ class Inputs:
 def read_inputs(data: Data, settings: Settings, policy: Policy) -> Inputs:
     baseline = load_baseline(settings.baseline, policy) if settings.baseline else None
     dataset = open_dataset(data, Fields(settings.text_field, settings.pair_field, settings.label_field))
-    heatmaps = read_heatmaps(settings.attributions, bool(dataset.variables)) if settings.attributions else None
+    known = [method.name for method in METHODS]
+    heatmaps = read_heatmaps(settings.attributions, dataset, known) if settings.attributions else None
     later_pages = pages(with_heatmaps(dataset, heatmaps) if heatmaps else dataset, settings.seed)
     first_page = next(later_pages)
     if baseline:

@@ -31,7 +31,7 @@ def data_shape(dataset: Dataset, records: Sequence[Record]) -> DataShape:
         question_first=str(fields.text).lower() in ("question", "query"),
         several_labels=any(isinstance(record.label, list) and len(record.label) != 1 for record in records),
         question_segment=question_segment(fields),
-        series=dataset if dataset.variables else None,
+        series=dataset if dataset.kind == "series" else None,
     )
 
 

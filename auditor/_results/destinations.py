@@ -12,16 +12,13 @@ from typing import Any
 from auditor._results.folder import BATCH_MANIFEST, MANIFEST, check_writable, is_stream, write_file
 from auditor._util.access import PUBLIC, Access, data_files
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
 CHECKPOINT_FORMAT = "auditor-checkpoint"
 # The options, of any command, that name something to read.
 _DATA_OPTIONS = ("data", "dev", "attributions")
 _OTHER_INPUTS = ("model", "base", "labels", "policy", "baseline", "embeddings", "folder")
 _LONGEST_MARKDOWN = 1 << 24
-
-
-def path_of(name: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on "~$book.xlsx"
 
 
 def inputs_of(options: Mapping[str, Any]) -> list[Path]:

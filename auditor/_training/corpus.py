@@ -99,7 +99,7 @@ def say_what_was_read(dataset: Dataset, reading: str, counts: Mapping[str, int],
 
 def open_texts(data: Data, fields: Fields) -> Dataset:
     dataset = open_dataset(data, fields)
-    if dataset.variables:
+    if dataset.kind != "text":
         raise AuditError(f"{dataset.name} holds time series. Train one of these on it: {', '.join(SERIES_MODELS)}.")
     return dataset
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from auditor._core.devices import choose_device
 from auditor._core.outputs import mean_of_samples, two_classes
-from auditor._data import Data, Dataset, Fields, open_dataset
+from auditor._data import Data, Fields, open_dataset
 from auditor._data.labels import label_text
-from auditor._data.variables import column_order
+from auditor._data.series import SeriesDataset, column_order
 from auditor._nets.checkpoint import Checkpoint
 from auditor._nets.retain import GAUSSIAN, SAMPLES, Retain, SeriesSettings
 from auditor._stats.calibration import Forecasts, auroc
@@ -71,7 +71,6 @@ def train(
 ) -> Checkpoint:
     device = choose_device(recipe.device)
     dataset = _open_series(data, fields, recipe.architecture)
-    assert dataset.variables is not None
     count, names = dataset.variables.count, list(dataset.variables.names or ())
     items = _read(dataset, list(range(count)), recipe.max_length, progress)
     if (classes := len(class_names({item.label for item in items}))) > 2:
@@ -115,9 +114,9 @@ def train(
         return best_epoch(checkpoint, course, progress, after_epoch)
 
 
-def _open_series(data: Data, fields: Fields, architecture: str) -> Dataset:
+def _open_series(data: Data, fields: Fields, architecture: str) -> SeriesDataset:
     dataset = open_dataset(data, fields)
-    if dataset.variables is None:
+    if not isinstance(dataset, SeriesDataset):
         raise AuditError(
             f"{architecture} reads time series, and {dataset.name} holds texts. Give each record a 'series', "
             "or give a table with the columns 'id' and 'step'."
@@ -125,12 +124,11 @@ def _open_series(data: Data, fields: Fields, architecture: str) -> Dataset:
     return dataset
 
 
-def _read(dataset: Dataset, order: list[int], max_length: int, progress: Progress) -> list[Labelled]:
+def _read(dataset: SeriesDataset, order: list[int], max_length: int, progress: Progress) -> list[Labelled]:
     """In an order that depends on the content, not on the file's."""
     items = []
     counts: Counter[str] = Counter()
     for record in dataset.records():
-        assert record.series is not None
         series, label = record.series[:max_length, order], label_text(record.label)
         if label is None or np.isnan(series).all():
             counts[f"records with {'no label' if label is None else 'nothing observed'} left out"] += 1
@@ -141,7 +139,7 @@ def _read(dataset: Dataset, order: list[int], max_length: int, progress: Progres
         raise AuditError(
             f"{dataset.name} has no record with both a value and a label. Name the label with --label-field."
         )
-    names = dataset.variables and dataset.variables.names
+    names = dataset.variables.names
     variables = counted(len(order), "variable") + (f" ({', '.join(names[:50])})" if names else "")
     reading = f"series of {variables} in '{dataset.fields.text}', to predict '{dataset.fields.label}'"
     say_what_was_read(dataset, reading, counts, progress)

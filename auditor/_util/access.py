@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from auditor._util.paths import SHARD_EXTENSIONS, path_of, split_part
+
 
 @dataclass(frozen=True)
 class Barrier:
@@ -21,7 +23,6 @@ class Barrier:
 Access = frozenset[Barrier]
 PUBLIC: Access = frozenset()
 PRIVATE: Access = frozenset({Barrier()})
-_SHARDS = ("*.parquet", "*.arrow", "*/*.parquet", "*/*.arrow")  # the latter are those of a split
 
 
 def access_to(files: list[Path]) -> Access:
@@ -40,11 +41,11 @@ def data_files(data: Any) -> list[Path]:
     """The files behind a DATA argument: a file, FILE#PART or a folder of shards."""
     if not isinstance(data, str | os.PathLike) or (name := os.fspath(data)) == "-":
         return []
-    name = os.path.expanduser(name)  # noqa: PTH111 - Path.expanduser raises on "~$book.xlsx"
-    if os.path.isdir(name):  # noqa: PTH112 - Path's own tests raise on a long name
-        return [file for pattern in _SHARDS for file in Path(name).glob(pattern)]
-    whole_first = [name, *(name[:at] for at, character in enumerate(name) if character == "#")]
-    return [Path(candidate) for candidate in whole_first if os.path.exists(candidate)][:1]  # noqa: PTH110
+    path = path_of(split_part(name)[0])
+    if os.path.isdir(path):  # noqa: PTH112 - Path's own tests raise on a long name
+        depths = ("*", "*/*")  # the latter are those of a split
+        return [file for depth in depths for extension in SHARD_EXTENSIONS for file in path.glob(depth + extension)]
+    return [path] if os.path.exists(path) else []  # noqa: PTH110
 
 
 def create(path: Path, access: Access) -> IO[bytes]:

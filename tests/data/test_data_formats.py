@@ -156,7 +156,7 @@ def test_what_a_csv_writer_wrote_comes_back_unaltered(tmp_path_factory, texts, s
 @given(st.lists(st.text(min_size=1), min_size=1, max_size=5), st.sampled_from([None, 1]), st.integers(1, 9))
 def test_a_json_array_may_be_cut_into_chunks_anywhere(tmp_path_factory, texts, indent, chunk):
     content = json.dumps([{"text": text, "label": 1.5e3, "more": [None, True]} for text in texts], indent=indent)
-    with mock.patch("auditor._data.json_files._CHUNK", chunk):
+    with mock.patch("auditor._data.formats.json_files._CHUNK", chunk):
         assert read(saved(tmp_path_factory.getbasetemp(), "cut.json", content))[1] == [(t, "1500") for t in texts]
 
 

@@ -82,7 +82,7 @@ def test_a_step_with_no_row_keeps_its_place_in_time():
 def test_texts_beside_an_id_a_date_and_a_series_are_still_texts(text):
     records = [{"id": n, "date": "2020-01-01", "series": "Lost", text: f"it was good {n}"} for n in range(4)]
     dataset = open_dataset(records, Fields())
-    assert dataset.variables is None and dataset.fields.text == text
+    assert dataset.kind == "text" and dataset.fields.text == text
 
 
 def test_variables_are_named_by_the_file_beside_the_data_and_matched_by_name(model, tmp_path):

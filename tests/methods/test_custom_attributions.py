@@ -31,7 +31,8 @@ def table(folder, entries, header=HEADER, **dialect):
 
 
 def checked(path, records=RECORDS):
-    return with_heatmaps(open_dataset(records, Fields()), read_heatmaps(path))
+    dataset = open_dataset(records, Fields())
+    return with_heatmaps(dataset, read_heatmaps(path, dataset))
 
 
 def test_a_reports_own_scores_give_that_methods_numbers(tmp_path):
@@ -62,7 +63,8 @@ def test_pieces_add_up_and_each_word_of_a_phrase_has_its_score(tmp_path):
 
 
 def test_any_data_format_gives_the_same_heatmaps(tmp_path):
-    expected = read_heatmaps(table(tmp_path, WORDS)).by_row
+    dataset = open_dataset(["some words"], Fields())
+    expected = read_heatmaps(table(tmp_path, WORDS), dataset).by_row
     assert sum(map(len, expected.values())) == len(WORDS)
     german = [(*entry[:3], str(entry[3]).replace(".", ",")) for entry in WORDS]
     for path in (
@@ -71,7 +73,7 @@ def test_any_data_format_gives_the_same_heatmaps(tmp_path):
         saved(tmp_path, "a.txt", delimited([HEADER, *WORDS], delimiter=" ")),
         table(tmp_path, german, delimiter=";"),
     ):
-        assert read_heatmaps(path).by_row == expected
+        assert read_heatmaps(path, dataset).by_row == expected
 
 
 @pytest.mark.parametrize(

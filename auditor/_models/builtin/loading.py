@@ -7,7 +7,7 @@ from torch import nn
 
 from auditor._config.settings import Settings
 from auditor._core.model import Model, Provenance
-from auditor._data.variables import column_order
+from auditor._data.series import SeriesDataset, column_order
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.builtin import ranker as ranker_model
 from auditor._models.builtin import series as series_model
@@ -67,7 +67,7 @@ def _series(
     checkpoint: Checkpoint, net: Retain, provenance: Provenance, settings: Settings, shape: DataShape
 ) -> LoadedModel:
     _check_options(provenance, settings, "classes", 2)
-    if shape.series is None or shape.series.variables is None:
+    if not isinstance(shape.series, SeriesDataset):
         remedy = "Audit it with `auditor check`, on" if shape.typed else "Give it"
         raise AuditError(
             f"{provenance.name} reads time series, not texts. {remedy} records with a 'series', "

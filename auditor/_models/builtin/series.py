@@ -11,6 +11,7 @@ from torch import Tensor
 from auditor._core.model import NOISE, Edit, Example, ModelInputs, Site, Traits, Unit
 from auditor._core.outputs import mean_of_samples, two_classes
 from auditor._data import Record
+from auditor._data.series import SeriesRecord
 from auditor._models.targets.tasks import aimed_at_class
 from auditor._nets.retain import Attended, Noise, Retain
 
@@ -32,7 +33,7 @@ class SeriesEncoder:
     pad_id: int | None = None
 
     def encode(self, record: Record, limit: int) -> Example:
-        assert record.series is not None
+        assert isinstance(record, SeriesRecord)
         values = record.series[:limit, self.order]
         # A variable's cells are numbered together, so that a run of units stays within it.
         variables, steps = np.nonzero(~np.isnan(values.T))

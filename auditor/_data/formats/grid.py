@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from auditor._data.formats.table import numbered
 from auditor._data.names import EVERY_NAME, KNOWN, plain_name
 from auditor._data.profile import is_number, word_count
-from auditor._data.table import numbered
 from auditor._util.wording import counted
 
 Cells = Sequence[Any]

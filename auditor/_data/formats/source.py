@@ -17,9 +17,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from auditor._data.formats.scratch import Scratch
 from auditor._data.limits import BlankSpaceLimit
-from auditor._data.scratch import Scratch
 from auditor._util.errors import AuditError, brief
+from auditor._util.paths import path_of
 
 _COMPRESSIONS: dict[str, tuple[tuple[bytes, ...], Callable[..., Any]]] = {
     "gzip": ((b"\x1f\x8b",), gzip.open),
@@ -85,19 +86,6 @@ def _is_regular_file(name: str) -> bool:
         raise unreadable(name, error) from error
     except (OSError, ValueError) as error:
         raise AuditError(f"There is no data file {name}. Check the path.") from error
-
-
-def path_of(name: str) -> Path:
-    return Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on "~$book.xlsx"
-
-
-def split_part(name: str) -> tuple[str, str | None]:
-    """`FILE#PART` names a workbook's sheet, or one method in a table of heatmaps."""
-    if not os.path.exists(path_of(name)):  # noqa: PTH110
-        for at in (at for at, character in enumerate(name) if character == "#"):
-            if os.path.isfile(path_of(name[:at])):  # noqa: PTH113
-                return name[:at], name[at + 1 :]
-    return name, None
 
 
 def sha256_of(sources: list[Source]) -> str:

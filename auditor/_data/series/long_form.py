@@ -13,12 +13,15 @@ import numpy as np
 
 from auditor._data import names
 from auditor._data.cells import identity_in, label_in
-from auditor._data.columns import first_named, named, series_label
+from auditor._data.formats.table import Table, numbered
 from auditor._data.labels import folded, label_text
 from auditor._data.numbers import NotANumber, TableNumbers
 from auditor._data.profile import profiles_of
-from auditor._data.records import Fields, Record, SeriesSource, Variables
-from auditor._data.table import Table, numbered
+from auditor._data.records.columns import first_named, named
+from auditor._data.records.other_columns import OtherColumns
+from auditor._data.records.record import Fields
+from auditor._data.series.dataset import SeriesDataset, series_dataset, series_label
+from auditor._data.series.record import SeriesRecord, Variables
 from auditor._util.errors import AuditError
 from auditor._util.wording import counted
 
@@ -35,33 +38,43 @@ class _Rows:
     number: int
     label: Any = None
     steps: dict[Fraction, np.ndarray] = field(default_factory=dict)
+    cells: dict[str, Any] = field(default_factory=dict)
+
+    def add_cells(self, cells: dict[str, Any], where: str) -> None:
+        """Like the label, each of the other columns has one value for the whole record."""
+        for name, cell in cells.items():
+            earlier = self.cells.get(name)
+            if earlier is not None and cell is not None and cell != earlier:
+                raise AuditError(f"{where} has another '{name}' than its earlier rows. Give it one.")
+            self.cells[name] = cell if earlier is None else earlier
 
 
-def read_long_form(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource | None:
+def read_long_form(table: Table, wanted: Fields, others: OtherColumns) -> SeriesDataset | None:
     """None if the table is not one. It is held whole, since a record's rows can be anywhere."""
     id_column, step_column = first_named(table.columns, names.SERIES_IDS), first_named(table.columns, names.STEPS)
     if wanted.text or wanted.pair or id_column is None or step_column is None:
         return None
-    others = [column for column in table.columns if column not in (id_column, step_column)]
-    if _holds_text(table, id_column, others):
+    rest = [column for column in table.columns if column not in (id_column, step_column)]
+    if _holds_text(table, id_column, rest):
         return None
-    label = series_label(table, wanted, others)
-    outcomes = named(others, names.LABELS[0] | names.OUTCOMES)  # one that is not the label would give it away
+    label = series_label(table, wanted, rest)
+    outcomes = named(rest, names.LABELS[0] | names.OUTCOMES)  # one that is not the label would give it away
     unnamed = [column for at, column in enumerate(table.columns) if column in ("", numbered(at))]
-    counters = named(others, names.ROW_NUMBERS)
-    columns = [column for column in others if column not in (label, *outcomes, *unnamed, *counters)]
-    found, numeric = _by_record(table, id_column, step_column, label, columns)
+    counters = named(rest, names.ROW_NUMBERS)
+    columns = [column for column in rest if column not in (label, *outcomes, *unnamed, *counters)]
+    found, numeric = _by_record(table, id_column, step_column, label, columns, others)
     variables = [column for column, is_variable in zip(columns, numeric, strict=True) if is_variable]
     if not variables:
         raise AuditError(f"{table.name} has records and steps, but no variable. Add a column of numbers for each.")
-    if unread := [column for column in others if column not in (label, *variables)]:
+    notes = []
+    if unread := [column for column in rest if column not in (label, *variables)]:
         notes.append(f"Not read as variables: {', '.join(repr(table.shown(column)) for column in unread[:9])}.")
     records = [
-        Record(rows.number, "", label=rows.label, id=identity, series=series[:, numeric])
+        SeriesRecord(rows.number, label=rows.label, id=identity, columns=rows.cells, series=series[:, numeric])
         for (identity, rows), series in zip(found.items(), _on_a_grid(list(found.values()), table, notes), strict=True)
     ]
     described = Variables(len(variables), tuple(variables), 1)
-    return SeriesSource(described, f"{id_column} by {step_column}", label, lambda: iter(records))
+    return series_dataset(table, f"{id_column} by {step_column}", label, described, lambda: iter(records), notes)
 
 
 def _holds_text(table: Table, id_column: str, columns: Sequence[str]) -> bool:
@@ -74,7 +87,7 @@ def _holds_text(table: Table, id_column: str, columns: Sequence[str]) -> bool:
 
 
 def _by_record(
-    table: Table, id_column: str, step_column: str, label: str | None, variables: Sequence[str]
+    table: Table, id_column: str, step_column: str, label: str | None, variables: Sequence[str], others: OtherColumns
 ) -> tuple[dict[str, _Rows], np.ndarray]:
     """Also flags the columns that are variables. One that holds only text is a remark."""
     found: dict[str, _Rows] = {}
@@ -114,6 +127,7 @@ def _by_record(
             if rows.label is not None and rows.label != truth and folded(str(rows.label)) != folded(str(truth)):
                 raise AuditError(f"{where} has another '{table.shown(label)}' than its earlier rows. Give it one.")
             rows.label = truth
+        rows.add_cells(others.cells_in(row), where)
     if fault := next((fault for place, fault in faults.items() if has_numbers[place]), None):
         raise fault
     numbers.check_commas()

@@ -2,24 +2,18 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
-from auditor._data.records import Record
+from auditor._data.cells import whole_number
+from auditor._data.records.heatmap_rules import Fit, ScoredSpan, SpansByRow
+from auditor._data.records.record import Record
 from auditor._util.errors import AuditError
 from auditor._util.words import word_spans
 
 _RECORDS_TRIED = 500
 _FEWEST_SPANS = 10  # below this, spans fit or miss by luck
 _FAR_BETTER = 0.2
-
-
-class ScoredSpan(NamedTuple):
-    segment: int
-    start: int
-    end: int
-    score: float
-    text: str | None = None  # what the user says that it covers
 
 
 class _Shift(NamedTuple):
@@ -39,10 +33,39 @@ _MISTAKES = {
 _OFFSETS = "Rows count from 1, and offsets count characters (not words or bytes) of that record's own text, from 0."
 
 
-class SpanFit:
+class SpanRules:
+    def check_columns(self, name: str, columns: Collection[str]) -> None:
+        """Texts need only those that every table of heatmaps has."""
+
+    def segment_in(self, cell: Any, where: str) -> int:
+        segment = 0 if cell in (None, "") else whole_number(cell)
+        if segment is None or segment not in (0, 1):
+            raise AuditError(f"{where}: segment must be 0 for the text, or 1 for its pair. Fix that entry.")
+        return segment
+
+    def without_repeats(self, name: str, row: int, spans: list[ScoredSpan]) -> list[ScoredSpan]:
+        """The byte-level pieces of one character share its offsets, and add up. Anything else is a second heatmap."""
+        merged: dict[tuple[int, int, int], ScoredSpan] = {}
+        for span in spans:
+            place = span.segment, span.start, span.end
+            if place in merged:
+                if span.end - span.start > 2:
+                    raise AuditError(
+                        f"{name} scores the same characters of record {row} twice. "
+                        "Keep one heatmap for each record: that of the predicted class."
+                    )
+                span = span._replace(score=span.score + merged[place].score, text=None)
+            merged[place] = span
+        return list(merged.values())
+
+    def fit(self, name: str, by_row: SpansByRow) -> Fit:
+        return _SpanFit(name, by_row)
+
+
+class _SpanFit:
     """Shown every record in turn, it tries the spans as given and under each common mistake."""
 
-    def __init__(self, name: str, by_row: Mapping[int, Sequence[ScoredSpan]]) -> None:
+    def __init__(self, name: str, by_row: SpansByRow) -> None:
         self._name, self._by_row = name, by_row
         self._tried_rows = set(sorted(by_row)[:_RECORDS_TRIED])
         self._edges_on_words: Counter[_Shift] = Counter()

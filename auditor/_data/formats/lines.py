@@ -1,73 +1,28 @@
-"""One record to a line: plain text, fastText, or a label and a space before the text."""
+"""One record to a line: a text with a label or a number beside it, or else plain text."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-from auditor._data.names import KNOWN, plain_name
+from auditor._data.formats.format import DataFile, Format
+from auditor._data.formats.plain import WHOLE_LINE, filled_lines, read_plain
+from auditor._data.formats.table import Row, Table
+from auditor._data.formats.text_file import TextFile
 from auditor._data.profile import is_number
-from auditor._data.table import Row, Table
-from auditor._data.text_file import TextFile
 from auditor._util.errors import AuditError
-from auditor._util.wording import counted
 
-WHOLE_LINE = "line"  # the only column of plain text. Asking for it turns detection off
-_LEADING = re.compile(r"\s*((?:__label__[^\s,]+(?:\s+|$))+)")
-_TRAILING = re.compile(r"(?<!\S)((?:__label__\S+\s*)+)$")
 _LABEL_WORD = re.compile(r"pos|neg|neu|positive|negative|neutral|spam|ham|true|false|\w+[_:]\w+", re.IGNORECASE)
 _LAST_LABEL = re.compile(r"(?:@([\w-]{1,40})| (-1|[0-4]))\s*$")
 _COMMON_WORD = re.compile(r"(?i:an?|the|i|it|we|you|s?he|they|this|that|my|is|do|can|wh\w+|how)")
 _MOST_LABELS = 200
 
 
-def is_fasttext(file: TextFile) -> bool:
-    lines = [line for line in file.head if line.strip()]
-    marked = sum(bool(_LEADING.match(line) or _TRAILING.search(line[-1000:])) for line in lines)
-    headed = bool(lines) and any(
-        plain_name(cell) in KNOWN for cell in lines[0].split("\t") if "__label__" not in lines[0]
-    )
-    return (
-        marked > len(lines) / 2 and not headed and not all(line.count("\t") > line.count("__label__") for line in lines)
-    )
-
-
-def read_fasttext(file: TextFile) -> Table:
-    def rows() -> Iterator[Row]:
-        for _, line in _filled(file):
-            if match := _LEADING.match(line):
-                text = line[match.end() :]
-            elif "__label__" in line and (match := _TRAILING.search(line, max(0, len(line) - 1000))):
-                text = line[: match.start()].rstrip()
-            else:
-                yield {"label": None, "text": line}
-                continue
-            labels = [label.removeprefix("__label__") for label in match[1].split()]
-            yield {"label": labels[0] if len(labels) == 1 else labels, "text": text}
-
-    return Table(f"fastText, {file.encoding_in_words}", ["label", "text"], rows)
-
-
-def read_plain(file: TextFile) -> Table:
-    filled = blank = gap = 0
-    for line in file.lines():
-        if line.strip():
-            filled, blank, gap = filled + 1, blank + gap, 0
-        else:
-            gap += 1
-    notes = [f"{counted(blank, 'blank line')} skipped, and not counted as records."] if blank else []
-    return Table(
-        f"plain text, {file.encoding_in_words}",
-        [WHOLE_LINE] if filled else [],
-        lambda: ({WHOLE_LINE: line} for _, line in _filled(file)),
-        notes,
-    )
-
-
-def read_lines(file: TextFile, given: Collection[str]) -> Table:
+def _read(data: DataFile) -> Table:
     """Plain text, unless every line starts with a label or a line number, or ends with a label."""
+    file, given = data.text, data.given
     words: set[str] = set()
     endings: set[str | None] = set()
     total = numbers = first_other = 0
-    for number, line in _filled(file):
+    for number, line in filled_lines(file):
         word = line.split(None, 1)[0][:100]
         total += 1
         if is_number(word):
@@ -92,7 +47,7 @@ def read_lines(file: TextFile, given: Collection[str]) -> Table:
         return Table(
             f"lines of text and label, {file.encoding_in_words}",
             ["text", "label"],
-            lambda: (_split_last_label(line) for _, line in _filled(file)),
+            lambda: (_split_last_label(line) for _, line in filled_lines(file)),
         )
     if "2" in given:
         return _split_first_word(file, "label")
@@ -122,14 +77,11 @@ def _split_last_label(line: str) -> Row:
 
 def _split_first_word(file: TextFile, role: str) -> Table:
     def rows() -> Iterator[Row]:
-        for _, line in _filled(file):
+        for _, line in filled_lines(file):
             word, *text = line.split(None, 1)
             yield {role: word, "text": text[0] if text else ""}
 
     return Table(f"lines of {role} and text, {file.encoding_in_words}", [role, "text"], rows)
 
 
-def _filled(file: TextFile) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(file.lines(), 1):
-        if not line.isspace():
-            yield number, line.rstrip("\r\n")
+FORMAT = Format(_read)

@@ -3,23 +3,19 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from auditor._config.definitions import METHODS
-from auditor._data.cell_fit import CELL_SPANS, CellFit
 from auditor._data.cells import whole_number
-from auditor._data.columns import named
-from auditor._data.dataset import Dataset
 from auditor._data.formats import open_table
+from auditor._data.formats.table import Row, Table
 from auditor._data.numbers import DECIMAL_COMMA, THOUSANDS
-from auditor._data.records import Record
-from auditor._data.source import split_part
-from auditor._data.span_fit import ScoredSpan, SpanFit
-from auditor._data.table import Row, Table
+from auditor._data.records.columns import named
+from auditor._data.records.dataset import Dataset
+from auditor._data.records.heatmap_rules import HeatmapRules, ScoredSpan
 from auditor._util.errors import AuditError, unknown_name
-from auditor._util.seeds import digest
+from auditor._util.paths import split_part
 from auditor._util.wording import counted
 
 _REQUIRED = ("row", "start", "end", "score")
@@ -35,20 +31,21 @@ class Heatmaps:
     notes: tuple[str, ...] = ()
 
 
-def read_heatmaps(source: str | os.PathLike[str], of_series: bool = False) -> Heatmaps:
+def read_heatmaps(source: str | os.PathLike[str], dataset: Dataset, known_methods: Collection[str] = ()) -> Heatmaps:
+    """A message may name only `known_methods`. Any other name in the column `method` is the file's own text."""
+    rules = dataset.heatmap_rules
     table, method = _open(os.fspath(source))
     columns = _columns(table)
-    if of_series and "segment" not in columns:
-        raise AuditError(f"{table.name} has no column 'segment'. {CELL_SPANS}")
+    rules.check_columns(table.name, columns)
     by_row = defaultdict(list)
     empty = 0
     commas: set[bool] = set()  # for each score with a comma, whether that might separate thousands
-    for number, entry in _entries(table, columns.get("method"), method):
+    for number, entry in _entries(table, columns.get("method"), method, known_methods):
         cells = {role: entry.get(column) for role, column in columns.items()}
         if isinstance(score := cells["score"], str) and DECIMAL_COMMA.fullmatch(score.strip()):
             commas.add(bool(THOUSANDS.fullmatch(score.strip())))
             cells["score"] = score.replace(",", ".")
-        row, span = _parse(cells, f"{table.name}, entry {number}", of_series)
+        row, span = _parse(cells, f"{table.name}, entry {number}", rules)
         if span.start == span.end:
             empty += 1
         else:
@@ -60,9 +57,7 @@ def read_heatmaps(source: str | os.PathLike[str], of_series: bool = False) -> He
     for row, spans in by_row.items():
         spans.sort(key=lambda span: span[:3])
         if len({span[:3] for span in spans}) < len(spans):
-            if of_series:
-                raise AuditError(f"{table.name} scores a cell of record {row} twice. Keep one heatmap for each record.")
-            spans[:] = _without_repeats(spans, f"{table.name} scores the same characters of record {row}")
+            spans[:] = rules.without_repeats(table.name, row, spans)
     signed = any(span.score < 0 for spans in by_row.values() for span in spans)
     notes = [f"{table.name}: {note}" if table.name not in note else note for note in table.notes]
     if empty:
@@ -93,11 +88,11 @@ def _columns(table: Table) -> dict[str, str]:
     return {role: columns[0] for role, columns in found.items() if columns}
 
 
-def _entries(table: Table, column: str | None, method: str | None) -> Iterator[tuple[int, Row]]:
+def _entries(table: Table, column: str | None, method: str | None, known: Collection[str]) -> Iterator[tuple[int, Row]]:
     methods = sorted({str(row.get(column)) for row in table.rows()}) if column else []
     if method is not None and not column:
         raise AuditError(f"{table.name} has no column 'method' to choose from. Leave out '#{method}'.")
-    ours = [known.name for known in METHODS if known.name in methods]  # any other name is the file's own text
+    ours = [name for name in known if name in methods]
     if method is not None and method not in methods and len(ours) == len(methods):
         raise unknown_name("method", method, methods)
     if method not in methods and (method is not None or len(methods) > 1):
@@ -112,7 +107,7 @@ def _entries(table: Table, column: str | None, method: str | None) -> Iterator[t
             yield number, row
 
 
-def _parse(cells: Mapping[str, Any], where: str, of_series: bool) -> tuple[int, ScoredSpan]:
+def _parse(cells: Mapping[str, Any], where: str, rules: HeatmapRules) -> tuple[int, ScoredSpan]:
     def whole(role: str, least: int, also: str) -> int:
         number = whole_number(cells[role])
         if number is None or number < least:
@@ -122,11 +117,7 @@ def _parse(cells: Mapping[str, Any], where: str, of_series: bool) -> tuple[int, 
     row = whole("row", 1, "Rows count the data's records from 1; if yours count from 0, add 1 to each.")
     start = whole("start", 0, "Offsets count characters from 0.")
     end = whole("end", start, "A span is text[start:end].")
-    segment = 0 if cells.get("segment") in (None, "") else whole_number(cells["segment"])
-    if of_series:
-        segment = whole("segment", 0, CELL_SPANS)
-    elif segment is None or segment not in (0, 1):
-        raise AuditError(f"{where}: segment must be 0 for the text, or 1 for its pair. Fix that entry.")
+    segment = rules.segment_in(cells.get("segment"), where)
     try:
         score = float(cells["score"])
     except (TypeError, ValueError, OverflowError):
@@ -135,50 +126,3 @@ def _parse(cells: Mapping[str, Any], where: str, of_series: bool) -> tuple[int, 
         raise AuditError(f"{where}: score must be a finite number. Fix that entry, or leave out its record.")
     shown = cells.get("text")
     return row, ScoredSpan(segment, start, end, score, shown if isinstance(shown, str) else None)
-
-
-def _without_repeats(spans: list[ScoredSpan], what: str) -> list[ScoredSpan]:
-    """The byte-level pieces of one character share its offsets, and add up. Anything else is a second heatmap."""
-    merged: dict[tuple[int, int, int], ScoredSpan] = {}
-    repeated = set()
-    for span in spans:
-        place = span.segment, span.start, span.end
-        if place in merged:
-            repeated.add(place)
-            span = span._replace(score=span.score + merged[place].score, text=None)
-        merged[place] = span
-    if any(end - start > 2 for _, start, end in repeated):
-        raise AuditError(f"{what} twice. Keep one heatmap for each record: that of the predicted class.")
-    return list(merged.values())
-
-
-def with_heatmaps(dataset: Dataset, heatmaps: Heatmaps) -> Dataset:
-    """Only the records that have a heatmap. Refuses heatmaps that were not made for these texts."""
-    fit: SpanFit | CellFit = SpanFit(heatmaps.name, heatmaps.by_row)
-    if dataset.variables:
-        fit = CellFit(heatmaps.name, heatmaps.by_row, dataset.variables)
-    chosen: dict[str, tuple[bytes, int]] = {}
-    total = 0
-    for record in dataset.records():
-        total = record.row
-        fit.add(record)
-        if spans := heatmaps.by_row.get(record.row):
-            # Copies are audited once. Which one's heatmap is used must not depend on the order of the file.
-            candidate = digest(record.text, record.pair, spans), record.row
-            chosen[record.key] = min(chosen.get(record.key, candidate), candidate)
-    fit.check(total)
-    rows = {row for _, row in chosen.values()}
-    for note in heatmaps.notes:
-        dataset.note(note)
-    if len(heatmaps.by_row) < total:
-        dataset.note(
-            f"Only the {len(heatmaps.by_row):,} of {total:,} records with a heatmap in {heatmaps.name} were sampled. "
-            "The verdict speaks for the rest only if those were chosen at random."
-        )
-    if copies := len(heatmaps.by_row) - len(rows):
-        dataset.note(f"{counted(copies, 'heatmap')} of repeated inputs left out: each input is audited once.")
-
-    def records() -> Iterator[Record]:
-        return (record for record in dataset.records() if record.row in rows)
-
-    return replace(dataset, records=records)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from auditor._data.grid import Layout, find_layout, is_blank
+from auditor._data.formats.format import DataFile, Format
+from auditor._data.formats.grid import Layout, find_layout, is_blank
+from auditor._data.formats.quotes import count_quotes
+from auditor._data.formats.table import Row, Table
+from auditor._data.formats.text_file import TextFile
 from auditor._data.limits import MAX_RECORD_CHARACTERS, check_width, too_long
 from auditor._data.names import HEATMAP
 from auditor._data.profile import is_number, word_count
-from auditor._data.quotes import count_quotes
-from auditor._data.table import Row, Table
-from auditor._data.text_file import TextFile
 from auditor._util.errors import AuditError
 from auditor._util.wording import counted
 
@@ -62,8 +63,9 @@ class _Reading:
     repeats: int = 0  # of the header
 
 
-def read_delimited(file: TextFile, given: Collection[str]) -> Table | None:
+def _read(data: DataFile) -> Table | None:
     """None if the file is lines of text rather than a table."""
+    file, given = data.text, data.given
     dialect = _find_separator(file, given)
     if dialect is None:
         return None
@@ -216,3 +218,6 @@ def _body(file: TextFile, reading: _Reading) -> Iterator[list[str]]:
             'Close it, and write each quote inside the text twice ("").',
             first,
         ) from error
+
+
+FORMAT = Format(_read)

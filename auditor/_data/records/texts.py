@@ -1,78 +1,37 @@
-"""A source of records that can be read more than once, and what was decided in reading it."""
+"""Reads a table's rows as texts, or as pairs of them."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
 
 from auditor._data import names
 from auditor._data.cells import SURROGATE, encodable, identity_in, label_in, list_in, spans_in, text_in
-from auditor._data.columns import choose_fields, first_named, named, named_pairs, nested
-from auditor._data.formats import Data, open_table
+from auditor._data.formats.table import Row, Table
 from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
-from auditor._data.long_form import read_long_form
-from auditor._data.records import Fields, Record, SeriesSource, Variables
-from auditor._data.series import read_nested
-from auditor._data.table import Row, Table
+from auditor._data.records.columns import choose_fields, first_named, named, named_pairs, nested
+from auditor._data.records.dataset import Dataset
+from auditor._data.records.other_columns import OtherColumns
+from auditor._data.records.record import Fields, Record
+from auditor._data.records.span_fit import SpanRules
 from auditor._util.errors import AuditError
 from auditor._util.wording import counted
 
-__all__ = ["Data", "Dataset", "Table", "open_dataset", "open_table"]
 
-
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    sha256: str
-    format: str  # in words, for the report
-    fields: Fields  # the columns chosen
-    records: Callable[[], Iterator[Record]]
-    notes: list[str] = field(default_factory=list)  # for the report; whole after one pass over the records
-    variables: Variables | None = None  # if the records are time series
-
-    @property
-    def variables_sha256(self) -> str | None:
-        """Their names may come from a second file."""
-        names = self.variables and self.variables.names
-        return hashlib.sha256(ascii(names).encode()).hexdigest() if names else None
-
-    def note(self, text: str) -> None:
-        _note_once(self.notes, text)
-
-
-def open_dataset(data: Data, wanted: Fields) -> Dataset:
-    table = open_table(data, [name for name in (wanted.text, wanted.pair, wanted.label) if name is not None])
-    if not table.columns or next(table.rows(), None) is None:
-        raise AuditError(f"There are no records in {table.name}. Check that it is the right data, and was saved whole.")
+def read_texts(table: Table, wanted: Fields, others: OtherColumns) -> Dataset:
     notes = list(table.notes)
-    if series := read_nested(table, wanted, notes) or read_long_form(table, wanted, notes):
-        return _of_series(table, series, notes)
     fields = choose_fields(table, wanted, notes)
     rationales = _rationale_columns(table, fields, notes)
-    notes = [encodable(note) for note in notes]
 
     def records() -> Iterator[Record]:
-        reader = _RecordReader(table, fields, rationales)
+        reader = _RecordReader(table, fields, rationales, others)
         yield from reader.records()
         for oddity, count in reader.oddities.items():
-            _note_once(notes, f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
+            dataset.note(f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
 
     chosen = (fields.text, fields.pair, fields.label)
     shown = Fields(*(column and encodable(table.shown(column)) for column in chosen))
-    return Dataset(encodable(table.name), table.sha256, table.format, shown, records, notes)
-
-
-def _of_series(table: Table, series: SeriesSource, notes: list[str]) -> Dataset:
-    fields = Fields(encodable(series.columns), None, series.label and encodable(table.shown(series.label)))
-    variables = series.variables
-    variables = replace(variables, names=variables.names and tuple(map(encodable, variables.names)))
     name, notes = encodable(table.name), [encodable(note) for note in notes]
-    return Dataset(name, table.sha256, table.format, fields, series.records, notes, variables)
-
-
-def _note_once(notes: list[str], text: str) -> None:
-    if encodable(text) not in notes:
-        notes.append(encodable(text))
+    dataset = Dataset("text", name, table.sha256, table.format, shown, records, notes, SpanRules())
+    return dataset
 
 
 def _rationale_columns(table: Table, fields: Fields, notes: list[str]) -> list[tuple[int, str]]:
@@ -97,8 +56,8 @@ def _rationale_columns(table: Table, fields: Fields, notes: list[str]) -> list[t
 class _RecordReader:
     """One pass over a table, counting what the user should hear about."""
 
-    def __init__(self, table: Table, fields: Fields, rationales: list[tuple[int, str]]) -> None:
-        self._table, self._fields, self._rationales = table, fields, rationales
+    def __init__(self, table: Table, fields: Fields, rationales: list[tuple[int, str]], others: OtherColumns) -> None:
+        self._table, self._fields, self._rationales, self._others = table, fields, rationales, others
         self._id = first_named(table.columns, names.IDS)
         self._group = first_named(table.columns, names.GROUPS) if fields.pair is not None else None
         self._token_columns = named(table.columns, names.TOKENS)
@@ -116,15 +75,17 @@ class _RecordReader:
             identity = None if self._id is None else identity_in(row.get(self._id))
             rationale = self._rationale(row, (text, pair or ""), number) if self._rationales else ()
             group = None if self._group is None else identity_in(row.get(self._group))
-            yield Record(number, text, pair, label, identity, rationale, group=group)
+            yield Record(
+                number, text, pair, label, identity, rationale, group=group, columns=self._others.cells_in(row)
+            )
 
     def _rows(self) -> Iterator[Row]:
         table, fields = self._table, self._fields
         used = {fields.text, fields.pair, fields.label, self._id, self._group}
         used |= {column for _, column in self._rationales}
         paths = {path: path.split(".", 1) for path in used if path is not None and path not in table.columns}
-        used |= {outer for outer, _ in paths.values()}
-        rows = table.rows_of([c for c in table.columns if c in used]) if table.rows_of else table.rows()
+        used |= {outer for outer, _ in paths.values()} | self._others.outermost
+        rows = table.rows_with([column for column in table.columns if column in used])
         if not paths:
             return rows
         return (

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from auditor._data.formats.table import Row, Table, numbered
 from auditor._data.limits import check_width
 from auditor._data.names import KNOWN, plain_name
-from auditor._data.table import Row, Table, numbered
 from auditor._util.errors import AuditError
 
 

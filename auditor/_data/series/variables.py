@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from auditor._data.dataset import Dataset
 from auditor._data.names import plain_name
+from auditor._data.series.dataset import SeriesDataset
 from auditor._util.errors import AuditError
 from auditor._util.wording import counted
 
 
-def column_order(dataset: Dataset, count: int, known: Sequence[str], reader: str) -> list[int]:
+def column_order(dataset: SeriesDataset, count: int, known: Sequence[str], reader: str) -> list[int]:
     """For each variable of `reader`, the data's column. By name if both have names, else by place."""
     variables = dataset.variables
-    assert variables is not None
     given = list(variables.names or ())
     if sorted(given) != sorted(known):
         given, spelled = [*map(plain_name, given)], [*map(plain_name, known)]

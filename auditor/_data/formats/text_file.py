@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from auditor._data.formats.source import Source
 from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
-from auditor._data.source import Source
 from auditor._util.errors import AuditError
 
 _HEAD_LINES, _HEAD_CHARACTERS = 1000, 2_000_000

@@ -1,11 +1,9 @@
 """One input to a model, as the user's file gave it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from auditor._util.seeds import digest
 
@@ -30,39 +28,41 @@ class Record:
     copies: int = 1  # records in the file with this input, this one included
     votes: tuple[tuple[Any, int], ...] = ()  # if there are copies, each of their labels with its count
     group: str | None = None  # the question that it is a candidate answer to
-    series: np.ndarray | None = field(default=None, compare=False)  # steps by variables; NaN where missing
+    columns: Mapping[str, Any] = field(default_factory=dict, hash=False)  # other cells, by the name asked for
 
     @cached_property
     def key(self) -> str:
-        if self.series is None:
-            return key_of(self.text, self.pair)
-        # One spelling of NaN, and of zero.
-        return digest(self.series.shape, (np.nan_to_num(self.series, nan=np.inf) + 0).tobytes().hex()).hex()
+        """Stored baselines hold these, so they must never change."""
+        return key_of(self.text, self.pair)
 
     @property
     def texts(self) -> tuple[str, str]:
         return self.text, self.pair or ""
 
     @property
+    def shown_text(self) -> str | None:
+        """What a report stores as its text."""
+        return self.text
+
+    @property
     def is_blank(self) -> bool:
-        return not self.text or self.text.isspace() if self.series is None else bool(np.isnan(self.series).all())
+        return not self.text or self.text.isspace()
+
+    @property
+    def size(self) -> int:
+        """In characters, or what weighs as much."""
+        cells = _weight(self.label) + sum(32 + _weight(cell) for cell in self.columns.values())
+        return len(self.text) + len(self.pair or "") + len(self.id or "") + cells + 32 * len(self.rationale)
+
+    @property
+    def precedence(self) -> tuple[Any, ...]:
+        """Of the copies of one input, the least stands for all. Where they are in the file has no part in it."""
+        beside = self.id or "", self.group or "", ascii(self.columns)
+        return not self.rationale, *self.texts, self.rationale, *beside
 
 
-@dataclass(frozen=True)
-class Variables:
-    """The columns of a data set's series."""
-
-    count: int
-    names: tuple[str, ...] | None
-    first_record: int  # that has them; for messages
-
-
-@dataclass(frozen=True)
-class SeriesSource:
-    variables: Variables
-    columns: str  # where the series are, in words
-    label: str | None
-    records: Callable[[], Iterator[Record]]
+def _weight(cell: Any) -> int:
+    return len(cell) if isinstance(cell, str | bytes) else 8 * len(str(cell)) if isinstance(cell, list | dict) else 0
 
 
 def key_of(text: str, pair: str | None) -> str:

@@ -11,12 +11,15 @@ import numpy as np
 
 from auditor._data import names
 from auditor._data.cells import identity_in, label_in
-from auditor._data.columns import first_named, named, resolve, series_label
+from auditor._data.formats.table import Table
 from auditor._data.numbers import NotANumber, all_usable, number_in
-from auditor._data.records import Fields, Record, SeriesSource, Variables
-from auditor._data.source import path_of, split_part
-from auditor._data.table import Table
+from auditor._data.records.columns import first_named, named, resolve
+from auditor._data.records.other_columns import OtherColumns
+from auditor._data.records.record import Fields
+from auditor._data.series.dataset import SeriesDataset, series_dataset, series_label
+from auditor._data.series.record import SeriesRecord, Variables
 from auditor._util.errors import AuditError, brief
+from auditor._util.paths import path_of, split_part
 from auditor._util.wording import counted
 
 FEATURES_FILE = "features.json"
@@ -24,16 +27,17 @@ _ROWS_TRIED = 100
 _REMEDY = "Give each step one number for each variable, and null for a missing one."
 
 
-def read_nested(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource | None:
+def read_nested(table: Table, wanted: Fields, others: OtherColumns) -> SeriesDataset | None:
     """None if the table has no column of series."""
     column = _series_column(table, wanted)
     if column is None:
         return None
     label = series_label(table, wanted, [other for other in table.columns if other != column])
     id_column = first_named(table.columns, names.IDS)
+    notes = []
     if unread := [other for other in table.columns if other not in (column, label, id_column)]:
-        others = ", ".join(repr(table.shown(other)) for other in unread[:5])
-        notes.append(f"Only '{table.shown(column)}' is given to the model, and not {others}.")
+        listed = ", ".join(repr(table.shown(other)) for other in unread[:5])
+        notes.append(f"Only '{table.shown(column)}' is given to the model, and not {listed}.")
 
     def all_series() -> Iterator[tuple[int, Any, np.ndarray]]:
         for number, row in enumerate(table.rows(), 1):
@@ -43,7 +47,7 @@ def read_nested(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource 
     if not width:
         raise AuditError(f"Every series in {table.name} is empty. {_REMEDY}")
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[SeriesRecord]:
         for number, row, array in all_series():
             if array.size and array.shape[1] != width:
                 raise AuditError(
@@ -52,10 +56,11 @@ def read_nested(table: Table, wanted: Fields, notes: list[str]) -> SeriesSource 
                 )
             truth = None if label is None else label_in(row.get(label), table.class_names.get(label))
             series = array if array.size else np.zeros((0, width), np.float32)
-            yield Record(number, "", label=truth, id=identity_in(row.get(id_column or "")), series=series)
+            identity = identity_in(row.get(id_column or ""))
+            yield SeriesRecord(number, label=truth, id=identity, columns=others.cells_in(row), series=series)
 
     variables = Variables(width, _names_beside(table, width, first, notes), first)
-    return SeriesSource(variables, table.shown(column), label, records)
+    return series_dataset(table, table.shown(column), label, variables, records, notes)
 
 
 def _series_column(table: Table, wanted: Fields) -> str | None:
@@ -123,14 +128,14 @@ def _step_by_step(steps: list[Any], where: str) -> np.ndarray:
     return values
 
 
-def features_file(data_name: str) -> Path | None:
+def _features_file(data_name: str) -> Path | None:
     source = path_of(split_part(data_name)[0])
     places = [source / FEATURES_FILE, source.parent / FEATURES_FILE] if source.is_dir() or source.is_file() else []
     return next((place for place in places if place.is_file()), None)
 
 
 def _names_beside(table: Table, width: int, first: int, notes: list[str]) -> tuple[str, ...] | None:
-    if (path := features_file(table.name)) is None:
+    if (path := _features_file(table.name)) is None:
         return None
     remedy = "Write it as a JSON list with one distinct name for each variable, or remove it."
     try:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 from auditor._data import names
+from auditor._data.formats.table import Table, numbered
 from auditor._data.names import plain_name
 from auditor._data.profile import MOST_CLASSES, Profile, is_number, profiles_of
-from auditor._data.records import Fields
-from auditor._data.table import Table, numbered
+from auditor._data.records.record import Fields
 from auditor._util.errors import AuditError
 
 NO_LABEL = "none"
@@ -32,19 +32,6 @@ def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
     return Fields(text, pair, label)
 
 
-def series_label(table: Table, wanted: Fields, columns: Sequence[str]) -> str | None:
-    """By name alone, since a variable's values can look just like classes."""
-    if wanted.label is not None:
-        unlabelled = wanted.label == NO_LABEL and NO_LABEL not in table.columns
-        return None if unlabelled else resolve(table, wanted.label, "label")
-    for spellings in (names.LABELS[0], names.OUTCOMES, names.LABELS[1]):
-        if len(candidates := named(columns, spellings)) > 1:
-            raise _several_labels(table, candidates, profiles_of(table.rows(), table.columns))
-        if candidates:
-            return candidates[0]
-    return None
-
-
 def named(columns: Sequence[str], spellings: Collection[str]) -> list[str]:
     return [column for column in columns if plain_name(column) in spellings]
 
@@ -61,7 +48,12 @@ def named_pairs(columns: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def resolve(table: Table, wanted: str | None, role: str) -> str | None:
-    if wanted is None or wanted in table.columns:
+    return None if wanted is None else find_column(table, wanted, f"Give --{role}-field one of these, or its number")
+
+
+def find_column(table: Table, wanted: str, remedy: str) -> str:
+    """By its name, its number, a name spelled alike, or a path into it."""
+    if wanted in table.columns:
         return wanted
     if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(table.columns):
         return table.columns[int(wanted) - 1]
@@ -71,8 +63,7 @@ def resolve(table: Table, wanted: str | None, role: str) -> str | None:
     if dot and outer in table.columns and any(nested(row.get(outer), inner) is not None for row in table.rows()):
         return wanted
     raise AuditError(
-        f"{table.name} has no column '{wanted}'. Give --{role}-field one of these, or its number: "
-        f"{_listed(table, table.columns)}.",
+        f"{table.name} has no column '{wanted}'. {remedy}: {_listed(table, table.columns)}.",
         quote=_private_names(table, table.columns),
     )
 
@@ -172,7 +163,7 @@ def _find_label(table: Table, columns: list[str], text: str, profiles: Profiles,
         if len(candidates) > 1 and rank:
             candidates = [column for column in candidates if profiles()[column].repeats] or candidates
         if len(candidates) > 1:
-            raise _several_labels(table, candidates, profiles())
+            raise several_labels(table, candidates, profiles())
         if candidates:
             return candidates[0]
     columns = [c for c in columns if plain_name(c) not in names.NEVER_LABEL and not c.endswith("rationale")]
@@ -189,7 +180,7 @@ def _find_label(table: Table, columns: list[str], text: str, profiles: Profiles,
     hinted = [c for c in candidates if any(word in plain_name(c) for word in ("label", "sentiment", "class"))]
     candidates = hinted or candidates
     if len(candidates) > 1 and (hinted or plain_name(text) not in names.KNOWN):
-        raise _several_labels(table, candidates, found)
+        raise several_labels(table, candidates, found)
     if len(candidates) > 1:
         notes.append(
             f"No label was read. If one of these is the label, give it to --label-field: {_listed(table, candidates)}."
@@ -201,7 +192,7 @@ def _find_label(table: Table, columns: list[str], text: str, profiles: Profiles,
     return candidates[0] if candidates else None
 
 
-def _several_labels(table: Table, columns: list[str], profiles: dict[str, Profile]) -> AuditError:
+def several_labels(table: Table, columns: list[str], profiles: dict[str, Profile]) -> AuditError:
     def described(column: str) -> str:
         values = sorted(profiles[column].values)
         shown = ", ".join(f"'{value[:20]}'" for value in values[:3]) + (", ..." if len(values) > 3 else "")

@@ -9,27 +9,31 @@ from contextlib import closing
 from itertools import islice
 from typing import IO, Any
 
-from auditor._data.grid import Layout, find_layout, is_blank
+from auditor._data.formats.format import DataFile, Format
+from auditor._data.formats.grid import Layout, find_layout, is_blank
+from auditor._data.formats.scratch import Scratch
+from auditor._data.formats.source import Source, unreadable
+from auditor._data.formats.table import Row, Table, numbered
 from auditor._data.limits import MAX_WORKBOOK_ROW_BYTES, MAX_WORKBOOK_TEXT_BYTES, too_long
-from auditor._data.scratch import Scratch
-from auditor._data.source import Source, unreadable
-from auditor._data.table import Row, Table, numbered
 from auditor._util.errors import AuditError, unknown_name
 
 _HEAD_ROWS = 1000
 _ROW_TAG = re.compile(rb"<(?:\w+:)?row[\s>/]")
 
 
-def read_workbook(source: Source, sheet_name: str | None, given: Collection[str]) -> Table:
+def _read(data: DataFile) -> Table | None:
+    if not data.start.startswith(b"PK\x03\x04"):
+        return None
     import openpyxl
 
+    source = data.source.unpacked()
     try:
         with source.stored() as file, zipfile.ZipFile(file) as archive:
             _check_archive(archive, source)
         with source.stored() as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
-                return _read(book, source.name, sheet_name, given)
+                return _read_sheet(book, source.name, data.sheet, data.given)
     except AuditError:
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged part raises
@@ -64,16 +68,16 @@ def _check_rows(sheet: IO[bytes], name: str) -> None:
             raise too_long(f"{name}, row {rows} of a sheet")
 
 
-def _read(book: Any, name: str, sheet_name: str | None, given: Collection[str]) -> Table:
+def _read_sheet(book: Any, name: str, sheet_name: str | None, given: Collection[str]) -> Table:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if sheet_name is not None and sheet_name not in sheets:
         raise unknown_name("sheet", sheet_name, sheets)
     titles = [sheet_name] if sheet_name else [title for title in sheets if sheets[title].sheet_state == "visible"]
-    surveys = {title: survey for title in titles if (survey := _survey(sheets[title], given))[1]}
-    if not surveys:
+    outlines = {title: outline for title in titles if (outline := _outline(sheets[title], given))[1]}
+    if not outlines:
         return Table("xlsx", [], lambda: iter(()))
-    title = _choose_sheet(surveys, name)
-    layout = surveys[title][0]
+    title = _choose_sheet(outlines, name)
+    layout = outlines[title][0]
     width, repeats = len(layout.columns), 0
 
     def records() -> Iterator[bytes]:
@@ -95,7 +99,7 @@ def _read(book: Any, name: str, sheet_name: str | None, given: Collection[str]) 
                 yield dict(zip(columns, cells + [None] * (width - len(cells)), strict=True))
 
     notes = layout.notes(repeats)
-    if len(surveys) > 1:
+    if len(outlines) > 1:
         notes.append(f"Only the sheet '{title}' was read. Name another as '{name}#SHEET'.")
     return Table(f"xlsx, sheet '{title}', {layout.in_words}", columns, rows, notes, private=layout.private)
 
@@ -112,17 +116,17 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
         yield cells
 
 
-def _survey(sheet: Any, given: Collection[str]) -> tuple[Layout, int]:
+def _outline(sheet: Any, given: Collection[str]) -> tuple[Layout, int]:
     """The layout, and how many cells the first rows fill."""
     head = list(islice(_rows(sheet), _HEAD_ROWS))
     layout = find_layout(head, given, max(map(len, head), default=0))
     return layout, sum(map(len, head))
 
 
-def _choose_sheet(surveys: dict[str, tuple[Layout, int]], name: str) -> str:
-    largest = max(size for _, size in surveys.values())
+def _choose_sheet(outlines: dict[str, tuple[Layout, int]], name: str) -> str:
+    largest = max(size for _, size in outlines.values())
     # A few lines of notes are no rival to a table, and nor is a table whose header says nothing.
-    tables = {title: layout for title, (layout, size) in surveys.items() if size >= largest / 4 or layout.known > 1}
+    tables = {title: layout for title, (layout, size) in outlines.items() if size >= largest / 4 or layout.known > 1}
     best = max(min(layout.known, 2) for layout in tables.values())
     titles = [title for title, layout in tables.items() if min(layout.known, 2) == best]
     if len(titles) > 1:
@@ -131,3 +135,6 @@ def _choose_sheet(surveys: dict[str, tuple[Layout, int]], name: str) -> str:
             f"Name one after the file, as in '{name}#{titles[0]}'."
         )
     return titles[0]
+
+
+FORMAT = Format(_read, ".xlsx", has_sheets=True)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, TextIO
 
+from auditor._data.formats.format import DataFile, Format
+from auditor._data.formats.objects import records_within, table_of
+from auditor._data.formats.table import Table
+from auditor._data.formats.text_file import TextFile
 from auditor._data.limits import MAX_NESTING, MAX_RECORD_CHARACTERS, is_too_deep, too_deep, too_long
-from auditor._data.objects import records_within, table_of
-from auditor._data.table import Table
-from auditor._data.text_file import TextFile
 from auditor._util.errors import AuditError
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string has only one meaning
@@ -18,7 +19,7 @@ _OPENING = re.compile(r'\{\s*["}]|\[\s*[{"\]]|\[\s*\[\s*["\d]')
 _CHUNK = 1 << 16
 
 
-def is_json(file: TextFile) -> bool:
+def _is_json(file: TextFile) -> bool:
     start = _start(file)
     lines = [line.strip() for line in start.split("\n") if line.strip()]
     braced = sum(line.startswith("{") and line.rstrip(",").endswith("}") for line in lines)
@@ -26,7 +27,9 @@ def is_json(file: TextFile) -> bool:
     return named or bool(_OPENING.match(start)) or braced > len(lines) / 2
 
 
-def read_json(file: TextFile) -> Table:
+def _read(data: DataFile) -> Table | None:
+    if not _is_json(file := data.text):
+        return None
     start = _start(file)
     first, _, rest = start.replace("\r", "\n").partition("\n")
     values: Callable[[], Iterator[tuple[int, Any]]]
@@ -150,3 +153,6 @@ def _streamed(file: TextFile, array: bool) -> Iterator[tuple[int, Any]]:
                 raise AuditError(f"{window.where} is not valid JSON (a comma is missing before it). Fix that line.")
         if window.peek():
             raise AuditError(f"{window.where} comes after the end of the JSON array. Put every record in one array.")
+
+
+FORMAT = Format(_read)

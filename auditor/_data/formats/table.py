@@ -21,6 +21,10 @@ class Table:
     sha256: str = ""
     private: frozenset[str] = frozenset()  # columns whose name may be a cell: a guessed header, or a key that is an id
 
+    def rows_with(self, columns: Collection[str]) -> Iterator[Row]:
+        """Rows that hold at least these columns."""
+        return self.rows_of(columns) if self.rows_of else self.rows()
+
     def shown(self, column: str) -> str:
         """What messages, notes and reports call a column."""
         return numbered(self.columns.index(column)) if column in self.private else column

@@ -1,0 +1,60 @@
+"""Reads any file into a `Table`. Its content tells the format, and the extension only breaks ties."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from auditor._data.formats.format import DataFile, Format
+from auditor._data.formats.objects import read_objects
+from auditor._data.formats.shards import joined, shards_in
+from auditor._data.formats.source import Source, open_source, sha256_of
+from auditor._data.formats.table import Table
+from auditor._data.names import EVERY_NAME, plain_name
+from auditor._util.errors import AuditError
+from auditor._util.paths import path_of, split_part
+
+Data = str | os.PathLike[str] | Iterable[Any]
+
+# Each is a module here with a FORMAT. The first that recognises a file reads it.
+_MODULES = (
+    "workbook",
+    "parquet",
+    "arrow",
+    "not_data",
+    # Text, from here on:
+    "json_files",
+    "plain",
+    "fasttext",
+    "delimited",
+    "lines",
+)
+_FORMATS: list[Format] = [import_module(f"{__name__}.{module}").FORMAT for module in _MODULES]
+
+
+def open_table(data: Data, given: Collection[str] = ()) -> Table:
+    """`given` holds the columns that the user asked for, which help to find a header."""
+    table = _open(os.fspath(data), given) if isinstance(data, str | os.PathLike) else read_objects(data)
+    public = EVERY_NAME | {plain_name(name) for name in given if not name.isdecimal()}
+    return replace(table, private=frozenset(column for column in table.private if plain_name(column) not in public))
+
+
+def _open(whole_name: str, given: Collection[str]) -> Table:
+    name, sheet = split_part(whole_name)
+    if name != "-" and os.path.isdir(path_of(name)):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        shards = [open_source(str(path)) for path in shards_in(path_of(name))]
+        return replace(joined([_read(shard, given) for shard in shards]), name=name, sha256=sha256_of(shards))
+    source = open_source(name)
+    table = _read(source, given, sheet)
+    return replace(table, name=whole_name if sheet else source.name, sha256=sha256_of([source]))
+
+
+def _read(source: Source, given: Collection[str], sheet: str | None = None) -> Table:
+    file = DataFile(source, given, sheet, any(source.extension == known.binary_extension for known in _FORMATS))
+    for candidate in _FORMATS:
+        if (sheet is None or candidate.has_sheets) and (table := candidate.read(file)):
+            words = f"{table.format}, {source.compression}" if source.compression else table.format
+            return replace(table, format=words, name=source.name, notes=file.notes + table.notes)
+    # The last format takes any text, so only a sheet can be left over.
+    raise AuditError(f"{source.name} is no workbook, so it has no sheet '{sheet}'. Leave out '#{sheet}'.")

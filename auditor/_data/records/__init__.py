@@ -1,0 +1,1 @@
+"""What a record and a data set are, and the reader of texts."""
