@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import orc
 from support import SAMPLE_MODEL, sample_records
 
 import auditor
@@ -55,6 +56,12 @@ def columnar(writer, table=None):
     sink = pa.BufferOutputStream()
     with writer(sink, table.schema) as file:
         file.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def orc_file(**options):
+    sink = pa.BufferOutputStream()
+    orc.write_table(pa.Table.from_pylist(RECORDS), sink, **options)
     return sink.getvalue().to_pybytes()
 
 
@@ -112,6 +119,9 @@ FORMATS = {
     "a.parquet.gz": (gzip.compress(columnar(pq.ParquetWriter)), "Parquet, gzip"),
     "stream.arrow": (columnar(pa.ipc.new_stream), "Arrow"),
     "a.feather": (columnar(pa.ipc.new_file), "Arrow"),
+    "a.orc": (orc_file(), "ORC"),
+    "stripes.gz": (gzip.compress(orc_file(stripe_size=1, batch_size=5, compression="zstd")), "ORC, gzip"),
+    "orcid.csv": (delimited([("ORCID", *HEADER[0]), *((n, *pair) for n, pair in enumerate(PAIRS))]), "comma"),
     "a.xlsx": (workbook(Data=HEADER + PAIRS), "xlsx, sheet 'Data', header"),
     "headless.xlsx": (workbook(Data=PAIRS), "no header"),
     "notes-first.xlsx": (workbook(Notes=[["Ask me first"]], Data=[["Reviews"], [], *HEADER, *PAIRS]), "'Data'"),

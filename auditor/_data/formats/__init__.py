@@ -22,6 +22,7 @@ _MODULES = (
     "workbook",
     "parquet",
     "arrow",
+    "orc",
     "not_data",
     # Text, from here on:
     "json_files",
