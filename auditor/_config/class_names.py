@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from auditor._util.encoding import decoded
 from auditor._util.errors import AuditError, brief
 
 
@@ -31,8 +32,7 @@ def _from_text(text: str) -> Any:
             raise AuditError(f"--labels: there is no file {text}. Give a file, or names such as a,b.")
         return text.split(",")
     try:
-        raw = Path(text).read_bytes()
-        content = raw.decode(json.detect_encoding(raw)).strip()
+        content = decoded(Path(text).read_bytes()).strip()
         if content.startswith(("[", "{")):
             return json.loads(content)
     except (OSError, ValueError) as error:

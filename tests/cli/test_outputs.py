@@ -166,7 +166,7 @@ def test_a_folder_that_may_not_be_entered_is_named(monkeypatch):
 
 
 def test_labels_that_are_not_utf_8_are_refused():
-    Path("labels.txt").write_bytes(b"caf\xe9\ntea\n")
+    Path("labels.txt").write_bytes(b"caf\xc3\xa9\nth\xe9\n")
     for labels in (os.fsdecode(b"caf\xe9,tea"), "labels.txt"):
         assert_refused(cli(*CHECK, "--labels", labels), "UTF-8")
 

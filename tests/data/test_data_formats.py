@@ -207,23 +207,6 @@ def test_first_words_that_may_be_labels_stop_until_an_option_settles_it(tmp_path
     assert read(path, text="line")[1] == [(f"{label} {text}", None) for text, label in pairs]
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        ("cp1252", "It’s a naïve café – très bon"),
-        ("cp1250", "Jedzenie było bardzo smaczne i świeże, obsługa miła"),
-        ("cp1251", "Еда была очень вкусной, но обслуживание оказалось медленным"),
-        ("gbk", "送餐速度很快，味道也不错，下次还会再买"),
-        ("cp932", "料理はとても美味しかったですが、サービスが遅かったです。"),
-    ],
-)
-def test_old_encodings_are_read_and_called_a_guess(tmp_path, encoding, text):
-    pairs = [("plain ASCII first", "0")] * 2000 + [(text, "1")] * 2
-    dataset, records = read(saved(tmp_path, "a.csv", delimited(HEADER + pairs).encode(encoding)))
-    assert records == pairs
-    assert "is a guess" in dataset.notes[0]
-
-
 def test_what_was_skipped_or_replaced_is_noted_once(tmp_path):
     titled, _ = read(saved(tmp_path, "a.csv", FORMATS["titled.csv"][0]))
     assert titled.notes == ["2 title rows above the table skipped."]

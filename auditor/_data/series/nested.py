@@ -18,6 +18,7 @@ from auditor._data.records.other_columns import OtherColumns
 from auditor._data.records.record import Fields
 from auditor._data.series.dataset import SeriesDataset, series_dataset, series_label
 from auditor._data.series.record import SeriesRecord, Variables
+from auditor._util.encoding import decoded
 from auditor._util.errors import AuditError, brief
 from auditor._util.paths import path_of, split_part
 from auditor._util.wording import counted
@@ -139,7 +140,7 @@ def _names_beside(table: Table, width: int, first: int, notes: list[str]) -> tup
         return None
     remedy = "Write it as a JSON list with one distinct name for each variable, or remove it."
     try:
-        listed = json.loads(path.read_bytes())
+        listed = json.loads(decoded(path.read_bytes()))
     except (OSError, ValueError, RecursionError) as error:
         raise AuditError(f"Cannot read {path} ({brief(error)}). {remedy}") from error
     if isinstance(listed, dict) and len(listed) == 1:
