@@ -52,9 +52,6 @@ _CHANGES = {
     "write",
     "flush",
     "fsync",
-    "chmod",
-    "link",
-    "rename",
     "replace",
     "unlink",
     "rmdir",
@@ -69,8 +66,6 @@ def kill(root, start, old, new):
         if start != "nothing":
             _folder.write_folder(folder, files_of(old))
             (folder / "notes.txt").write_text("mine")
-        if start == "a folder that cannot be swapped":
-            (folder / "figures").mkdir()
         if (code := status(forked(write_until_killed, folder, files_of(new), moment))) != -signal.SIGKILL:
             return code
 

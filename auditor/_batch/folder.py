@@ -21,7 +21,7 @@ from auditor._batch.model_files import stated
 from auditor._render.rows import NamedReports
 from auditor._render.short_names import short_names
 from auditor._report.report import SCHEMAS, Report, table
-from auditor._results.folder import BATCH_MANIFEST, MANIFEST, write_file
+from auditor._results.folder import BATCH_MANIFEST, MANIFEST, finish_interrupted, write_file
 from auditor._results.folder import FORMAT as REPORT_FORMAT
 from auditor._util.errors import AuditError, brief
 
@@ -66,6 +66,9 @@ def claimed(folder: Path) -> Iterator[None]:
             _write_index(folder, None)
         for abandoned in folder.glob(f"{_ASIDE}*"):
             _discard(abandoned)
+        for place in folder.iterdir():  # a report that is resumed is not written again
+            with suppress(OSError):
+                finish_interrupted(place)
         yield
     finally:
         with suppress(OSError):  # a batch that came to nothing must not keep `auditor check` out of the folder

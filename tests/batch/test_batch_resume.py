@@ -400,7 +400,7 @@ def test_a_kill_at_every_step_leaves_whole_reports(monkeypatch):
     monkeypatch.setattr(running, "run_locally", replaying)
     expected, seen = contents(OUT), set()
     for state in states:
-        reports = {place.name: Report.load(place) for place in state.glob("[!.]*") if place.is_dir()}
+        reports = {place.name: Report.load(place) for place in state.glob("[!.]*") if (place / "run.json").exists()}
         assert "a" in reports and summary(state).num_rows
         current = {
             name

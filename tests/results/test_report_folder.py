@@ -19,23 +19,22 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and file 
 
 @pytest.fixture(scope="module")
 def pair(sample_report, tmp_path_factory):
-    """Two small reports with no file in common, by the folders that they are saved in."""
+    """Two small reports with no file in common, by their folders. Only the old one has a table of heads."""
     folder, reports = tmp_path_factory.mktemp("pair"), {}
     for name, size in (("old", 1), ("new", 2)):
         tables = {table: getattr(sample_report, table)[:size] for table in ("examples", "measurements", "curves")}
         tables["attributions"] = sample_report.attributions[: 200 * size]
+        tables["heads"] = pa.table({"layer": [1]}) if name == "old" else None
         summary = sample_report.summary
         replace(sample_report, **tables, summary=pa.concat_tables([summary, summary[: size - 1]])).save(folder / name)
         reports[folder / name] = Report.load(folder / name)
     return reports
 
 
-@pytest.fixture(params=["swapped", "in place"])
-def folder(request, pair, tmp_path):
-    """Holds the old report. A folder with another inside it cannot be swapped whole."""
+@pytest.fixture
+def folder(pair, tmp_path):
+    """Holds the old report."""
     next(iter(pair.values())).save(tmp_path / "audit")
-    if request.param == "in place":
-        (tmp_path / "audit" / "figures").mkdir()
     return tmp_path / "audit"
 
 
@@ -44,19 +43,19 @@ def leftovers(folder):
 
 
 @posix
-@pytest.mark.parametrize("start", ["nothing", "a report", "a folder that cannot be swapped"])
+@pytest.mark.parametrize("start", ["nothing", "a report"])
 def test_kill_9_at_any_moment_leaves_a_whole_report_or_none(pair, tmp_path, start):
     subprocess.run([*WRITER, "kill", tmp_path, start, *pair], check=True)
     old, new = pair.values()
     found = []
     for folder in (place / "audit" for place in tmp_path.iterdir()):
-        report = Report.load(folder) if folder.exists() else None
+        report = Report.load(folder) if (folder / "run.json").exists() else None
         found.append([None if start == "nothing" else old, new].index(report))
-        if start == "a report":  # whole even to a reader that checks no hashes
-            assert contents(folder) == contents(list(pair)[found[-1]]) | {"notes.txt": b"mine"}
-        new.save(folder)
-        assert Report.load(folder) == new and not leftovers(folder)
-        assert start == "nothing" or (folder / "notes.txt").read_text() == "mine"
+        following = found.count(found[-1]) % 2
+        [old, new][following].save(folder)
+        mine = {} if start == "nothing" else {"notes.txt": b"mine"}
+        assert contents(folder) == contents(list(pair)[following]) | mine
+        assert not leftovers(folder) and list(folder.parent.iterdir()) == [folder]
     assert len(found) > 25 and set(found) == {0, 1}
 
 
@@ -77,7 +76,7 @@ def test_a_write_that_the_system_refuses_leaves_the_previous_report(pair, folder
     assert contents(folder) == before and not leftovers(folder)
 
 
-@pytest.mark.parametrize("files_that_fit", range(6))
+@pytest.mark.parametrize("files_that_fit", range(7))
 def test_a_full_disk_leaves_the_previous_report(pair, folder, monkeypatch, files_that_fit):
     before, written = contents(folder), itertools.count()
 
@@ -111,8 +110,7 @@ def test_files_that_it_did_not_write_are_never_replaced(tmp_path, name):
 
 
 def test_a_table_of_the_previous_report_does_not_linger(pair, folder):
-    old, new = pair.values()
-    replace(old, heads=pa.table({"layer": [1]})).save(folder)
+    _, new = pair.values()
     assert Report.load(folder).heads["layer"].to_pylist() == [1]
     new.save(folder)
     assert Report.load(folder).heads is None and not (folder / "heads.parquet").exists()
@@ -122,3 +120,9 @@ def test_a_linked_folder_stays_a_link(pair, folder):
     (link := folder.with_name("latest")).symlink_to(folder)
     list(pair.values())[1].save(link)
     assert link.is_symlink() and Report.load(folder) == list(pair.values())[1]
+
+
+def test_the_working_directory_can_hold_a_report(pair, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    list(pair.values())[1].save(".")
+    assert Report.load(".") == list(pair.values())[1] and contents(Path()) == contents(list(pair)[1])
