@@ -20,7 +20,8 @@ from auditor._batch.job import BAD_INPUT, Fingerprint
 from auditor._batch.model_files import stated
 from auditor._render.rows import NamedReports
 from auditor._render.short_names import short_names
-from auditor._report.report import SCHEMAS, Report, table
+from auditor._report.report import Report
+from auditor._results.results import SCHEMAS, table
 from auditor._results.folder import BATCH_MANIFEST, MANIFEST, write_file
 from auditor._results.folder import FORMAT as REPORT_FORMAT
 from auditor._util.errors import AuditError, brief

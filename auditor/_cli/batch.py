@@ -2,7 +2,9 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -14,8 +16,6 @@ from auditor._cli.check import check
 from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.exits import printing
 from auditor._cli.renderings import Wanted, check_renderings, write_rendering
-from auditor._config.policy import resolve_policy
-from auditor._config.settings import Settings
 from auditor._render.one_line import one_line
 from auditor._results.destinations import check_batch_folder, inputs_of, path_of
 from auditor._results.folder import DEFAULT_FOLDER
@@ -68,11 +68,11 @@ def batch(
     The exit code is the gravest of theirs: 4 a crash, 2 bad input, 1 fail, 3 inconclusive, 0 pass.
     """
     inputs = inputs_of(options | {"data": data})
-    given = {name: value for name, value in options.items() if name in Settings.__annotations__}
-    settings = Settings.of(given | {"examples": examples})
-    policy = resolve_policy(settings)
-    if examples is None and not settings.baseline:
-        settings = replace(settings, examples=max(EXAMPLES, policy.min_examples))
+    from auditor._config.policy_file import PolicyFile
+    from auditor._config.settings import Settings
+
+    settings = Settings.among(options | {"examples": examples})
+    policy_file = PolicyFile.for_audit(settings)
     if scheduler is not None and (jobs or not scheduler.strip()):
         raise AuditError("Give either --jobs N, or --scheduler with an address. A cluster's workers set its width.")
     if timeout is not None and not 0 < timeout < math.inf:
@@ -83,16 +83,22 @@ def batch(
     from auditor._batch.discovery import find_checkpoints
     from auditor._batch.inputs import checked_work
     from auditor._batch.running import run_batch
+    from auditor._engine.request import Request
     from auditor._util.progress import on_stderr
 
     if scheduler:
         cluster.require_dask()
     place = path_of(DEFAULT_FOLDER if out is None else out)
     found = find_checkpoints(models, place, has_loader=bool(settings.loader))
-    inputs += [*inputs_of({"policy": policy.file}), *map(path_of, found.checkpoints)]
+    inputs += [*inputs_of({"policy": policy_file and policy_file.name}), *map(path_of, found.checkpoints)]
     check_renderings(wanted, [*inputs, place])
     check_batch_folder(place, inputs)
-    work = checked_work(data, place, settings, policy)
+    with redirect_stdout(sys.stderr):  # whatever a plug-in prints must not end up in the results
+        request = Request.of(settings, policy_file)
+    if examples is None and not settings.baseline:
+        size = max(EXAMPLES, request.policy.min_examples)
+        request = replace(request, settings=settings.model_copy(update={"examples": size}))
+    work = checked_work(data, place, request)
     with folder.claimed(place):
         if out is None:
             ignore_in_git(place)

@@ -9,8 +9,6 @@ import typer
 from auditor._cli import options
 from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.renderings import check_renderings, show
-from auditor._config.policy import resolve_policy
-from auditor._config.settings import Settings
 from auditor._results.destinations import inputs_of, path_of
 from auditor._results.folder import DEFAULT_FOLDER
 
@@ -27,6 +25,7 @@ def check(
     examples: options.Examples = "auto",
     policy: options.Policy = None,
     baseline: options.Baseline = None,
+    plugin: options.Plugin = None,
     text_field: options.TextField = None,
     pair_field: options.PairField = None,
     label_field: options.LabelField = None,
@@ -53,23 +52,25 @@ def check(
 
     Exit codes: 0 pass, 1 fail, 2 bad input, 3 inconclusive, 4 a bug in the auditor.
     """
-    inputs = inputs_of(locals())
-    settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
-    wanted = {"html": html, "markdown": markdown, "junit": junit}
-    rules = resolve_policy(settings)
-    inputs += inputs_of({"policy": rules.file})
-    folder = path_of(DEFAULT_FOLDER if out is None else out)
-    check_renderings(wanted, [*inputs, folder])
-
+    arguments = dict(locals())
+    from auditor._config.policy_file import PolicyFile
+    from auditor._config.settings import Settings
     from auditor._report.report import check_destination
     from auditor._util.progress import on_stderr
 
+    inputs, settings = inputs_of(arguments), Settings.among(arguments)
+    policy_file = PolicyFile.for_audit(settings)
+    inputs += inputs_of({"policy": policy_file and policy_file.name})
+    wanted = {"html": html, "markdown": markdown, "junit": junit}
+    folder = path_of(DEFAULT_FOLDER if out is None else out)
+    check_renderings(wanted, [*inputs, folder])
     check_destination(folder, baseline, inputs)
-    # Whatever a user's model prints must not end up in the results.
+    # Whatever a user's code prints must not end up in the results.
     with on_stderr() as progress, redirect_stdout(sys.stderr):
         from auditor._engine.audit import run_audit
+        from auditor._engine.request import Request
 
-        report = run_audit(model, data, settings, progress, rules)
+        report = run_audit(model, data, Request.of(settings, policy_file), progress)
     if out is None:
         ignore_in_git(folder)
     report.save(folder)

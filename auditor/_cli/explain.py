@@ -10,7 +10,6 @@ import typer
 from auditor._cli import options
 from auditor._cli.exits import printing
 from auditor._cli.renderings import check_renderings, write_rendering
-from auditor._config.settings import Settings
 from auditor._results.destinations import inputs_of
 
 
@@ -27,6 +26,7 @@ def explain(
         str | None,
         typer.Option(metavar="A,B", help="Show only these, such as attention,shap or attention:3.7. Default: all."),
     ] = None,
+    plugin: options.Plugin = None,
     loader: options.Loader = None,
     base: options.Base = None,
     labels: options.Labels = None,

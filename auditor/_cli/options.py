@@ -47,6 +47,10 @@ Policy = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="What gates, and at which thresholds. Default: tool.auditor in pyproject.toml."),
 ]
+Plugin = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE.py|NAME", help="Your own methods and checks, from a file or a package. Repeatable."),
+]
 Baseline = Annotated[
     str | None, typer.Option(metavar="DIR", help="The last release's report. A proven drop from it fails.")
 ]
@@ -95,5 +99,5 @@ Attributions = Annotated[
     ),
 ]
 TimeLimit = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="Stop sampling in time, and judge the last completed look.")
+    float | None, typer.Option(metavar="SECONDS", help="Stop sampling in time, and judge the last completed round.")
 ]

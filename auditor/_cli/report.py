@@ -8,7 +8,6 @@ import typer
 from auditor._cli import options
 from auditor._cli.batch import report_batch
 from auditor._cli.renderings import check_renderings, show
-from auditor._config.settings import Settings
 from auditor._results.destinations import inputs_of, path_of
 from auditor._results.folder import BATCH_MANIFEST
 
@@ -32,16 +31,18 @@ def report(
 
     The saved report is left as it is. The exit codes are those of check.
     """
+    from auditor._config.settings import Settings
+
     settings = Settings.of({"require": require, "policy": policy})
     wanted = {"html": html, "markdown": markdown, "junit": junit}
     check_renderings(wanted, inputs_of({"folder": folder, "policy": policy}))
 
     from auditor._report.no_text import without_text
-    from auditor._report.rejudge import policy_for, rejudged
+    from auditor._report.rejudge import rejudged
     from auditor._report.report import Report
 
     def judge(saved: Report) -> Report:
-        judged = rejudged(saved, policy_for(saved, settings.policy, settings.require))
+        judged = rejudged(saved, settings.policy, settings.require)
         return without_text(judged) if no_text else judged
 
     if os.path.lexists(path_of(folder) / BATCH_MANIFEST):

@@ -1,154 +1,118 @@
-"""What each method and measure is called and means. Judging needs this, but not the code that measures."""
+"""What each method, check and measure is. Judging and drawing need only this, so every report stores it."""
 
 import re
-from dataclasses import dataclass
-from math import log
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 from auditor._util.errors import unknown_name
 
-
-@dataclass(frozen=True)
-class MethodInfo:
-    name: str
-    reads_attention: bool = False
-    opt_in: bool = False
-
-
-METHODS = (
-    MethodInfo("attention", reads_attention=True),
-    MethodInfo("rollout", reads_attention=True),
-    MethodInfo("attention-gradient", reads_attention=True, opt_in=True),
-    MethodInfo("gradient"),
-    MethodInfo("gradient-norm"),
-    MethodInfo("integrated-gradients"),
-    MethodInfo("loo"),
-    MethodInfo("shap"),
-    MethodInfo("custom", opt_in=True),
-    MethodInfo("random"),
-)
-CONTROL = "random"
-MODEL = "model"  # stands in the place of a method, in the rows that are about the model itself
+MODEL = "model"  # stands in the place of a method, in the results that are about the model itself
 
 
 @dataclass(frozen=True)
 class Measure:
-    """One number per example, averaged in the summary; or one for the whole data set."""
+    """One number for each example, which is averaged; or one for the whole data set."""
 
-    check: str
     name: str
+    title: str = ""  # in plain words; see `Nouns.fill`
+    _: KW_ONLY
     bounds: tuple[float, float] | None = (0.0, 1.0)
-    share: bool = False  # every value is 0 or 1
     higher_is_better: bool = True
     threshold: float | None = None
+    version: int = 1  # rises with any change in what the number means
+    share: bool = False  # every value is 0 or 1
     needs_reaction: bool = False  # defined only on examples that react to erasure
     in_output_units: bool = False  # has no bounds when the model's output is a score
     lower_bound_if: str | None = None  # the measure that marks values as mere lower bounds
     paired: bool = False  # a change from the baseline, which passes unless it is proven too large
+    floor: float | None = None  # under it, the method's other results are withheld
+    under_floor: str = ""  # why
+    check: str = ""  # set by the check that lists it
 
     @property
     def path(self) -> str:
         return f"{self.check}.{self.name}"
 
 
-ABSTAINING = (10, 20, 30)  # percent of the cases
-BY_MARGIN = "_by_margin"  # ends the names for abstaining on the probability alone; the others abstain on its spread
-_SIGNED = (-1.0, 1.0)
-MEASURES = (
-    Measure("erasure", "win_hiding", threshold=2 / 3, needs_reaction=True),
-    Measure("erasure", "win_keeping", threshold=2 / 3, needs_reaction=True),
-    Measure("erasure", "win_rate", needs_reaction=True),
-    Measure("erasure", "reacts", share=True),
-    Measure("erasure", "comprehensiveness", _SIGNED, in_output_units=True),
-    Measure("erasure", "sufficiency", _SIGNED, higher_is_better=False, in_output_units=True),
-    Measure("erasure", "gain", _SIGNED, in_output_units=True),
-    Measure("permutation", "moved", share=True, threshold=2 / 3, needs_reaction=True),
-    Measure("permutation", "tvd", in_output_units=True),
-    Measure("permutation", "uniform_tvd", in_output_units=True),
-    Measure("agreement", "tau_gradient", _SIGNED),
-    Measure("agreement", "tau_loo", _SIGNED),
-    Measure("agreement", "tau_gradient_loo", _SIGNED),
-    Measure("agreement", "tau_integrated_gradients", _SIGNED),
-    Measure("agreement", "tau_shap", _SIGNED),
-    Measure("agreement", "significant_gradient", share=True),
-    Measure("agreement", "significant_loo", share=True),
-    Measure("agreement", "overlap_gradient"),
-    Measure("agreement", "overlap_loo"),
-    Measure("adversarial", "jsd", (0.0, log(2)), higher_is_better=False, lower_bound_if="searched"),
-    Measure("adversarial", "tvd", higher_is_better=False),
-    Measure("adversarial", "searched", share=True, higher_is_better=False),
-    Measure("position", "excess_bias", _SIGNED, higher_is_better=False),
-    Measure("position", "excess_start", _SIGNED, higher_is_better=False),
-    Measure("position", "excess_end", _SIGNED, higher_is_better=False),
-    Measure("position", "outer_attention", higher_is_better=False),
-    Measure("position", "outer_evidence", higher_is_better=False),
-    Measure("plausibility", "auprc"),
-    Measure("plausibility", "token_f1"),
-    Measure("completeness", "error", None, higher_is_better=False),
-    Measure("completeness", "missed", share=True, higher_is_better=False),
-    Measure("completeness", "steps", None, higher_is_better=False),
-    Measure("regression", "win_rate_change", _SIGNED, threshold=-0.05, needs_reaction=True, paired=True),
-    Measure("stability", "correlation", _SIGNED),
-    Measure("stability", "tau", _SIGNED),
-    Measure("ranking", "map"),
-    Measure("ranking", "mrr"),
-    Measure("ranking", "top_1"),
-    Measure("calibration", "ece", higher_is_better=False),
-    Measure("calibration", "brier", (0.0, 2.0), higher_is_better=False),
-    Measure("calibration", "auroc"),
-    *(
-        Measure("abstention", name + ending, higher_is_better=name == "recall")
-        for ending in ("", *(f"_at_{percent}{rule}" for rule in ("", BY_MARGIN) for percent in ABSTAINING))
-        for name in ("error_rate", "false_negatives", "recall")
-    ),
-)
-
-REGRESSION = "regression"
-MIN_PAIRED = 128  # examples shared with the baseline; on fewer, even a large drop could go unproven
-MODEL_CHECKS = ("ranking", "calibration", "abstention")
-WHOLE_DATA_CHECKS = ("stability", *MODEL_CHECKS)
-CHECKS = tuple(dict.fromkeys(measure.check for measure in MEASURES))
-GATING_CHECKS = ("erasure", "permutation")
+@dataclass(frozen=True)
+class MethodInfo:
+    name: str
+    _: KW_ONLY
+    signed: bool = False  # its scores say for or against the target, not just how much
+    version: int = 1
+    reads_attention: bool = False
+    hides_units: bool = False  # as the erasure check does, which flatters it
+    control: bool = False  # it ignores the model, and always runs
+    numbered: int = 0  # how many numbers may follow its name, as in attention:3.7
 
 
-def method_info(name: str) -> MethodInfo:
-    if re.fullmatch(r"attention:[1-9][0-9]*(\.[1-9][0-9]*)?", name):  # one layer, or one head of it
-        return MethodInfo(name, reads_attention=True, opt_in=True)
-    for method in METHODS:
-        if method.name == name:
-            return method
-    raise unknown_name("method", name, (method.name for method in METHODS))
+@dataclass(frozen=True)
+class CheckInfo:
+    name: str
+    question: str
+    measures: tuple[Measure, ...]
+    _: KW_ONLY
+    about: Literal["methods", "attention", "model"] = "methods"  # "attention": the methods that read it
+    only: tuple[str, ...] = ()
+    not_for: tuple[str, ...] = ()
+    whole_data: bool = False  # it takes a sample of its own, and gives its own intervals
+    gates: bool = False  # by default
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "measures", tuple(replace(measure, check=self.name) for measure in self.measures))
+
+    @property
+    def needs_baseline(self) -> bool:
+        return any(measure.paired for measure in self.measures)
 
 
-def known_check(name: str) -> str:
-    if name not in CHECKS:
-        raise unknown_name("check", name, CHECKS)
-    return name
+@dataclass(frozen=True)
+class Definitions:
+    methods: tuple[MethodInfo, ...]
+    checks: tuple[CheckInfo, ...]
 
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """By path, such as "erasure.gain"."""
+        return {measure.path: measure for check in self.checks for measure in check.measures}
 
-def measures_of(check: str) -> tuple[Measure, ...]:
-    return tuple(measure for measure in MEASURES if measure.check == check)
+    @property
+    def controls(self) -> list[str]:
+        return [method.name for method in self.methods if method.control]
 
+    def method(self, name: str) -> MethodInfo:
+        family, colon, numbers = name.partition(":")
+        for method in self.methods:
+            if method.name == family and not colon:
+                return method
+            is_numbers = re.fullmatch(r"[1-9]\d{0,5}(\.[1-9]\d{0,5})*", numbers, re.ASCII)
+            if method.name == family and is_numbers and numbers.count(".") < method.numbered:
+                return replace(method, name=name)
+        raise unknown_name("method", name, (method.name for method in self.methods))
 
-def measure_at(path: str) -> Measure:
-    """The measure named "check.measure"."""
-    for measure in MEASURES:
-        if measure.path == path:
-            return measure
-    check, dot, _ = path.partition(".")
-    near = measures_of(known_check(check)) if dot or check in CHECKS else MEASURES
-    raise unknown_name("measure", path, (measure.path for measure in near))
+    def check(self, name: str) -> CheckInfo:
+        for check in self.checks:
+            if check.name == name:
+                return check
+        raise unknown_name("check", name, (check.name for check in self.checks))
 
+    def measure(self, path: str) -> Measure:
+        if path in self.measures:
+            return self.measures[path]
+        name, dot, _ = path.partition(".")
+        is_check = dot or any(check.name == name for check in self.checks)
+        near = [measure.path for measure in self.check(name).measures] if is_check else list(self.measures)
+        raise unknown_name("measure", path, near)
 
-def concerns(check: str, method: str) -> bool:
-    """Whether the check's question makes sense for this method, on any model."""
-    if check in MODEL_CHECKS or method == MODEL:
-        return check in MODEL_CHECKS and method == MODEL
-    if check == "stability":
-        return method not in (CONTROL, "custom")
-    if check in ("erasure", "plausibility", REGRESSION):
-        return True
-    if check == "completeness":
-        return method == "integrated-gradients"
-    if check == "adversarial":
-        return method == "attention"
-    return method_info(method).reads_attention
+    def concerns(self, check: str, method: str) -> bool:
+        """Whether the check's question makes sense for this method, on any model."""
+        info = self.check(check)
+        if info.about == "model" or method == MODEL:
+            return info.about == "model" and method == MODEL
+        if method in info.not_for or (info.only and method not in info.only):
+            return False
+        return info.about != "attention" or self.method(method).reads_attention
+
+    def gating_checks(self, has_baseline: bool = False) -> tuple[str, ...]:
+        return tuple(check.name for check in self.checks if check.gates and (has_baseline or not check.needs_baseline))

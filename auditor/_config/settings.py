@@ -2,143 +2,97 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool, StringConstraints
 
 from auditor._config.class_names import class_names
-from auditor._config.definitions import known_check, method_info
-from auditor._util.errors import AuditError, unknown_name
+from auditor._config.validation import Schema, from_user, one_of
 
 HIDING = ("delete", "mask")
 MOST_SAMPLES = 10_000
 TASKS = ("classes", "multi-label", "score", "tokens", "span")
 
 
-@dataclass(frozen=True)
-class Settings:
+def _split(value: Any) -> Any:
+    """ "a,b" and ["a", "b"] are the same."""
+    if not isinstance(value, Iterable):
+        return value
+    parts = [value] if isinstance(value, str) else value
+    return tuple(dict.fromkeys(piece.strip() for part in parts for piece in str(part).split(",") if piece.strip()))
+
+
+def _spelled(path: Any) -> Any:
+    return os.fspath(path) if isinstance(path, os.PathLike) else path
+
+
+def _no_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("True is no number")
+    return value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split), Field(min_length=1)]
+Text = Annotated[str, BeforeValidator(str)]
+# An unset variable in a CI script must not turn a gate off.
+Place = Annotated[str, StringConstraints(pattern=r"\S"), BeforeValidator(_spelled)]
+Places = Annotated[
+    tuple[Place, ...], BeforeValidator(lambda given: [given] if isinstance(given, str | os.PathLike) else given)
+]
+Whole = Annotated[int, BeforeValidator(_no_switch)]
+Count = Annotated[Whole, Field(ge=1)]
+
+_NAMES = "at least one name"
+_PATH = "a path that is not empty"
+_COLUMN = "a column's name or number"
+_SWITCH = "True or False"
+
+
+class Settings(Schema):
     """Each field is the `auditor check` option of the same name. None means "work it out"."""
 
-    require: tuple[str, ...] | None = None
-    methods: tuple[str, ...] | None = None
-    checks: tuple[str, ...] | None = None
-    examples: int | str = "auto"
-    policy: str | None = None
-    baseline: str | None = None
-    text_field: str | None = None
-    pair_field: str | None = None
-    label_field: str | None = None
-    loader: str | None = None
-    base: str | None = None
-    labels: tuple[str, ...] | None = None
-    task: str | None = None
-    attributions: str | None = None
-    max_length: int | None = None
-    hide: str | None = None
-    heads: bool = False
-    no_text: bool = False
-    time_limit: float | None = None
-    batch_tokens: int | None = None
-    device: str = "auto"
-    seed: int = 0
-    samples: int | None = None
+    require: Names | None = Field(None, description=_NAMES)
+    methods: Names | None = Field(None, description=_NAMES)
+    checks: Names | None = Field(None, description=_NAMES)
+    examples: Count | Literal["auto", "all"] = Field(
+        "auto", description="a whole number of at least 1, 'all' or 'auto'"
+    )
+    policy: Place | None = Field(None, description=_PATH)
+    baseline: Place | None = Field(None, description=_PATH)
+    text_field: Text | None = Field(None, description=_COLUMN)
+    pair_field: Text | None = Field(None, description=_COLUMN)
+    label_field: Text | None = Field(None, description=_COLUMN)
+    loader: Text | None = Field(None, description="FILE.py:FUNCTION")
+    base: Text | None = Field(None, description="a hub name or a folder")
+    labels: Annotated[tuple[str, ...], BeforeValidator(class_names)] | None = Field(None, description="class names")
+    task: Annotated[str, BeforeValidator(one_of("--task value", TASKS))] | None = Field(None, description="a task")
+    attributions: Place | None = Field(None, description=_PATH)
+    max_length: Whole | None = Field(None, ge=2, description="a whole number of at least 2")
+    hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(None, description="a way")
+    heads: StrictBool = Field(False, description=_SWITCH)
+    no_text: StrictBool = Field(False, description=_SWITCH)
+    time_limit: Annotated[float, BeforeValidator(_no_switch)] | None = Field(
+        None, gt=0, description="a number of seconds above 0"
+    )
+    batch_tokens: Count | None = Field(None, description="a whole number of at least 1")
+    device: Text = Field("auto", description="a device's name")
+    seed: Whole = Field(0, description="a whole number")
+    samples: Count | None = Field(
+        None, le=MOST_SAMPLES, description=f"a whole number of at least 1 and at most {MOST_SAMPLES:,} (30 is usual)"
+    )
+    plugin: Places | None = Field(None, description="a Python file, or the name of an installed plug-in")
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":
         """Settings from options as typed on a command line or passed from Python."""
-        known = [field.name for field in fields(cls)]
-        for name in options:
-            if name not in known:
-                raise unknown_name("option", name, known)
-        given = {name: value for name, value in options.items() if value is not None}
-        return cls(**{name: _PARSERS.get(name, _text)(name, value) for name, value in given.items()})
+        given = {name: value for name, value in options.items() if value is not None or name not in cls.model_fields}
+        return from_user(cls, given, "option", flag)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Settings":
+        """From those of a command's arguments that are settings."""
+        return cls.of({name: value for name, value in arguments.items() if name in cls.model_fields})
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
-
-
-def _text(_: str, value: Any) -> str:
-    return str(value)
-
-
-def _path(name: str, value: Any) -> str:
-    # An unset variable in a CI script must not turn a gate off.
-    if not isinstance(value, str | os.PathLike) or not str(value).strip():
-        raise AuditError(f"{flag(name)} takes a path, not {value!r}. Give one, or leave the option out.")
-    return str(value)
-
-
-def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise AuditError(f"{name} takes True or False, not {value!r}.")
-    return value
-
-
-def _names(name: str, value: str | Iterable[str]) -> tuple[str, ...]:
-    if not isinstance(value, Iterable):
-        raise AuditError(f"{flag(name)} takes names, not {value!r}.")
-    parts = [value] if isinstance(value, str) else value
-    names = [piece.strip() for part in parts for piece in str(part).split(",") if piece.strip()]
-    if not names:
-        raise AuditError(f"{flag(name)} is empty. Give at least one name, or leave the option out.")
-    return tuple(dict.fromkeys(names))
-
-
-def _methods(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(method_info(method).name for method in _names(name, value))
-
-
-def _checks(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(known_check(check) for check in _names(name, value))
-
-
-def _whole(name: str, value: Any, least: int | None = 1, also: str = "") -> int:
-    if isinstance(value, str) and value.strip().removeprefix("-").isdecimal():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or (least and int(value) < least):
-        floor = f" of at least {least}" if least else ""
-        raise AuditError(f"{flag(name)} takes a whole number{floor}{also}, not '{value}'.")
-    return int(value)
-
-
-def _examples(name: str, value: Any) -> int | str:
-    return value if value in ("auto", "all") else _whole(name, value, also=", 'all' or 'auto'")
-
-
-def _samples(name: str, value: Any) -> int:
-    if (samples := _whole(name, value)) > MOST_SAMPLES:
-        raise AuditError(f"{flag(name)} takes at most {MOST_SAMPLES:,}, not {samples:,}. 30 is usual.")
-    return samples
-
-
-def _seconds(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < float("inf"):
-        raise AuditError(f"{flag(name)} takes a number of seconds above 0, not '{value}'.")
-    return float(value)
-
-
-def _choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
-    if value not in choices:
-        raise unknown_name(f"{flag(name)} value", str(value), choices)
-    return str(value)
-
-
-_PARSERS: dict[str, Any] = {
-    "require": _methods,
-    "methods": _methods,
-    "checks": _checks,
-    "examples": _examples,
-    "policy": _path,
-    "baseline": _path,
-    "heads": _switch,
-    "no_text": _switch,
-    "labels": lambda _, value: class_names(value),
-    "task": lambda name, value: _choice(name, value, TASKS),
-    "max_length": lambda name, value: _whole(name, value, least=2),
-    "hide": lambda name, value: _choice(name, value, HIDING),
-    "time_limit": _seconds,
-    "batch_tokens": _whole,
-    "samples": _samples,
-    "seed": lambda name, value: _whole(name, value, least=None),
-}

@@ -96,7 +96,8 @@ def _from_file(path: Path, settings: Settings, shape: DataShape) -> LoadedModel:
     if not settings.base and not is_transformer:
         raise AuditError(
             f"{path} holds bare weights, and only your own class knows how to run them. Fill in this loader, "
-            f"save it as loader.py, and add --loader loader.py:load\n\n{loader_template(content, weights)}"
+            "save it as loader.py, and add --loader loader.py:load",
+            code_to_copy=loader_template(content, weights),
         )
 
     from auditor._models.huggingface.loading import load_bare

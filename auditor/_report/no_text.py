@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from auditor._report.report import Report
-from auditor._results.private_notes import private_notes
 from auditor._util.errors import AuditError
 
 
@@ -21,9 +20,9 @@ def without_text(report: Report) -> Report:
     # A label that is not one of the model's classes, such as an answer, is the data's own text.
     is_class = pc.is_in(examples["label"], pa.array(run["model"]["labels"], pa.string()))
     examples = _with(examples, "label", pc.if_else(is_class, examples["label"], None))
-    if run["model"]["task"] == "span":
+    if report.info.terms.predicts_text:
         examples = _blanked(examples, "prediction", "label")
-    withheld = private_notes(run)
+    withheld = report.info.data.private_notes
     notes = [note for note in run["notes"] if note not in withheld]
     notes += [f"--no-text withheld the notes on the data ({len(withheld)}), which may quote it."] if withheld else []
     data = run["data"] | {"notes": [note for note in run["data"]["notes"] if note not in withheld], "private_notes": []}
@@ -38,7 +37,8 @@ def text_withheld() -> Iterator[None]:
         with Path(os.devnull).open("w", errors="ignore") as nowhere, redirect_stdout(nowhere):
             yield
     except AuditError as error:
-        raise AuditError(str(error)) from None
+        error.quote = error.__context__ = None
+        raise error from None
     except Exception as error:
         raise RuntimeError(f"{type(error).__name__}: [withheld by --no-text]").with_traceback(
             error.__traceback__

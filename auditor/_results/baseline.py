@@ -1,93 +1,87 @@
-"""The last release's report, whether this audit is comparable with it, and the change on each example."""
+"""The last release's report, and whether this audit is comparable with it."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow.compute as pc
 
-from auditor._config.definitions import MIN_PAIRED, REGRESSION, measures_of
-from auditor._config.policy import Policy
+from auditor._config.definitions import Measure, MethodInfo
 from auditor._config.settings import Settings
 from auditor._data import Dataset
 from auditor._data.sampling import Page
-from auditor._report.report import Report
-from auditor._results.judge import MIN_REACTING, Row
+from auditor._results.judge import MIN_PAIRED, MIN_REACTING
+from auditor._results.results import Results
+from auditor._results.run import BaselineFacts
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
 _FINGERPRINTED = 4096  # part of the stored format
 _REMAKE = "audit the last release again"
+_UNMEASURED = Cause("baseline-unmeasured", "the baseline did not measure it", "user")
+_OTHER_VERSION = Cause(
+    "baseline-version", "the baseline has version {before} of {name}, and this is version {now}", "user"
+)
+_TOO_FEW = Cause("baseline-too-few", "the baseline measured it on {count} examples, and {needed} are needed", "user")
+_TOO_FEW_REACT = Cause(
+    "baseline-too-few-react", "{count} of the baseline's examples react to erasure, and {needed} are needed"
+)
 
 
 @dataclass(frozen=True)
 class Baseline:
     name: str
-    run: Mapping[str, Any]
-    keys: frozenset[str]  # of the examples that it audited
-    win_rates: Mapping[str, Mapping[str, float | None]]  # method -> key -> None if it did not react
+    results: Results
+    keys: Mapping[int, str]  # of the examples that it audited, by their rows then
+
+    @classmethod
+    def of(cls, name: str, results: Results) -> "Baseline":
+        examples = results.examples.filter(pc.field("skipped").is_null())
+        if len(examples) < MIN_PAIRED:
+            raise AuditError(
+                f"The baseline {name} has {len(examples)} examples, and a comparison needs at least {MIN_PAIRED}. "
+                "Audit the last release again, with --examples 512."
+            )
+        return cls(name, results, dict(zip(examples["row"].to_pylist(), examples["key"].to_pylist(), strict=True)))
+
+    @property
+    def facts(self) -> BaselineFacts:
+        run = self.results.info
+        return BaselineFacts(
+            report=self.name,
+            model=run.model.name,
+            model_sha256=run.model.sha256,
+            time=run.time,
+            examples=len(self.keys),
+        )
+
+    def values(self, measure: Measure, method: str) -> dict[str, float | None]:
+        """By the record's key."""
+        return {self.keys[row]: value for row, value in self.results.values(measure.path, method).items()}
+
+    def unmet(self, measure: Measure, method: MethodInfo) -> Cause | None:
+        """Why this method's values cannot be compared with those of a new audit."""
+        values, definitions = self.values(measure, method.name), self.results.definitions
+        if not values:
+            return _UNMEASURED
+        for name, before, now in (
+            (measure.path, definitions.measure(measure.path).version, measure.version),
+            (method.name, definitions.method(method.name).version, method.version),
+        ):
+            if before != now:
+                return _OTHER_VERSION.of(name=name, before=before, now=now)
+        if len(values) < MIN_PAIRED:
+            return _TOO_FEW.of(count=len(values), needed=MIN_PAIRED)
+        if (reacting := sum(value is not None for value in values.values())) < MIN_REACTING:
+            return _TOO_FEW_REACT.of(count=reacting, needed=MIN_REACTING)
+        return None
 
     @property
     def has_side_sample(self) -> bool:
         """Whether it measured some methods on fewer examples than the required ones."""
-        return any(len(rates) < len(self.keys) for rates in self.win_rates.values())
-
-    def as_json(self) -> dict[str, Any]:
-        model = self.run["model"]
-        return {"report": self.name, "model": model["name"], "model_sha256": model.get("sha256")} | {
-            "time": self.run["time"],
-            "examples": len(self.keys),
-        }
-
-    def unmet(self, method: str) -> str | None:
-        rates = self.win_rates.get(method, {})
-        if not rates:
-            return "the baseline did not measure it"
-        if len(rates) < MIN_PAIRED:
-            return f"the baseline measured it on {len(rates)} examples, and {MIN_PAIRED} are needed"
-        if (reacting := sum(rate is not None for rate in rates.values())) < MIN_REACTING:
-            return f"{reacting} of the baseline's examples react to erasure, and {MIN_REACTING} are needed"
-        return None
-
-    def changes(self, measurements: Iterable[Row], keys: Mapping[int, str]) -> list[Row]:
-        """Rows of the regression check, for those measurements that have a counterpart. `keys` is by row."""
-        (measure,), changes = measures_of(REGRESSION), []
-        compared = {method for method in self.win_rates if not self.unmet(method)}
-        for row in measurements:
-            if row["measure"] != "win_rate" or row["method"] not in compared:
-                continue
-            rates, key = self.win_rates[row["method"]], keys[row["row"]]
-            if key in rates:
-                before, now = rates[key], row["value"]
-                value = None if before is None or now is None else now - before
-                reason = row["reason"] or ("it has no win rate in the baseline" if before is None else None)
-                changes.append(row | {"check": REGRESSION, "measure": measure.name, "value": value, "reason": reason})
-        return changes
-
-
-def load_baseline(name: str, policy: Policy) -> Baseline:
-    """Refuses a baseline that could not support the policy."""
-    report = Report.load(Path(name).expanduser())
-    examples = report.examples.filter(pc.field("skipped").is_null())
-    keys = dict(zip(examples["row"].to_pylist(), examples["key"].to_pylist(), strict=True))
-    win_rates: dict[str, dict[str, float | None]] = defaultdict(dict)
-    for row in report.measurements.filter(pc.field("measure") == "win_rate").to_pylist():
-        win_rates[row["method"]][keys[row["row"]]] = row["value"]
-    baseline = Baseline(name, report.run, frozenset(keys.values()), dict(win_rates))
-    if len(keys) < MIN_PAIRED:
-        raise AuditError(
-            f"The baseline {name} has {len(keys)} examples, and a comparison needs at least {MIN_PAIRED}. "
-            "Audit the last release again, with --examples 512."
-        )
-    for method in policy.require if REGRESSION in policy.checks else ():
-        if reason := baseline.unmet(method):
-            raise AuditError(
-                f"{name} cannot serve as a baseline for {method}: {reason}. Audit the last release again, "
-                f"with --require {method} --examples 512, or leave --baseline out."
-            )
-    return baseline
+        counts = self.results.measurements.group_by("method").aggregate([("row", "count_distinct")])
+        return any(count < len(self.keys) for count in counts["row_count_distinct"].to_pylist())
 
 
 def inputs_fingerprint(first_page: Page) -> str:
@@ -98,34 +92,35 @@ def inputs_fingerprint(first_page: Page) -> str:
 
 def check_same_draw(baseline: Baseline, settings: Settings, dataset: Dataset, first_page: Page) -> None:
     """What can be refused before the model is loaded."""
-    before, audited = baseline.run["data"], len(baseline.keys)
-    _refuse(baseline, _differences({"--seed": (baseline.run["settings"]["seed"], settings.seed)}))
+    run, audited = baseline.results.info, len(baseline.keys)
+    before = run.data
+    _refuse(baseline, _differences({"--seed": (run.settings.seed, settings.seed)}))
     if isinstance(settings.examples, int) and settings.examples < audited:
         raise AuditError(
             f"--examples {settings.examples} is fewer than the {audited} of the baseline {baseline.name}, "
             "whose own examples are audited. Leave --examples out."
         )
-    if before["fingerprint"] == inputs_fingerprint(first_page):
+    if before.fingerprint == inputs_fingerprint(first_page):
         return
-    if before["sha256"] == dataset.sha256:
-        fields = {"--text-field": (before["fields"]["text"], dataset.fields.text)}
-        _refuse(baseline, _differences(fields | {"--pair-field": (before["fields"]["pair"], dataset.fields.pair)}))
+    if before.sha256 == dataset.sha256:
+        fields = {"--text-field": (before.fields.get("text"), dataset.fields.text)}
+        _refuse(baseline, _differences(fields | {"--pair-field": (before.fields.get("pair"), dataset.fields.pair)}))
     raise AuditError(
-        f"The baseline {baseline.name} was made from other data: {baseline.run['sample']['records']:,} records of "
-        f"{before['name']} (SHA-256 {before['sha256'][:12]}), against {first_page.total:,} of {dataset.name} "
+        f"The baseline {baseline.name} was made from other data: {run.sample.records:,} records of "
+        f"{before.name} (SHA-256 {before.sha256[:12]}), against {first_page.total:,} of {dataset.name} "
         f"({dataset.sha256[:12]}), and their texts differ. Use the baseline's data, or {_REMAKE} on this data."
     )
 
 
 def check_same_reading(baseline: Baseline, settings: Settings, task: str, hide: str, limit: int, cuts: bool) -> None:
     """Compares what was used rather than what was typed, since two models can have different defaults."""
-    run = baseline.run
+    run = baseline.results.info
     compared: dict[str, tuple[Any, Any]] = {
-        "--task": (run["model"]["task"], task),
-        "--hide": (run["used"]["hide"], hide),
+        "--task": (run.model.task, task),
+        "--hide": (run.used.hide, hide),
     }
-    if cuts or run["sample"]["truncated"] or run["settings"]["max_length"] != settings.max_length:
-        compared["--max-length"] = (run["sample"]["max_length"], limit)
+    if cuts or run.sample.truncated or run.settings.max_length != settings.max_length:
+        compared["--max-length"] = (run.sample.max_length, limit)
     _refuse(baseline, _differences(compared))
 
 

@@ -1,221 +1,174 @@
-"""Measurements and a policy in; summary rows and a verdict out. No model is needed."""
+"""Measurements and a policy in; results and a verdict out. No model is needed, and no check is known by name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Any
 
 import numpy as np
 
-from auditor._config.definitions import (
-    CHECKS,
-    CONTROL,
-    GATING_CHECKS,
-    MEASURES,
-    MIN_PAIRED,
-    MODEL,
-    REGRESSION,
-    Measure,
-    concerns,
-    measures_of,
-)
+from auditor._config.definitions import MODEL, CheckInfo, Definitions, Measure
 from auditor._config.policy import Policy
+from auditor._results.design import Design, Estimate
+from auditor._results.summary import Measurement, Result, Summary, Verdict, verdict_of
 from auditor._stats import intervals
+from auditor._util.causes import Cause
 
-Row = dict[str, Any]
 MIN_REACTING = 20
-MOST_LOST = 0.1  # the share of the records that a model or a method may fail on
-SCORES_NOT_FINITE = "the method's scores are not finite"
-STRADDLES = "the interval includes the threshold"
-NO_BASELINE = "no --baseline was given"
-LEAST_STABILITY = 0.5  # under this correlation, more of a heatmap is noise than not
-UNSTABLE = "its heatmaps change too much from one set of samples to the next; raise --samples"
-_UNMEASURED = "it was not measured"
-EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+MIN_PAIRED = 128  # examples shared with the baseline; on fewer, even a large drop could go unproven
+
+STRADDLES = Cause("straddles", "the interval includes the threshold")
+TOO_FEW_EXAMPLES = Cause(
+    "too-few-examples", "{examples:,} examples were measured, and the policy's min_examples is {fewest:,}", "user"
+)
+UNDER_FLOOR = Cause("under-floor", "{why}")
+NO_BASELINE = Cause("no-baseline", "no --baseline was given", "user")
+_UNMEASURED = Cause("unmeasured", "it was not measured", "user")
+_TOO_FEW_SHARED = Cause(
+    "too-few-shared", "{examples} examples are shared with the baseline; {needed} are needed", "user"
+)
+_TOO_FEW_REACT = Cause("too-few-react", "{n} of {examples} examples react to erasure{where}; {needed} are needed")
+_NO_INTERVAL = Cause("no-interval", "too few distinct values for an interval")
+_LOWER_BOUND = Cause("lower-bound", "a search gives only a lower bound, which cannot prove a pass", "auditor")
+_PROVEN_BAD = Cause("proven-bad", "the whole interval is {side} the threshold")
+_LEFT_OUT = Cause("left-out", "{counts}")
+_NO_PROVEN_DROP = Cause("no-proven-drop", "{drop}{left_out}")
+
+ByMeasure = Mapping[str, Sequence[Measurement]]
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """Evidence that the audit is not of the model that the user means, on the data that they mean."""
+class Judge:
+    definitions: Definitions
+    policy: Policy
 
-    code: str
-    text: str
-    of_weakness: bool = True  # a model that is merely weak would give it too
+    def summarise(self, measurements: Iterable[Measurement], design: Design) -> Summary:
+        taken: dict[tuple[str, str], dict[str, list[Measurement]]] = defaultdict(lambda: defaultdict(list))
+        for each in measurements:
+            taken[each.check, each.method][each.measure].append(each)
+        results = [
+            result
+            for check in self.definitions.checks
+            for method in dict.fromkeys([*design.methods, *self.policy.require, MODEL])
+            if self.definitions.concerns(check.name, method)
+            for result in self._results(check, method, taken.get((check.name, method), {}), design)
+        ]
+        under_floor = [each for each in results if each.value is not None and each.value < _floor(each.definition)]
+        return Summary(self._unless_withheld(result, under_floor, design) for result in results)
 
+    def verdict_if_required(self, summary: Summary, method: str) -> Verdict:
+        return verdict_of(self.results_if_required(summary, method))
 
-@dataclass(frozen=True)
-class Design:
-    """What judging must know about how the measurements were taken. Stored in run.json."""
+    def results_if_required(self, summary: Summary, method: str) -> list[Result]:
+        """Those that would gate. A measure that was not taken is among them, as skipped."""
+        policy = self.policy
+        checks = policy.checks if policy.gates_methods(self.definitions) else self.definitions.gating_checks()
+        requiring = policy.model_copy(update={"require": (method,), "checks": checks})
+        return [
+            summary.get(measure.path, method) or Result(measure, method, None, False, "skipped", cause=_UNMEASURED)
+            for measure in requiring.gating_measures(method, self.definitions)
+        ]
 
-    methods: Sequence[str]
-    checks: Sequence[str]
-    looks: Sequence[int]  # the planned sample sizes, which the intervals pay for
-    skipped: Mapping[str, Mapping[str, str]]  # check -> method -> why it could not run
-    score_output: bool = False
-    doubts: Sequence[Doubt] = ()
-    estimates: Sequence[Row] = ()  # of the checks that take the data as a whole, each with its interval
+    def _results(self, check: CheckInfo, method: str, by_measure: ByMeasure, design: Design) -> Iterator[Result]:
+        whole = {each.measure: each for each in design.estimates if (each.check, each.method) == (check.name, method)}
+        skip = design.skipped.get(check.name, {}).get(method)
+        for measure in check.measures:
+            blank = Result(measure, method, self.policy.threshold(measure), self.policy.gates(measure, method), "info")
+            if measure.name in whole:
+                # Some measures count only a part of the records that their check had.
+                yield self._decided(_as_given(blank, whole[measure.name]), max(each.n for each in whole.values()), {})
+            elif taken := by_measure.get(measure.name):
+                yield self._decided(_averaged(blank, taken, design), len(taken), by_measure)
+            elif skip or blank.required:
+                absent = NO_BASELINE if check.needs_baseline and check.name not in design.checks else _UNMEASURED
+                yield replace(blank, verdict="skipped", cause=skip or absent)
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Design":
-        doubts = [Doubt(**doubt) for doubt in stored.get("doubts", ())]
-        doubts += [Doubt("near-chance", stored["cannot_pass"])] if stored.get("cannot_pass") else []
-        return replace(cls(**{name: stored[name] for name in cls.__annotations__ if name in stored}), doubts=doubts)
+    def _decided(self, result: Result, examples: int, by_measure: ByMeasure) -> Result:
+        measure, threshold = result.definition, result.threshold
+        if threshold is None:
+            return result
+        if measure.paired and examples < MIN_PAIRED:
+            return _undecided(result, _TOO_FEW_SHARED.of(examples=examples, needed=MIN_PAIRED))
+        if measure.needs_reaction and result.n < MIN_REACTING:
+            where = " in both releases" if measure.paired else ""
+            return _undecided(
+                result, _TOO_FEW_REACT.of(n=result.n, examples=examples, where=where, needed=MIN_REACTING)
+            )
+        if result.low is None or result.high is None:
+            return _undecided(result, result.cause or _NO_INTERVAL)
+        if measure.higher_is_better:
+            good, bad = result.low >= threshold, result.high < threshold
+        else:
+            good, bad = result.high <= threshold, result.low > threshold
+        if bad:
+            side = "below" if measure.higher_is_better else "above"
+            return replace(result, verdict="fail", cause=_PROVEN_BAD.of(side=side))
+        if not good and not measure.paired:
+            return _undecided(result, STRADDLES)
+        if result.required and examples < self.policy.min_examples:
+            return _undecided(result, TOO_FEW_EXAMPLES.of(examples=examples, fewest=self.policy.min_examples))
+        if measure.paired:
+            left_out = f"; {result.cause}" if result.cause else ""
+            return replace(
+                result, verdict="pass", cause=_NO_PROVEN_DROP.of(drop=possible_drop(result), left_out=left_out)
+            )
+        if any(marker.value for marker in by_measure.get(measure.lower_bound_if or "", ())):
+            return _undecided(result, _LOWER_BOUND)
+        return replace(result, verdict="pass")
 
-    def standing_doubts(self, policy: Policy) -> list[Doubt]:
-        return [doubt for doubt in self.doubts if not (doubt.of_weakness and policy.accept_weak_model)]
-
-
-def summarise(measurements: Iterable[Row], design: Design, policy: Policy) -> list[Row]:
-    taken: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in measurements:
-        taken[row["check"], row["method"]][row["measure"]].append(row)
-
-    estimates = {(row["check"], row["method"], row["measure"]): row for row in design.estimates}
-    steadiness = (row for row in design.estimates if row["measure"] == "correlation" and row["value"] is not None)
-    unstable = {row["method"] for row in steadiness if row["value"] < LEAST_STABILITY}
-
-    doubts = design.standing_doubts(policy)
-    summary = []
-    for check in CHECKS:
-        for method in dict.fromkeys([*design.methods, *policy.require, MODEL]):
-            if not concerns(check, method):
-                continue
-            by_measure = taken.get((check, method), {})
-            skip = design.skipped.get(check, {}).get(method)
-            for measure in measures_of(check):
-                required = policy.gates(measure, method)
-                row = dict.fromkeys(("value", "low", "high", "reason")) | {
-                    "check": check,
-                    "method": method,
-                    "measure": measure.name,
-                    "threshold": policy.threshold(measure),
-                    "n": 0,
-                    "required": required,
-                }
-                whole = estimates.get((check, method, measure.name))
-                if whole or measure.name in by_measure:
-                    row |= whole or _estimate(measure, by_measure[measure.name], design)
-                    examples = _most_counted(design, check, method) if whole else len(by_measure[measure.name])
-                    decision = _decide(measure, row, by_measure, examples, policy.min_examples if required else 0)
-                    unscored = sum(each["reason"] == SCORES_NOT_FINITE for each in by_measure.get(measure.name, ()))
-                    if unscored > MOST_LOST * examples and decision["verdict"] != "info":
-                        decision = _undecided(f"its scores are not finite on {unscored} of {examples} examples")
-                    if method in unstable and check != "stability" and decision["verdict"] != "info":
-                        decision = _undecided(UNSTABLE)
-                    if doubts and decision["verdict"] != "info":
-                        decision = _undecided(doubts[0].text)
-                    summary.append(row | decision)
-                elif skip or required:
-                    summary.append(row | {"verdict": "skipped", "reason": skip or _unmeasured(check, design)})
-    return summary
-
-
-def _most_counted(design: Design, check: str, method: str) -> int:
-    """The records that a whole check had. Some of its measures count only a part of them."""
-    return max(row["n"] for row in design.estimates if (row["check"], row["method"]) == (check, method))
-
-
-def _unmeasured(check: str, design: Design) -> str:
-    return NO_BASELINE if check == REGRESSION and check not in design.checks else _UNMEASURED
-
-
-def verdict_of(rows: Iterable[Row]) -> str:
-    """Pass only if there are rows and all of them pass."""
-    verdicts = {row["verdict"] for row in rows}
-    if "fail" in verdicts:
-        return "fail"
-    return "pass" if verdicts == {"pass"} else "inconclusive"
+    def _unless_withheld(self, result: Result, under_floor: Sequence[Result], design: Design) -> Result:
+        causes = [doubt.cause for doubt in design.standing_doubts(self.policy, result.method)]
+        causes += [
+            UNDER_FLOOR.of(why=other.definition.under_floor)
+            for other in under_floor
+            if other.method == result.method and other.check != result.check
+        ]
+        return _undecided(result, causes[0]) if causes and result.verdict not in ("info", "skipped") else result
 
 
-def overall_verdict(summary: Iterable[Row]) -> str:
-    return verdict_of(row for row in summary if row["required"])
+def possible_drop(result: Result) -> str:
+    low = result.low or 0
+    return f"a drop of up to {-low:.3f} cannot be ruled out" if low < 0 else "any drop is ruled out"
 
 
-def verdict_if_required(summary: Iterable[Row], method: str, policy: Policy) -> str:
-    return verdict_of(rows_if_required(summary, method, policy))
-
-
-def rows_if_required(summary: Iterable[Row], method: str, policy: Policy) -> list[Row]:
-    """The rows that would gate. A measure that was not taken is among them, as skipped."""
-    rows = {(row["check"], row["measure"]): row for row in summary if row["method"] == method}
-    requiring = replace(policy, require=(method,), checks=policy.checks if policy.gates_methods else GATING_CHECKS)
-    gating = [measure for measure in MEASURES if requiring.gates(measure, method) and concerns(measure.check, method)]
-    absent = {"verdict": "skipped", "reason": _UNMEASURED}
-    return [rows.get((measure.check, measure.name), absent | {"check": measure.check}) for measure in gating]
-
-
-def by_gain(summary: Iterable[Row]) -> list[str]:
-    """The measured methods, best first, without the control."""
-    gains = {
-        row["method"]: row["value"]
-        for row in summary
-        if row["measure"] == "gain" and row["value"] is not None and row["method"] != CONTROL
-    }
-    return sorted(gains, key=lambda method: -gains[method])
-
-
-def examples_to_decide(row: Row, examples: int) -> int | None:
-    """Roughly the sample that would decide an inconclusive row; None if no practical one would."""
-    if not row["n"] or row["low"] is None or row["value"] == row["threshold"]:
+def examples_to_decide(result: Result, examples: int) -> int | None:
+    """Roughly the sample that would decide an inconclusive result; None if no practical one would."""
+    value, low, high, threshold = result.value, result.low, result.high, result.threshold
+    if value is None or low is None or high is None or threshold is None or value == threshold:
         return None
-    edge = row["low"] if row["value"] > row["threshold"] else row["high"]
-    growth = ((row["value"] - edge) / (row["value"] - row["threshold"])) ** 2
+    growth = ((value - (low if value > threshold else high)) / (value - threshold)) ** 2
     # Half as many again: a sample that only just suffices on average decides half the time.
-    needed = 1.5 * examples * max(growth, MIN_REACTING / row["n"], 1)
+    needed = 1.5 * examples * max(growth, MIN_REACTING / result.n, 1)
     step = 10 ** max(1, int(np.log10(needed)) - 1)
     return ceil(needed / step) * step if needed <= 100_000 else None
 
 
-def _estimate(measure: Measure, rows: list[Row], design: Design) -> Row:
-    values = np.array([row["value"] for row in rows if row["value"] is not None])
-    missing = Counter(row["reason"] for row in rows if row["value"] is None)
-    reason = "; ".join(f"{count} left out: {why}" for why, count in sorted(missing.items())) or None
+def _floor(measure: Measure) -> float:
+    return -np.inf if measure.floor is None else measure.floor
+
+
+def _as_given(blank: Result, given: Estimate) -> Result:
+    cause = _LEFT_OUT.of(counts=given.reason) if given.reason else None
+    return replace(blank, value=given.value, low=given.low, high=given.high, n=given.n, cause=cause)
+
+
+def _averaged(blank: Result, taken: Sequence[Measurement], design: Design) -> Result:
+    measure, values = blank.definition, np.array([each.value for each in taken if each.value is not None])
+    missing = Counter(str(each.reason) for each in taken if each.value is None)
+    counts = "; ".join(f"{count} left out: {why}" for why, count in sorted(missing.items()))
+    result = replace(blank, cause=_LEFT_OUT.of(counts=counts) if counts else None)
     if not len(values):
-        return {"reason": reason}
+        return result
     interval: intervals.Interval | None
     if measure.share:
-        interval = intervals.share_interval(int(values.sum()), len(values), len(design.looks))
+        interval = intervals.share_interval(int(values.sum()), len(values), len(design.rounds))
     elif measure.bounds is None or (measure.in_output_units and design.score_output):
-        interval = intervals.student_interval(values, len(design.looks))
+        interval = intervals.student_interval(values, len(design.rounds))
     else:
-        interval = intervals.mean_interval(values, measure.bounds, design.looks)
+        interval = intervals.mean_interval(values, measure.bounds, design.rounds)
     low, high = interval or (None, None)
-    return {"value": float(values.mean()), "low": low, "high": high, "n": len(values), "reason": reason}
+    return replace(result, value=float(values.mean()), low=low, high=high, n=len(values))
 
 
-def _decide(measure: Measure, row: Row, by_measure: Mapping[str, list[Row]], examples: int, fewest: int) -> Row:
-    threshold = row["threshold"]
-    if threshold is None:
-        return {"verdict": "info"}
-    if measure.paired and examples < MIN_PAIRED:
-        return _undecided(f"{examples} examples are shared with the baseline; {MIN_PAIRED} are needed")
-    if measure.needs_reaction and row["n"] < MIN_REACTING:
-        where = " in both releases" if measure.paired else ""
-        return _undecided(f"{row['n']} of {examples} examples react to erasure{where}; {MIN_REACTING} are needed")
-    if row["low"] is None:
-        return _undecided(row["reason"] or "too few distinct values for an interval")
-    if measure.higher_is_better:
-        good, bad = row["low"] >= threshold, row["high"] < threshold
-    else:
-        good, bad = row["high"] <= threshold, row["low"] > threshold
-    if bad:
-        side = "below" if measure.higher_is_better else "above"
-        return {"verdict": "fail", "reason": f"the whole interval is {side} the threshold"}
-    if not good and not measure.paired:
-        return _undecided(STRADDLES)
-    if examples < fewest:
-        return _undecided(f"{examples:,} examples were measured, and the policy's min_examples is {fewest:,}")
-    if measure.paired:
-        return {"verdict": "pass", "reason": "; ".join(filter(None, [_possible_drop(row["low"]), row["reason"]]))}
-    if any(marker["value"] for marker in by_measure.get(measure.lower_bound_if or "", ())):
-        return _undecided("a search gives only a lower bound, which cannot prove a pass")
-    return {"verdict": "pass"}
-
-
-def _possible_drop(low: float) -> str:
-    return f"a drop of up to {-low:.3f} cannot be ruled out" if low < 0 else "any drop is ruled out"
-
-
-def _undecided(reason: str) -> Row:
-    return {"verdict": "inconclusive", "reason": reason}
+def _undecided(result: Result, cause: Cause) -> Result:
+    return replace(result, verdict="inconclusive", cause=cause)

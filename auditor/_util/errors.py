@@ -1,9 +1,14 @@
 """The one error that users are meant to see."""
 
+import re
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+
+_LONGEST_MESSAGE, _KEPT = 900, 320
+_LONGEST_NAME, _MOST_BREAKS = 80, 3
+_LONG_WORD = re.compile(r"(?<!\S)\S{300,}")
 
 
 class AuditError(Exception):
@@ -13,13 +18,21 @@ class AuditError(Exception):
     place goes in `quote`, which only a terminal shows.
     """
 
-    def __init__(self, message: str, *, quote: str | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, *, quote: str | None = None, code_to_copy: str | None = None) -> None:
+        super().__init__(shortened(message) + (f"\n\n{code_to_copy}" if code_to_copy else ""))
         self.quote = quote
 
 
+def shortened(message: str) -> str:
+    """An argument can be of any length. A message starts with the cause and ends with the remedy, so those stay."""
+    message = _LONG_WORD.sub(lambda word: f"{word[0][: _KEPT // 4]}...{word[0][-_KEPT // 4 :]}", message)
+    if len(message) > _LONGEST_MESSAGE:
+        message = f"{message[:_KEPT]} ... {message[-_KEPT:]}"
+    return message.replace("\n", r"\n") if message.count("\n") > _MOST_BREAKS else message
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> AuditError:
-    choices = list(known)
+    choices, name = list(known), name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
     nearest = get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return AuditError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
