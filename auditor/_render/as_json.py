@@ -5,7 +5,7 @@ import json
 from auditor._render.findings import headline
 from auditor._render.provenance import hashes
 from auditor._report.report import Report
-from auditor._results.private_notes import public_notes
+from auditor._render.interim import public_notes
 
 
 def as_json(report: Report) -> str:
@@ -15,7 +15,7 @@ def as_json(report: Report) -> str:
         "exit_code": report.exit_code,
         "reason": " ".join(said.reasons),
         "warnings": said.warnings,
-        "notes": public_notes(report.run),
+        "notes": public_notes(report),
         "time": report.run["time"],
         "judged_again": report.run.get("judged_again"),
         "model": report.run["model"]["name"],
@@ -26,7 +26,7 @@ def as_json(report: Report) -> str:
         "settings": report.run["settings"],
         "policy": report.run["policy"],
         "baseline": report.run["baseline"],
-        "heads": report.run["heads"],
+        "heads": report.run.get("heads"),
         "sample": report.run["sample"],
         "summary": report.summary.to_pylist(),
     }

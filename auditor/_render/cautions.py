@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from auditor._config.definitions import CONTROL, MODEL, concerns, measure_at
-from auditor._config.policy import Policy, default_policy
+from auditor._render.interim import CONTROL, MODEL, concerns, measure_at
+from auditor._config.policy import Policy
 from auditor._render.rows import listed
 from auditor._report.report import Report
-from auditor._results.judge import Design
 
 
 def cautions(report: Report) -> list[str]:
-    policy = Policy.from_json(report.run["policy"])
+    policy = report.info.policy
     return [*report.run["warnings"], *_thresholds(policy), *_leniency(report, policy), *_control(report)]
 
 
@@ -27,11 +26,11 @@ def _thresholds(policy: Policy) -> Iterator[str]:
 
 
 def _leniency(report: Report, policy: Policy) -> Iterator[str]:
-    usual = default_policy(has_baseline=report.run["baseline"] is not None).checks
+    usual = report.definitions.gating_checks(has_baseline=report.run["baseline"] is not None)
     if dropped := [check for check in usual if check not in policy.checks and _applies(check, policy)]:
         yield f"The policy is looser than the default: it does not gate on {listed(dropped)}."
-    design = Design.from_json(report.run["design"])
-    if design.standing_doubts(policy) != design.doubts:
+    design = report.info.design
+    if design.standing_doubts(policy) != [d for d in design.doubts if d.method is None]:
         yield "The policy accepts a weak model, so the doubt about this one does not withhold the verdict."
     if report.verdict == "inconclusive" and policy.inconclusive == "warn":
         yield 'This is not a pass. The exit code is 0 only because the policy says inconclusive = "warn".'

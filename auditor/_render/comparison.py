@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from auditor._config.definitions import MODEL
+from auditor._render.interim import MODEL
 from auditor._render import series
 from auditor._render.findings import listed
 from auditor._render.one_line import one_line
@@ -19,7 +19,7 @@ from auditor._render.rows import NamedReports, rule
 from auditor._render.series import Change, Line
 from auditor._render.short_names import short_names
 from auditor._render.wrapping import WIDTH, paragraph
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "error": "red"}
 _MARKS = {"fail": "x", "inconclusive": "?"}

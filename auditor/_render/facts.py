@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
-from auditor._config.definitions import WHOLE_DATA_CHECKS
+from auditor._render.interim import WHOLE_DATA_CHECKS
 from auditor._config.policy import Policy
 from auditor._render.rows import estimate, listed
 from auditor._render.terms import in_terms_of, is_series
 from auditor._render.uncertainty import model_rows
 from auditor._report.report import Report
-from auditor._results.judge import Row, by_gain, rows_if_required
-from auditor._results.private_notes import public_notes
+from auditor._render.interim import Row, by_gain
+from auditor._render.interim import public_notes
 
 
 def audited_facts(report: Report) -> list[tuple[str, str]]:
@@ -47,7 +47,7 @@ def audited_facts(report: Report) -> list[tuple[str, str]]:
     if sample["accuracy"] is not None:
         facts.append(("Accuracy", f"{sample['accuracy']:.0%} on {sample['labelled']:,} labelled examples"))
     if ranking := model_rows(report, "ranking"):
-        facts.append(("Ranking", _ranking(ranking, run["survey"])))
+        facts.append(("Ranking", _ranking(ranking, report.info.ranking.model_dump())))
     if run["settings"]["no_text"]:
         facts.append(("Text", "left out, by --no-text"))
     return facts
@@ -70,10 +70,10 @@ def _classes_covered(predicted: dict[str, int], classes: int) -> str:
 
 def _cannot_pass(report: Report) -> list[str]:
     """Why methods with good figures are shown as inconclusive."""
-    policy, summary = Policy.from_json(report.run["policy"]), report.summary.to_pylist()
+    policy, summary = report.info.policy, report.summary.to_pylist()
     methods: dict[str, list[str]] = defaultdict(list)
     for method in by_gain(summary):
-        skipped = [row for row in rows_if_required(summary, method, policy) if row["verdict"] == "skipped"]
+        skipped = [row for row in [r.as_row() for r in report.judge.results_if_required(report.judged, method)] if row["verdict"] == "skipped"]
         if skipped and method not in policy.require:
             methods[f"{skipped[0]['check']} did not run ({skipped[0]['reason']})"].append(method)
     return [f"{listed(names)} cannot pass here: {why}." for why, names in methods.items()]
@@ -84,7 +84,7 @@ def _asked_but_skipped(report: Report) -> list[str]:
     measured = {row["check"] for row in report.summary.to_pylist() if row["n"]}
     notes = []
     for check in report.run["settings"]["checks"] or ():
-        reasons = list(report.run["design"]["skipped"].get(check, {}).values())
+        reasons = list(report.info.design.skipped.get(check, {}).values())
         if reasons and check in WHOLE_DATA_CHECKS and check in measured:
             notes.append(f"{check} ran only in part: {reasons[0]}.")
         elif reasons and check in ("position", *WHOLE_DATA_CHECKS) and check not in measured:
@@ -94,7 +94,7 @@ def _asked_but_skipped(report: Report) -> list[str]:
 
 def limits(report: Report, private: bool = False) -> list[str]:
     """What to keep in mind beside the figures. `private` is for a rendering that may show the data."""
-    notes = list(report.run["notes"]) if private else public_notes(report.run)
+    notes = list(report.run["notes"]) if private else public_notes(report)
     for row in report.summary.to_pylist():
         if row["measure"] == "missed" and row["value"]:
             missed = round(row["value"] * row["n"])

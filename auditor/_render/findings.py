@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from auditor._config.definitions import MODEL
+from auditor._render.interim import MODEL
 from auditor._config.policy import Policy
 from auditor._config.settings import Settings, flag
 from auditor._render.cautions import cautions
@@ -15,7 +15,7 @@ from auditor._render.reasons import answer, reason
 from auditor._render.rows import listed as listed
 from auditor._render.terms import in_terms_of
 from auditor._report.report import Report
-from auditor._results.judge import by_gain, verdict_if_required, verdict_of
+from auditor._render.interim import by_gain, verdict_of
 from auditor._stats import intervals
 
 
@@ -53,10 +53,10 @@ def headline(report: Report) -> Headline:
 
 def method_verdicts(report: Report) -> dict[str, str]:
     """For each method, the verdict that requiring it would give."""
-    summary, policy = report.summary.to_pylist(), Policy.from_json(report.run["policy"])
+    summary, policy = report.summary.to_pylist(), report.info.policy
     too_few = report.run["sample"]["audited"] < policy.min_examples
     methods = dict.fromkeys([*report.run["design"]["methods"], *policy.require])
-    verdicts = {method: verdict_if_required(summary, method, policy) for method in methods}
+    verdicts = {method: report.judge.verdict_if_required(report.judged, method) for method in methods}
     return {
         method: "inconclusive" if too_few and verdict == "pass" else verdict for method, verdict in verdicts.items()
     }
@@ -95,7 +95,7 @@ def _command(report: Report, method: str) -> list[str]:
         return [f'auditor.audit(..., require=["{method}"])']
     pieces = ["auditor check", shlex.quote(run["model"]["name"]), shlex.quote(run["data"]["name"])]
     settings = run["settings"] | {"policy": run["policy"]["file"], "require": None}
-    for name, default in asdict(Settings()).items():
+    for name, default in Settings().model_dump().items():
         value = settings.get(name, default)
         if value is True:
             pieces.append(flag(name))

@@ -8,7 +8,7 @@ from rich.text import Text
 from auditor._render.plain_text import inert
 from auditor._render.rows import listed
 from auditor._report.report import Report
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 TITLE = "Which heads point at words that matter?"
 _WIDTH = 80

@@ -8,7 +8,7 @@ from auditor._render.plain_text import inert
 from auditor._render.provenance import provenance
 from auditor._render.rows import NamedReports, estimate, path_of, required_rows, rule
 from auditor._report.report import Report
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error"}
 

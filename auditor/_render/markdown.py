@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from auditor._config.definitions import CONTROL
+from auditor._render.interim import CONTROL
 from auditor._render.facts import audited_facts, limits
 from auditor._render.findings import headline, method_verdicts
 from auditor._render.plain_text import inert
 from auditor._render.provenance import provenance
 from auditor._render.rows import NamedReports, estimate, path_of, required_rows, rule
 from auditor._report.report import Report
-from auditor._results.judge import by_gain
+from auditor._render.interim import by_gain
 
 _LONGEST_COMMENT = 65_000  # GitHub refuses one of over 65,536 characters
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")

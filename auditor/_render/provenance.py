@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from auditor._config.definitions import measure_at
+from auditor._render.interim import measure_at
 from auditor._report.report import Report
 
 SHORT_HASH = 12

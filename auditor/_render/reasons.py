@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor._config.definitions import MODEL, REGRESSION, WHOLE_DATA_CHECKS, measure_at
+from auditor._render.interim import MODEL, REGRESSION, WHOLE_DATA_CHECKS, measure_at
 from auditor._config.policy import Policy
 from auditor._render.rows import listed, path_of, required_rows, rule
 from auditor._report.report import Report
-from auditor._results.judge import MIN_REACTING, STRADDLES, Design, Row, examples_to_decide
+from auditor._render.interim import MIN_REACTING, STRADDLES, Row, examples_to_decide
 
 _WINS = {"win_hiding": "hiding its top words", "win_keeping": "keeping only its top words"}
 _CHANCE = 0.5
@@ -112,9 +112,9 @@ def _range(row: Row) -> str:
 
 
 def _doubt(report: Report, method: str, rows: list[Row]) -> list[str]:
-    if doubts := Design.from_json(report.run["design"]).standing_doubts(Policy.from_json(report.run["policy"])):
+    if doubts := report.info.design.standing_doubts(report.info.policy):
         weak = ["If the model is known to be this weak, set accept_weak_model = true in the policy."]
-        withheld = f"The verdict on {method} is withheld, since {doubts[0].text.partition('. ')[0]}."
+        withheld = f"The verdict on {method} is withheld, since {str(doubts[0].cause).partition('. ')[0]}."
         return [withheld, *(weak if all(doubt.of_weakness for doubt in doubts) else [])]
     sentences = []
     skipped = [row for row in rows if row["verdict"] == "skipped"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from auditor._config.definitions import measure_at
+from auditor._render.interim import measure_at
 from auditor._report.report import Report
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 # A name with its report, or with the message of the error that prevented one. Read once, in order.
 NamedReports = Iterable[tuple[str, Report | str]]

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from auditor._config.definitions import WHOLE_DATA_CHECKS
+from auditor._render.interim import WHOLE_DATA_CHECKS
 from auditor._render.facts import audited_facts
 from auditor._render.findings import headline, method_verdicts
 from auditor._render.provenance import provenance
 from auditor._render.rows import NamedReports, required_rows
 from auditor._report.report import Report
-from auditor._results.judge import MIN_REACTING, Row, by_gain
+from auditor._render.interim import MIN_REACTING, Row, by_gain
 from auditor._stats import intervals
 
 Gate = tuple[str, str, str]  # method, check, measure

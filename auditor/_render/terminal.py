@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from auditor._config.definitions import CONTROL, REGRESSION, WHOLE_DATA_CHECKS
+from auditor._render.interim import CONTROL, REGRESSION, WHOLE_DATA_CHECKS
 from auditor._render import heads, terminal_model
 from auditor._render.facts import audited_facts, limits
 from auditor._render.findings import headline, method_verdicts
@@ -17,7 +17,7 @@ from auditor._render.rows import estimate, path_of, rule
 from auditor._render.terms import in_terms_of
 from auditor._render.wrapping import WIDTH, paragraph
 from auditor._report.report import Report
-from auditor._results.judge import Row, by_gain
+from auditor._render.interim import Row, by_gain
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _OF_ANY_METHOD = ("erasure", "plausibility", "completeness", REGRESSION, *WHOLE_DATA_CHECKS)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from auditor._config.definitions import ABSTAINING
+from auditor._render.interim import ABSTAINING
 from auditor._render import position, uncertainty
 from auditor._render.rows import estimate
 from auditor._render.wrapping import paragraph
 from auditor._report.report import Report
-from auditor._results.judge import LEAST_STABILITY
+from auditor._render.interim import LEAST_STABILITY
 
 _COLUMNS = 10
 _CALIBRATION = {"ece": "calibration error", "brier": "squared error", "auroc": "tells the classes apart"}

@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from auditor._config.definitions import ABSTAINING, BY_MARGIN, MODEL
+from auditor._render.interim import ABSTAINING, BY_MARGIN, MODEL
 from auditor._render.rows import listed
 from auditor._render.terms import is_series
 from auditor._report.report import Report
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 QUESTION = "Does the model know when it does not know?"
 RULES = {"": "spread", BY_MARGIN: "margin"}
@@ -37,7 +37,7 @@ def abstaining(report: Report) -> str | None:
     if rule is None:
         return None
     rows = model_rows(report, "abstention")
-    positives, name = rows["false_negatives"]["n"], report.run["survey"]["positive"]
+    positives, name = rows["false_negatives"]["n"], report.info.abstention.positive
     opening = f"The model misses {counts[0]:,} of the {positives:,} cases of '{name}'."
     if not counts[0]:
         return opening

@@ -9,7 +9,7 @@ from auditor._render.html import charts, measures
 from auditor._render.rows import NamedReports, path_of
 from auditor._render.series import GRAVEST_FIRST
 from auditor._report.report import Report
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 _CHARTED = (
     *("erasure.win_hiding", "erasure.win_keeping", "permutation.moved", "erasure.gain"),

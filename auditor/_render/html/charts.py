@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 Chart = dict[str, Any]
 _WIDTH, _HEIGHT = 360, 256

@@ -7,7 +7,7 @@ import numpy as np
 
 from auditor._render.heatmaps import percents
 from auditor._render.html.tables import Tables
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 from auditor._stats import intervals
 
 MOST_CLASSES = 30

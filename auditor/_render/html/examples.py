@@ -8,7 +8,7 @@ from auditor._render.html.page import compact_json
 from auditor._render.html.passages import marked_units, packed_cells, packed_heatmap, passages
 from auditor._render.html.tables import ADVERSARY, Tables
 from auditor._render.terms import is_series
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 _MEASURED = (("erasure", "win_rate"), ("erasure", "gain"), ("permutation", "moved"))
 _LATER_LOOKS = "With --examples auto, the later examples get only the required methods."

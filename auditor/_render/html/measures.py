@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
-from auditor._config.definitions import ABSTAINING, CONTROL, MEASURES
+from auditor._render.interim import ABSTAINING, CONTROL, MEASURES
 from auditor._render import position, uncertainty
 from auditor._render.findings import method_verdicts
 from auditor._render.rows import path_of, rule
 from auditor._render.terms import in_terms_of
 from auditor._report.report import Report
-from auditor._results.judge import Row, by_gain
+from auditor._render.interim import Row, by_gain
 
 QUESTIONS = {
     "erasure": "Do the highlighted words matter more than random ones?",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from auditor._config.definitions import BY_MARGIN, MODEL
+from auditor._render.interim import BY_MARGIN, MODEL
 from auditor._render import position, uncertainty
 from auditor._render.html import charts
 from auditor._render.html.charts import Chart, Scale

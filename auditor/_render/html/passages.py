@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor._render.heatmaps import percents
 from auditor._render.plain_text import inert
-from auditor._results.judge import Row
+from auditor._render.interim import Row
 
 _LONGEST_TAIL = 200  # characters shown past the last word that the model read
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from auditor._config.definitions import CONTROL
+from auditor._render.interim import CONTROL
 from auditor._report.report import Report
-from auditor._results.judge import Row, by_gain
+from auditor._render.interim import Row, by_gain
 
 ADVERSARY = "adversarial"
 _SIGNED = ("gradient", "integrated-gradients", "loo", "shap")
