@@ -7,17 +7,28 @@ from auditor._util.errors import AuditError
 from auditor._util.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from auditor._config.definitions import Measure
     from auditor._engine.audit import audit
+    from auditor._engine.plugins.declaring import check, method
     from auditor._models.user.wrapped import wrap
     from auditor._report.report import Report
 
-__all__ = ["AuditError", "Report", "audit", "wrap"]
+__all__ = ["AuditError", "Measure", "Report", "audit", "check", "method", "wrap"]
 
 # Loaded on first use, so that `--help` and reading a report never pay for torch.
-_HOMES = {"audit": "_engine.audit", "wrap": "_models.user.wrapped", "Report": "_report.report"}
+_HOMES = {
+    "Measure": "_config.definitions",
+    "Report": "_report.report",
+    "audit": "_engine.audit",
+    "check": "_engine.plugins.declaring",
+    "method": "_engine.plugins.declaring",
+    "wrap": "_models.user.wrapped",
+}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return import_module("auditor.testing")
     if name not in _HOMES:
         raise AttributeError(f"module 'auditor' has no attribute {name!r}")
     return getattr(import_module(f"auditor.{_HOMES[name]}"), name)

@@ -15,6 +15,7 @@ from auditor._batch.piped import data_name
 from auditor._batch.software import software, software_changes
 from auditor._core.devices import choose_device
 from auditor._engine.audit import run_audit
+from auditor._engine.request import Request, registry_for
 from auditor._models.user.loader_sources import BrokenLoader
 from auditor._report.no_text import text_withheld
 from auditor._util.errors import AuditError, kind_and_place, traceback_without_messages
@@ -35,7 +36,7 @@ def take_step(
         return _audited(work, step, fingerprinter, progress)
     except AuditError as error:
         # A user's code keeps state, and so does CUDA after a failed kernel.
-        tainted = bool(work.settings.loader) or torch.cuda.is_initialized()
+        tainted = work.runs_own_code or torch.cuda.is_initialized()
         broken = any(isinstance(cause, BrokenLoader) for cause in (error, error.__context__))  # --no-text rewraps it
         return Failure(str(error), ends_batch=broken, tainted=tainted)
     except BaseException as error:  # Python itself would print its words
@@ -51,7 +52,7 @@ def take_gpu(device: str, slot: int) -> None:
 
 def _identified(work: Work, job: Job, fingerprinter: Fingerprinter) -> Identified | Unchanged:
     with _loading(work, job, fingerprinter) as data, text_withheld() if work.settings.no_text else nullcontext():
-        identity = identity_of(job.checkpoint, data, work)
+        identity = identity_of(job.checkpoint, data, _request(work))
     if job.earlier is None:
         return Identified(job, identity, [])
     changed = software_changes(job.earlier) or model_changes(job.earlier, identity)
@@ -61,7 +62,7 @@ def _identified(work: Work, job: Job, fingerprinter: Fingerprinter) -> Identifie
 def _audited(work: Work, step: Identified, fingerprinter: Fingerprinter, progress: Progress) -> Audited:
     job = step.job
     with _loading(work, job, fingerprinter) as data:
-        report = run_audit(job.checkpoint, data, work.settings, progress, work.policy)
+        report = run_audit(job.checkpoint, data, _request(work), progress)
     if any(report.run["data"][name] != sha256 for name, sha256 in work.data_hashes.items()):
         raise _not_the_same("data")
     # The audit loaded the model again. If that gave other weights, no later load matches these and the outputs too.
@@ -72,11 +73,19 @@ def _audited(work: Work, step: Identified, fingerprinter: Fingerprinter, progres
     return Audited(replace(report, run=report.run | {"batch": batch}), step.changed)
 
 
+def _request(work: Work) -> Request:
+    """Plug-ins are code, so each process imports them for itself."""
+    registry = registry_for(work.settings, list(work.plugins))
+    if registry.plugins != work.plugins:
+        raise _not_the_same("plug-ins' code")
+    return Request(work.settings, work.policy, registry)
+
+
 @contextmanager
 def _loading(work: Work, job: Job, fingerprinter: Fingerprinter) -> Iterator[str]:
     """Encloses one load of the model, and gives the data's name."""
     _require_same_inputs(work, job, fingerprinter)
-    with data_name(work.data, work.piped) as data, forgetting_own_modules() if work.settings.loader else nullcontext():
+    with data_name(work.data, work.piped) as data, forgetting_own_modules() if work.runs_own_code else nullcontext():
         yield data
     _require_same_inputs(work, job, fingerprinter)
 

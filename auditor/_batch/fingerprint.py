@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,6 @@ class Fingerprinter:
 
     def of(self, checkpoint: str) -> Fingerprint:
         work, settings = self._work, self._settings
-        policy = work.policy.as_json()
         return {
             "auditor version": __version__,
             "model": self._model(checkpoint),
@@ -33,8 +31,9 @@ class Fingerprinter:
             "attributions": work.data_hashes["attributions_sha256"],
             "baseline": settings.baseline and self.file(Path(settings.baseline, MANIFEST).expanduser()),
             "loader": self._loader(),
-            "policy": hashed(policy),
-            "settings": hashed(asdict(settings)),
+            "plug-ins": hashed(work.plugins),
+            "policy": hashed(work.policy.model_dump()),
+            "settings": hashed(settings.model_dump()),
         }
 
     def file(self, path: Path) -> str:

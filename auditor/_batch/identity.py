@@ -3,53 +3,65 @@
 import hashlib
 import json
 from base64 import b64decode, b64encode
-from itertools import islice
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from auditor._batch.job import Identity, Work
-from auditor._core.devices import choose_device
-from auditor._core.probe import Probe
-from auditor._core.sample import Sample
-from auditor._engine.sources import read_inputs
-from auditor._models.discovery.verify import verified
-from auditor._models.loading import data_shape, load_model
+from auditor._batch.job import Identity
+from auditor._core.example import ModelInputs
+from auditor._engine.plan import choose_methods
+from auditor._engine.preparing import prepared
+from auditor._engine.request import Request
+from auditor._methods import METHODS
+from auditor._util.failures import isolating
 
-_TRIAL_EXAMPLES = 32  # as in an audit, so that the same facts are found
 _STORED_EXAMPLES, _STORED_NUMBERS = 256, 50_000
+_EXPLAINED_EXAMPLES = 2
 _TOLERANCE = 1e-5  # of an example's largest output: room for another order of adding floats
 
 
-def identity_of(checkpoint: str, data: str, work: Work) -> Identity:
-    settings = work.settings
-    inputs = read_inputs(data, settings, work.policy)
-    loaded = load_model(checkpoint, settings, data_shape(inputs.dataset, inputs.first_page.records))
-    sample = Sample(inputs.first_page, inputs.later_pages, loaded, settings.max_length)
-    trials = list(islice(sample.waiting, _TRIAL_EXAMPLES))
-    with verified(loaded, trials, settings.hide, choose_device(settings.device)) as model:
-        if inputs.baseline:
-            sample.put_first(inputs.baseline.keys)
+def identity_of(checkpoint: str, data: str, request: Request) -> Identity:
+    settings = request.settings
+    with prepared(checkpoint, data, request) as ready:
+        sample, probe, traits, provenance = ready.sample, ready.probe, ready.probe.traits, ready.provenance
+        if baseline := ready.sources.baseline:
+            sample.put_first(set(baseline.keys.values()))
         size = sample.most if settings.examples == "all" else settings.examples
         if not isinstance(size, int) or (settings.time_limit and size > _STORED_EXAMPLES):
             size = _STORED_EXAMPLES  # the audit chooses its own size
-        outputs, numbers = [], 0
-        for example in sample.draw_to(size, Probe(model, settings.seed, settings.batch_tokens))[:_STORED_EXAMPLES]:
-            if numbers < _STORED_NUMBERS:
-                output = model.forward([example.inputs], None).numpy().astype("<f4")
-                outputs.append(b64encode(output.tobytes()).decode())
-                numbers += output.size
-        traits, encoder, provenance = model.traits, loaded.encoder, loaded.provenance
-    encoded = hashlib.sha256(ascii((sample.limit, encoder.mask_id, encoder.pad_id)).encode())
+        examples = sample.draw_to(size, probe)[:_STORED_EXAMPLES]
+        outputs = [probe.each_sample(example).numpy() for example in examples]
+        outputs = outputs[: max(1, _STORED_NUMBERS // outputs[0].size)]
+        # A plug-in may read files of its own, which no hash of its code would show.
+        methods = choose_methods(request, traits, ready.sources.heatmaps)
+        own = [method for method in methods if method.name.partition(":")[0] not in (each.name for each in METHODS)]
+        heatmaps = [
+            scores
+            for method in own
+            if not method.unmet(traits)
+            for scores in isolating(examples[:_EXPLAINED_EXAMPLES], partial(method.attribute, probe))
+            if isinstance(scores, np.ndarray)
+        ]
+    first = examples[0]
+    hidden = [traits.kind.baseline(first), traits.kind.hidden(first, np.zeros(len(first.units), bool), traits.hide)]
+    encoded = hashlib.sha256(ascii((sample.limit, [_hashed(inputs) for inputs in hidden])).encode())
     for example in (*sample.drawn, *sample.waiting):
-        feed = {name: hashlib.sha256(values.tobytes()).digest() for name, values in example.inputs.items()}
-        encoded.update(ascii((example.record.row, feed, example.units, example.unit_of.tolist())).encode())
-    facts = {"task": traits.task, "labels": traits.labels, "tokenizer_sha256": encoder.sha256, **provenance.facts}
+        encoded.update(
+            ascii((example.record.row, _hashed(example.inputs), example.units, example.unit_of.tolist())).encode()
+        )
+    task, kind = traits.task, traits.kind
+    facts = {"task": task.name, "labels": task.labels, "tokenizer_sha256": kind.sha256, **provenance.facts}
     found = (traits.hide, traits.sites, traits.no_editing, traits.no_gradients, provenance.notes, provenance.warnings)
     return {
         "model": json.loads(json.dumps(facts)),  # as in run.json
         "inputs": encoded.hexdigest(),
-        "outputs": outputs,
-        "wiring": hashlib.sha256(ascii(found).encode()).hexdigest(),
+        "targets": hashlib.sha256(
+            ascii([(each.target.index, each.target.reads) for each in examples]).encode()
+        ).hexdigest(),
+        "outputs": [_packed(numbers) for numbers in outputs],
+        "heatmaps": [_packed(np.nan_to_num(scores)) for scores in heatmaps],
+        "inside": hashlib.sha256(ascii(found).encode()).hexdigest(),
     }
 
 
@@ -59,13 +71,24 @@ def model_changes(before: Identity, now: Identity) -> list[str]:
     same = {
         f"loaded model ({', '.join(facts)})": not facts,
         "encoded inputs": before["inputs"] == now["inputs"],
-        "model's outputs": len(before["outputs"]) == len(now["outputs"])
-        and all(map(_close, before["outputs"], now["outputs"])),
-        "model's wiring": before["wiring"] == now["wiring"],
+        "model's outputs": before["targets"] == now["targets"] and _all_close(before["outputs"], now["outputs"]),
+        "plug-ins' scores": _all_close(before["heatmaps"], now["heatmaps"]),
+        "model's attention and embeddings": before["inside"] == now["inside"],
     }
     return [part for part, holds in same.items() if not holds]
 
 
-def _close(before: str, now: str) -> bool:
-    first, second = (np.frombuffer(b64decode(stored), "<f4") for stored in (before, now))
-    return first.shape == second.shape and bool(np.abs(first - second).max() <= _TOLERANCE * np.abs(first).max())
+def _hashed(inputs: ModelInputs) -> dict[str, bytes]:
+    return {name: hashlib.sha256(values.tobytes()).digest() for name, values in inputs.items()}
+
+
+def _packed(numbers: np.ndarray) -> str:
+    return b64encode(numbers.astype("<f4").tobytes()).decode()
+
+
+def _all_close(before: Sequence[str], now: Sequence[str]) -> bool:
+    def close(*pair: str) -> bool:
+        first, second = (np.frombuffer(b64decode(stored), "<f4") for stored in pair)
+        return first.shape == second.shape and bool(np.abs(first - second).max() <= _TOLERANCE * np.abs(first).max())
+
+    return len(before) == len(now) and all(map(close, before, now))

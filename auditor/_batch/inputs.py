@@ -8,29 +8,39 @@ from pathlib import Path
 
 from auditor._batch.job import Work
 from auditor._batch.piped import data_name
-from auditor._config.policy import Policy
-from auditor._config.settings import Settings
 from auditor._data.source import path_of
-from auditor._engine.sources import read_inputs
+from auditor._engine.request import Request
+from auditor._engine.sources import read_sources
 from auditor._models.user.loader_sources import parse_loader
 from auditor._report.no_text import text_withheld
 from auditor._util.errors import AuditError
 
 
-def checked_work(data: str, out: Path, settings: Settings, policy: Policy) -> Work:
+def checked_work(data: str, out: Path, request: Request) -> Work:
+    settings = request.settings
     if settings.attributions and _is_pipe(settings.attributions):
         raise AuditError("A batch reads --attributions for each checkpoint, so it cannot be a pipe. Name a file.")
     if settings.loader:
         parse_loader(settings.loader)
     piped = _drained(data) if _is_pipe(data) else None
     with text_withheld() if settings.no_text else nullcontext(), data_name(data, piped) as name:
-        inputs = read_inputs(name, settings, policy)
-    dataset = inputs.dataset
-    if not inputs.first_page.records and not dataset.variables:
+        sources = read_sources(name, request)
+    dataset = sources.dataset
+    if not sources.first_page.records and not dataset.variables:
         raise AuditError(f"{dataset.name} has no text. If the wrong column was read, name another with --text-field.")
-    hashes = {"sha256": dataset.sha256, "attributions_sha256": inputs.heatmaps.sha256 if inputs.heatmaps else None}
+    hashes = {"sha256": dataset.sha256, "attributions_sha256": sources.heatmaps.sha256 if sources.heatmaps else None}
     hashes["variables_sha256"] = dataset.variables_sha256
-    return Work(uuid.uuid4().hex, str(Path.cwd()), str(out.resolve()), name, piped, hashes, settings, policy)
+    return Work(
+        uuid.uuid4().hex,
+        str(Path.cwd()),
+        str(out.resolve()),
+        name,
+        piped,
+        hashes,
+        settings,
+        request.policy,
+        request.registry.plugins,
+    )
 
 
 def _is_pipe(name: str) -> bool:

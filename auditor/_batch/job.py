@@ -24,7 +24,13 @@ class Work:
     data_hashes: dict[str, str | None]  # under their names in run.json
     settings: Settings
     policy: Policy
+    plugins: dict[str, str | None]  # the hash of each
     timeout: float | None = None  # seconds for each checkpoint
+
+    @property
+    def runs_own_code(self) -> bool:
+        """The user's, which may keep state."""
+        return bool(self.settings.loader or self.plugins)
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Identified:
-    """A job whose model has been looked at, and must be audited."""
+    """A job whose model has been loaded, and must be audited."""
 
     job: Job
     identity: Identity

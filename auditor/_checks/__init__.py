@@ -1,7 +1,22 @@
-"""Checks. Those listed here take examples with their scores; the rest take the data as a whole (estimates.py)."""
+"""Checks. Each file gives its `CHECK`, and they run and are listed in this order."""
 
-from auditor._checks import adversarial, agreement, completeness, erasure, permutation, plausibility, position
+from importlib import import_module
 
-CHECKS = tuple(
-    module.CHECK for module in (erasure, permutation, agreement, adversarial, position, plausibility, completeness)
+from auditor._core.check import Check
+
+_FILES = (
+    "erasure",
+    "permutation",
+    "agreement",
+    "adversarial",
+    "position",
+    "plausibility",
+    "completeness",
+    "regression",
+    "stability",
+    "ranking",
+    "calibration",
+    "abstention",
+    "heads",
 )
+CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{file}").CHECK for file in _FILES)

@@ -1,47 +1,83 @@
 """Does saying "I don't know" on the most doubtful cases remove the errors? (Heo et al. 2018.)"""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from auditor._checks.estimates import Estimates, Predictions
-from auditor._config.definitions import ABSTAINING, BY_MARGIN
+from auditor._checks.labelled import Predictions, on_predictions
+from auditor._config.definitions import MODEL, CheckInfo, Measure
+from auditor._core.audit import Audit
+from auditor._core.resampler import no_samples
 from auditor._data.labels import folded
 from auditor._stats.abstention import answered
+from auditor._util.causes import Cause
 
+_PERCENTS = (10, 20, 30)  # of the cases
+_BY_SPREAD, _BY_MARGIN = "", "_by_margin"  # they end the measures' names
+_SHARES = {
+    "error_rate": "Wrong, of the cases answered",
+    "false_negatives": "Missed, of all the positive cases",
+    "recall": "Found, of the positive cases answered",
+}
+_ENDINGS = {"": ""} | {
+    f"_at_{percent}{rule}": f", abstaining on {percent}% by {doubt}"
+    for rule, doubt in ((_BY_SPREAD, "spread"), (_BY_MARGIN, "margin"))
+    for percent in _PERCENTS
+}
+INFO = CheckInfo(
+    "abstention",
+    "Does abstaining on the doubtful cases remove the errors?",
+    tuple(
+        Measure(name + ending, title + when, higher_is_better=name == "recall")
+        for ending, when in _ENDINGS.items()
+        for name, title in _SHARES.items()
+    ),
+    about="model",
+    whole_data=True,
+)
 _SWEPT = range(0, 100, 5)
 _POSITIVE_NAMES = ("1", "true", "yes", "positive", "pos", "label 1")
-_TWO_CLASSES = "it needs two classes"
+_ONE_SAMPLE = Cause("one-sample", "one sample has no spread", "user")
 
 
-def positive_class(predictions: Predictions) -> int:
+def _positive_class(labels: Sequence[str], truths: np.ndarray) -> int:
     """The one whose name says so, or else the rarer, which is the one that a detector looks for."""
-    named = [number for number, label in enumerate(predictions.labels) if folded(label) in _POSITIVE_NAMES]
-    return named[0] if len(named) == 1 else int(predictions.truths.mean() <= 0.5)
+    named = [number for number, label in enumerate(labels) if folded(label) in _POSITIVE_NAMES]
+    return named[0] if len(named) == 1 else int(truths.mean() <= 0.5)
 
 
-def measure(predictions: Predictions, estimates: Estimates) -> None:
+def _measure(audit: Audit, predictions: Predictions) -> None:
+    findings, labels = audit.findings, audit.traits.task.labels
     truths, logs = predictions.truths, predictions.log_probabilities
-    binary = logs.shape[1] == 2
-    positive = positive_class(predictions) if binary else -1
+    binary = len(labels) == 2
+    positive = _positive_class(labels, truths) if binary else -1
     positives = int((truths == positive).sum())
-    estimates.facts["positive"] = predictions.labels[positive] if binary else None
+    findings.facts[INFO.name] = {"positive": labels[positive] if binary else None}
     # For two classes this orders the cases as the distance from 0.5 does, and it does not round to 0.
-    doubts = {BY_MARGIN: np.logaddexp.reduce(np.sort(logs)[:, :-1], axis=1), "": predictions.spreads}
-
+    doubts = {_BY_MARGIN: np.logaddexp.reduce(np.sort(logs)[:, :-1], axis=1)}
+    if predictions.spreads is None:
+        findings.skipped[INFO.name][MODEL] = _ONE_SAMPLE if audit.resampler else no_samples(audit.settings)
+    else:
+        doubts[_BY_SPREAD] = predictions.spreads
+    undefined = "no positive case is answered" if binary else "it needs two classes"
     for rule, doubt in doubts.items():
-        if doubt is None:
-            continue
         sweep = {percent: answered(doubt, logs.argmax(1), truths, positive, percent) for percent in _SWEPT}
-        for percent in (0, *ABSTAINING) if rule == BY_MARGIN else ABSTAINING:
-            left, ending = sweep[percent], f"_at_{percent}{rule}" if percent else ""
-            found = left.true_positives + left.false_negatives
-            undefined = "no positive case is answered" if binary else _TWO_CLASSES
-            estimates.add_share(f"abstention.error_rate{ending}", left.errors, left.cases, "")
-            estimates.add_share(f"abstention.false_negatives{ending}", left.false_negatives, positives, undefined)
-            estimates.add_share(f"abstention.recall{ending}", left.true_positives, found, undefined)
-        points = [(left.cases / len(truths), left) for left in sweep.values()]
-        estimates.curve("abstention", f"error_rate{rule}", ((x, left.errors / left.cases) for x, left in points))
-        if positives:
-            missed = ((x, left.false_negatives / positives) for x, left in points)
-            estimates.curve("abstention", f"false_negatives{rule}", missed)
-            found_at = [(x, left.true_positives, left.true_positives + left.false_negatives) for x, left in points]
-            estimates.curve("abstention", f"recall{rule}", ((x, hits / of) for x, hits, of in found_at if of))
+        fractions = {
+            "error_rate": {at: (left.errors, left.cases) for at, left in sweep.items()},
+            "false_negatives": {at: (left.false_negatives, positives) for at, left in sweep.items()},
+            "recall": {
+                at: (left.true_positives, left.true_positives + left.false_negatives) for at, left in sweep.items()
+            },
+        }
+        for name, by_percent in fractions.items():
+            for percent in (0, *_PERCENTS) if rule == _BY_MARGIN else _PERCENTS:
+                findings.estimate_share(
+                    INFO, f"{name}_at_{percent}{rule}" if percent else name, *by_percent[percent], undefined
+                )
+            points = [
+                (sweep[at].cases / len(truths), part / whole) for at, (part, whole) in by_percent.items() if whole
+            ]
+            findings.curve(None, INFO, MODEL, name + rule, (x for x, _ in points), (y for _, y in points))
+
+
+CHECK = on_predictions(INFO, _measure)

@@ -11,8 +11,8 @@ import torch
 from scipy.special import entr, expit, logit
 from torch import Tensor
 
-from auditor._core.model import Example
-from auditor._core.outputs import is_score, log_odds, tvd
+from auditor._core.example import Example
+from auditor._core.outputs import is_score, tvd
 from auditor._core.probe import Probe, RowEdit
 
 MAX_TVD = 0.01
@@ -70,7 +70,7 @@ class Adversary:
     def edit_to(self, candidates: Tensor) -> RowEdit:
         def edit(rows: slice, _: int, weights: Tensor) -> Tensor:
             content = self.content.to(weights.device)
-            queries = range(weights.shape[2]) if self.pooled else sorted(set(self.example.read_rows))
+            queries = range(weights.shape[2]) if self.pooled else sorted(set(self.example.target.positions))
             read = torch.tensor(queries, device=weights.device)
             real = weights.index_select(2, read)
             words = real[..., content].sum(-1, keepdim=True) * candidates[rows, :, None].to(weights.dtype).to(
@@ -88,7 +88,7 @@ class Adversary:
         return per_token.new_zeros(len(candidates), len(self.example.units)).index_add(1, self.units, per_token)
 
     def _candidate(self, distance: float, weights: Tensor, logits: Tensor) -> Candidate:
-        target = log_odds(logits, self.example.target)
+        target = self.example.target.value(logits)
         output = target * self.probe.score_spread if is_score(logits) else target.sigmoid()
         scaled = (self._heatmap(weights[None])[0] * self.head_mass.mean()).numpy()
         return Candidate(distance, float(tvd(logits, self.reference)), scaled, float(output), weights)
@@ -116,14 +116,14 @@ class Adversary:
         """Of the target's log-odds in each head's weights, measured from the real ones."""
         with self.probe.gradients():
             real = self.real[None].clone().requires_grad_()
-            target = log_odds(self._logits(real), self.example.target).sum()
+            target = self.example.target.value(self._logits(real)).sum()
             slopes = torch.autograd.grad(target, real)[0][0] if target.requires_grad else torch.zeros_like(self.real)
         return slopes - (slopes * self.real).sum(-1, keepdim=True)
 
     def _allowed_shifts(self) -> tuple[float, float]:
         if is_score(self.reference):
             return -_AIM, _AIM
-        before = float(log_odds(self.reference, self.example.target))
+        before = float(self.example.target.value(self.reference))
         low, high = logit(np.clip([expit(before) - _AIM, expit(before) + _AIM], 0, 1)) - before
         return low, high
 

@@ -6,13 +6,35 @@ from typing import Any
 import numpy as np
 
 from auditor._checks.erasure import ranking
-from auditor._core.check import Check, Explained, Findings
-from auditor._core.model import Example, Traits
+from auditor._config.definitions import CheckInfo, Measure
+from auditor._core.audit import Audit
+from auditor._core.check import Check, Explained
+from auditor._core.example import Example
+from auditor._core.method import Method
+from auditor._core.model import Traits
 from auditor._core.probe import Probe
 from auditor._methods import loo
 from auditor._methods.gradient import gradient
+from auditor._util.causes import Cause
 
-_CONSTANT = "one of the two rankings is constant"
+INFO = CheckInfo(
+    "agreement",
+    "Does attention rank {units} as gradients and leave-one-out do?",
+    (
+        Measure("tau_gradient", "Ranks like gradients", bounds=(-1, 1)),
+        Measure("tau_loo", "Ranks like leave-one-out", bounds=(-1, 1)),
+        Measure("tau_gradient_loo", "Gradients rank like leave-one-out, for scale", bounds=(-1, 1)),
+        Measure("tau_integrated_gradients", "Ranks like integrated gradients", bounds=(-1, 1)),
+        Measure("tau_shap", "Ranks like Shapley values", bounds=(-1, 1)),
+        Measure("significant_gradient", "Tau with gradients has p < 0.05", share=True),
+        Measure("significant_loo", "Tau with leave-one-out has p < 0.05", share=True),
+        Measure("overlap_gradient", "Top fifth shared with gradients"),
+        Measure("overlap_loo", "Top fifth shared with leave-one-out"),
+    ),
+    about="attention",
+)
+
+_CONSTANT = Cause("constant-ranking", "one of the two rankings is constant")
 
 
 def kendall(one: np.ndarray, other: np.ndarray) -> tuple[float, float]:
@@ -38,27 +60,28 @@ def _compare(probe: Probe, example: Example, name: str, scores: np.ndarray, othe
     }
 
 
-def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
+def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
+    probe, findings = audit.probe, audit.findings
     for item, (groups, effect) in zip(group, loo.leave_one_out(probe, [item.example for item in group]), strict=True):
         example, no_gradients = item.example, probe.traits.no_gradients
         # The probability's gradient is this one times a constant, so it ranks alike and cannot saturate.
         slopes = None if no_gradients else np.abs(gradient(probe, example, fixed_attention=True).times_input)
-        for method in methods:
-            scores = np.abs(item.scores[method])  # a series' contributions have signs
+        for method in (each.name for each in methods):
+            scores = np.abs(item.scores[method])  # contributions have signs
             values = _compare(probe, example, "loo", np.bincount(groups, scores), effect.tvd)
             if slopes is None:
-                findings.measure(example, "agreement", method, {"tau_gradient": None}, str(no_gradients))
+                findings.measure(example, INFO, method, {"tau_gradient": None}, no_gradients)
             else:
                 values |= _compare(probe, example, "gradient", scores, slopes)
                 values["tau_gradient_loo"] = kendall(np.bincount(groups, slopes), effect.tvd)[0]
             for other in ("integrated-gradients", "shap"):
                 if other in item.scores:
                     values[f"tau_{other.replace('-', '_')}"] = kendall(scores, np.abs(item.scores[other]))[0]
-            findings.measure(example, "agreement", method, values, _CONSTANT)
+            findings.measure(example, INFO, method, values, _CONSTANT)
 
 
-def _cost(traits: Traits, example: Example, methods: Sequence[str]) -> float:
+def _cost(traits: Traits, example: Example, methods: Sequence[Method]) -> float:
     return 2 * example.length  # leave-one-out has usually run already
 
 
-CHECK = Check("agreement", _measure, _cost)
+CHECK = Check(INFO, on_examples=_measure, cost=_cost)

@@ -6,17 +6,45 @@ from math import log
 
 import numpy as np
 
-from auditor._core.check import Check, Explained, Findings
-from auditor._core.model import Example, Traits
-from auditor._core.outputs import Effect, is_score, log_odds
+from auditor._config.definitions import CheckInfo, Measure
+from auditor._core.audit import Audit
+from auditor._core.check import Check, Explained
+from auditor._core.example import Example
+from auditor._core.method import Method
+from auditor._core.model import Traits
+from auditor._core.outputs import Effect, is_score
 from auditor._core.probe import Probe
+from auditor._util.causes import Cause
+
+INFO = CheckInfo(
+    "erasure",
+    "Do the highlighted {units} matter more than random ones?",
+    (
+        Measure("win_hiding", "Hiding its top {units} beats hiding random ones", threshold=2 / 3, needs_reaction=True),
+        Measure(
+            "win_keeping", "Keeping its top {units} beats keeping random ones", threshold=2 / 3, needs_reaction=True
+        ),
+        Measure("win_rate", "The mean of those two; chance is 0.50", needs_reaction=True),
+        Measure("reacts", "The prediction reacts to erasure", share=True),
+        Measure("comprehensiveness", "Drop on hiding its top {units}", bounds=(-1, 1), in_output_units=True),
+        Measure(
+            "sufficiency",
+            "Drop on keeping only its top {units}",
+            bounds=(-1, 1),
+            higher_is_better=False,
+            in_output_units=True,
+        ),
+        Measure("gain", "Advantage over random {units}", bounds=(-1, 1), in_output_units=True),
+    ),
+    gates=True,
+)
 
 PERCENTS = (5, 10, 20, 30, 50)
 RANDOM_ORDERS = 4
 REACTION = log(2)  # the least change in log-odds that counts as a reaction
 NEGLIGIBLE = 0.2  # of a reaction
 TIE = 0.05  # of the larger of two effects
-NO_REACTION = "the prediction does not react to erasure"
+NO_REACTION = Cause("no-reaction", "the prediction does not react to erasure")
 _HIDING, _KEEPING = 0, 1
 
 
@@ -63,41 +91,43 @@ def ranking(probe: Probe, example: Example, scores: np.ndarray) -> np.ndarray:
     return np.lexsort((probe.rng(example, "ties").random(len(scores)), -visible))
 
 
-def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[str]) -> list[dict[str, Erasures]]:
+def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[Method]) -> list[dict[str, Erasures]]:
     keeps = []
     for item in group:
         units, rng = len(item.example.units), probe.rng(item.example, "random orders")
-        orders = [ranking(probe, item.example, item.scores[method]) for method in methods]
+        orders = [ranking(probe, item.example, item.scores[method.name]) for method in methods]
         orders += [rng.permutation(units) for _ in range(RANDOM_ORDERS)]
         top = np.argsort(orders)[:, None, :] < np.array(top_sizes(units))[:, None]
         keeps.append(np.stack([~top, top], axis=1).reshape(-1, units))
 
     def by_method(example: Example, effect: Effect) -> dict[str, Erasures]:
         logits = probe.reference(example)
-        before = None if is_score(logits) else float(log_odds(logits, example.target))
+        before = None if is_score(logits) else float(example.target.value(logits))
         arrays = np.stack([effect.shift, effect.drop, effect.tvd, effect.noise])
         arrays = arrays.reshape(len(arrays), len(methods) + RANDOM_ORDERS, 2, -1)
         found = {}
         for number, method in enumerate(methods):
             shift, drop, tvd, noise = arrays[:, [number, *range(-RANDOM_ORDERS, 0)]]
-            found[method] = Erasures(shift, drop, tvd, noise, before, len(logits))
+            found[method.name] = Erasures(shift, drop, tvd, noise, before, len(logits))
         return found
 
     examples = [item.example for item in group]
     return [by_method(*pair) for pair in zip(examples, probe.hide(examples, keeps), strict=True)]
 
 
-def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
+def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
+    probe, findings = audit.probe, audit.findings
+    signed = {method.name for method in methods if method.info.signed}
     for item, by_method in zip(group, erase(probe, group, methods), strict=True):
         units = len(item.example.units)
         shares = np.array(top_sizes(units)) / units
         for method, erasures in by_method.items():
-            effect = erasures.drop if method in item.signed else _unsigned_effect(erasures)
+            effect = erasures.drop if method in signed else _unsigned_effect(erasures)
             values = _wins(effect, erasures) | _drops(erasures)
-            findings.measure(item.example, "erasure", method, values, NO_REACTION)
+            findings.measure(item.example, INFO, method, values, NO_REACTION)
             for name, way in (("hiding", _HIDING), ("keeping", _KEEPING)):
-                findings.curve(item.example, "erasure", method, name, shares, effect[0, way])
-                findings.curve(item.example, "erasure", method, f"{name}_random", shares, effect[1:, way].mean(0))
+                findings.curve(item.example, INFO, method, name, shares, effect[0, way])
+                findings.curve(item.example, INFO, method, f"{name}_random", shares, effect[1:, way].mean(0))
 
 
 def _unsigned_effect(erasures: Erasures) -> np.ndarray:
@@ -135,9 +165,9 @@ def _drops(erasures: Erasures) -> dict[str, float | None]:
     return {"comprehensiveness": drop[0, _HIDING], "sufficiency": drop[0, _KEEPING], "gain": gain}
 
 
-def _cost(traits: Traits, example: Example, methods: Sequence[str]) -> float:
+def _cost(traits: Traits, example: Example, methods: Sequence[Method]) -> float:
     both_ways = 2 * example.length - (0 if traits.hide == "mask" else len(example.content))
     return 0.85 * (len(methods) + RANDOM_ORDERS) * len(top_sizes(len(example.units))) * both_ways
 
 
-CHECK = Check("erasure", _measure, _cost)
+CHECK = Check(INFO, on_examples=_measure, cost=_cost)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from auditor._checks.adversary import MAX_TVD, Candidate, jsd
-from auditor._core.model import Example
+from auditor._core.example import Example
 from auditor._core.probe import Probe
 
 STEPS = 40

@@ -7,12 +7,33 @@ import torch
 from torch import Tensor
 
 from auditor._checks.erasure import NO_REACTION, erase, ranking, top_sizes
-from auditor._core.check import Check, Explained, Findings
-from auditor._core.model import Edit, Example, Traits
+from auditor._config.definitions import CheckInfo, Measure
+from auditor._core.audit import Audit
+from auditor._core.check import Check, Explained
+from auditor._core.example import Example
+from auditor._core.hooks import Hooks
+from auditor._core.method import Method
+from auditor._core.model import Traits
 from auditor._core.outputs import Effect
 from auditor._core.probe import Probe
-from auditor._methods import method_named
-from auditor._methods.attention import head_read_by
+
+INFO = CheckInfo(
+    "permutation",
+    "Do those {units} act through the attention weights?",
+    (
+        Measure(
+            "moved",
+            "Shuffling the weights acts like hiding the {units}",
+            share=True,
+            threshold=2 / 3,
+            needs_reaction=True,
+        ),
+        Measure("tvd", "Change in the output on shuffling", in_output_units=True),
+        Measure("uniform_tvd", "Change in the output on flattening", in_output_units=True),
+    ),
+    about="attention",
+    gates=True,
+)
 
 POOLED_SHUFFLES = 100
 TRANSFORMER_SHUFFLES = 15
@@ -53,8 +74,8 @@ def withdrawn(probe: Probe, example: Example, scores: np.ndarray, sites: Sequenc
     """For each size of erasure, the effect of handing the top words' weights to all other positions, in proportion."""
     order = ranking(probe, example, scores)
     stays = torch.from_numpy(np.stack([~np.isin(example.unit_of, order[:k]) for k in top_sizes(len(order))]))
-    if probe.traits.series:  # a cell's weight is its own, and no other takes it over
-        without = Edit(contributions=lambda terms: terms * stays[:, None].to(terms.device))
+    if probe.traits.additive:  # a unit's weight is its own, and no other takes it over
+        without = Hooks(contributions=lambda terms: terms * stays[:, None].to(terms.device))
         return probe.effect(example, probe.run(example, len(stays), without))
 
     def edit(rows: slice, site: int, weights: Tensor) -> Tensor:
@@ -80,32 +101,33 @@ def _priorities(example: Example, count: int, rng: np.random.Generator) -> np.nd
     return priorities
 
 
-def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
+def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
+    probe, findings = audit.probe, audit.findings
     for item, by_method in zip(group, erase(probe, group, methods), strict=True):
-        for method, erasures in by_method.items():
-            sites, head = method_named(method).sites(probe.traits), head_read_by(method)
+        for method in methods:
+            erasures, sites, head = by_method[method.name], method.sites(probe.traits), method.head
             effect = shuffled(probe, item.example.as_attended, sites, head)
             # Where other words stand in for the hidden ones, hiding does nothing, and any trifle would exceed it.
             enough = max(erasures.hiding_shift / 2, erasures.negligible_shift)
             moved = np.median(np.abs(effect.shift[:-1])) > enough
-            if (probe.traits.layers or probe.traits.series) and erasures.reacts and not moved:
+            if (probe.traits.layers or probe.traits.additive) and erasures.reacts and not moved:
                 # A word can act by drawing weight away from the special tokens, which no shuffle gives back.
-                # A cell can act through weights that are alike at every step, which no shuffle changes.
-                moved = np.abs(withdrawn(probe, item.example, item.scores[method], sites, head).shift).mean() > enough
+                # A term of a sum can act through weights that are alike at every step, which no shuffle changes.
+                moved = (
+                    np.abs(withdrawn(probe, item.example, item.scores[method.name], sites, head).shift).mean() > enough
+                )
             values = {
                 "moved": moved if erasures.reacts else None,
                 "tvd": np.median(effect.tvd[:-1]),
                 "uniform_tvd": effect.tvd[-1],
             }
-            findings.measure(item.example, "permutation", method, values, NO_REACTION)
+            findings.measure(item.example, INFO, method.name, values, NO_REACTION)
 
 
-def _cost(traits: Traits, example: Example, methods: Sequence[str]) -> float:
+def _cost(traits: Traits, example: Example, methods: Sequence[Method]) -> float:
     rows = shuffle_count(traits) + 1
-    resumed = [
-        traits.resumes and min(method_named(method).sites(traits)) == len(traits.sites) - 1 for method in methods
-    ]
+    resumed = [traits.resumes and min(method.sites(traits)) == len(traits.sites) - 1 for method in methods]
     return sum(example.length + rows if short else example.length * rows for short in resumed)
 
 
-CHECK = Check("permutation", _measure, _cost, unmet=lambda traits: traits.no_editing)
+CHECK = Check(INFO, on_examples=_measure, cost=_cost, unmet=lambda audit, _: audit.traits.no_editing)

@@ -4,9 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor._core.check import Check, Explained, Findings
-from auditor._core.model import Example
-from auditor._core.probe import Probe
+from auditor._config.definitions import CheckInfo, Measure
+from auditor._core.audit import Audit
+from auditor._core.check import Check, Explained
+from auditor._core.example import Example
+from auditor._core.method import Method
+from auditor._util.causes import Cause
+
+INFO = CheckInfo(
+    "plausibility",
+    "Does it match the rationales? (Plausibility, not faithfulness.)",
+    (
+        Measure("auprc", "Ranks the rationale's {units} first"),
+        Measure("token_f1", "Its top {units} are the rationale's"),
+    ),
+)
+_NO_RATIONALES = Cause("no-rationales", "the data has no rationales", "user")
 
 
 def _by_level(scores: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,27 +53,32 @@ def _marked(example: Example) -> np.ndarray:
     )
 
 
-def _why_undefined(example: Example, marked: np.ndarray) -> str:
+def _why_undefined(example: Example, marked: np.ndarray) -> Cause:
     if not example.record.rationale:
-        return "the record has no rationale"
+        return Cause("no-rationale", "the record has no rationale", "user")
     if marked.all():
-        return "the rationale marks every word"
+        return Cause("all-marked", "the rationale marks every word", "user")
     if {segment for segment, _, _ in example.record.rationale}.isdisjoint(unit.segment for unit in example.units):
-        return "the rationale is all in the text that has no heatmap"
-    return "the rationale marks no word that the model reads"
+        return Cause("other-text-marked", "the rationale is all in the text that has no heatmap", "user")
+    return Cause("none-marked", "the rationale marks no word that the model reads", "user")
 
 
-def _measure(probe: Probe, group: Sequence[Explained], methods: Sequence[str], findings: Findings) -> None:
+def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
     for item in group:
         marked = _marked(item.example)
         defined = marked.any() and not marked.all()
-        for method in methods:
+        for method in (each.name for each in methods):
             scores = item.scores[method]
             values = {
                 "auprc": average_precision(scores, marked) if defined else None,
                 "token_f1": token_f1(scores, marked) if defined else None,
             }
-            findings.measure(item.example, "plausibility", method, values, _why_undefined(item.example, marked))
+            audit.findings.measure(item.example, INFO, method, values, _why_undefined(item.example, marked))
 
 
-CHECK = Check("plausibility", _measure, cost=lambda *_: 0)
+CHECK = Check(
+    INFO,
+    on_examples=_measure,
+    unmet=lambda audit, _: None if audit.sample.has_rationales else _NO_RATIONALES,
+    by_default=lambda audit: audit.sample.has_rationales,
+)

@@ -3,78 +3,100 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import pyarrow as pa
 from torch import Tensor
 
-from auditor._core.model import Example
+from auditor._core.audit import Audit
+from auditor._core.example import Example
 from auditor._core.probe import Probe
 from auditor._data import Record
-from auditor._engine.runner import Runner
-from auditor._util.failures import ModelFailed, isolating
+from auditor._util.causes import Cause
+from auditor._util.failures import ModelFailed
+from auditor._util.wording import counted
 
 # What a transformer spends on a check that nobody asked for by name.
 UNASKED_TOKENS = 50_000
 _CHUNK_TOKENS = 8192
+_TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
+_SCHEMA = pa.schema(
+    {"row": _WHOLE, "label": _TEXT, "n": _WHOLE, "prediction": _TEXT, "probability": _REAL, "spread": _REAL}
+    | {"question": _WHOLE, "score": _REAL}
+)
+_LATE = Cause("out-of-time", "the time limit came first", "user")
+_UNREADABLE = Cause("unreadable", "the model could not read any labelled record")
+
 Item = TypeVar("Item")
 Predicted = tuple[Tensor, Tensor]  # the logits, and each sample's
 
 
-@dataclass
 class Predictor:
-    runner: Runner
-    probe: Probe
-    encode: Callable[[Record], Example]
-    deadline: float
-    most_tokens: float = math.inf
-    left_out: Counter[str] = field(default_factory=Counter)
-    stopped_by: str | None = None
+    def __init__(self, audit: Audit, probe: Probe, checks: Sequence[str]) -> None:
+        """The work is counted under the first of the checks that it is for."""
+        self._audit, self._probe, self._stage = audit, probe, checks[0]
+        self._most_tokens = UNASKED_TOKENS if audit.traits.layers and not audit.is_named(*checks) else math.inf
+        self._spent, self._stopped = 0, False
+        self.left_out: Counter[Cause | str] = Counter()
+        self.table: list[dict[str, Any]] = []  # rows of predictions.parquet
 
     def over(
-        self, stage: str, items: Sequence[Item], records_of: Callable[[Item], Sequence[Record]]
+        self, items: Sequence[Item], records_of: Callable[[Item], Sequence[Record]]
     ) -> Iterator[tuple[Item, list[Predicted | None]]]:
         """Each item with its records' predictions, for as many items as the time and the tokens allow."""
-        self.runner.progress.begin(f"Measuring {stage}", len(items))
-        spent, done = 0, 0
+        meter, done = self._audit.meter, 0
+        meter.progress.begin(f"Measuring {self._stage}", len(items))
         while done < len(items):
-            if perf_counter() > self.deadline or spent >= self.most_tokens:
-                self.stopped_by = (
-                    "the time limit" if spent < self.most_tokens else f"a cap of {UNASKED_TOKENS:,} tokens"
-                )
+            if perf_counter() > meter.early_deadline or self._spent >= self._most_tokens:
+                self._stopped = True
                 return
-            with self.runner.stage(stage):
+            with meter.stage(self._stage):
                 chunk: list[tuple[Item, list[Example | None]]] = []
-                # Series are short beside the number of their cells.
-                full = spent + _CHUNK_TOKENS * (8 if self.probe.traits.series else 1)
-                while done < len(items) and spent < min(full, self.most_tokens):
+                full = self._spent + _CHUNK_TOKENS * (8 if self._probe.traits.light_positions else 1)
+                while done < len(items) and self._spent < min(full, self._most_tokens):
                     chunk.append((items[done], [self._usable(record) for record in records_of(items[done])]))
-                    spent += sum(example.length for example in chunk[-1][1] if example)
+                    self._spent += sum(example.length for example in chunk[-1][1] if example)
                     done += 1
-                found = iter(self._predicted([example for _, examples in chunk for example in examples if example]))
-                self.probe.forget()
-            self.runner.progress.advance(len(chunk))
-            for item, examples in chunk:
-                yield item, [next(found) if example else None for example in examples]
+                found = self._predicted([example for _, examples in chunk for example in examples if example])
+                predicted = [
+                    (item, [next(found) if example else None for example in examples]) for item, examples in chunk
+                ]
+                self._probe.forget()
+            meter.progress.advance(len(chunk))
+            yield from predicted
+
+    @property
+    def why_none(self) -> Cause:
+        return _LATE if self._stopped else _UNREADABLE
+
+    def give_account(self, checks: str, used: str, cap: str | None) -> None:
+        """Stores the predictions, and notes every record that was left out."""
+        findings, remedy = self._audit.findings, ""
+        findings.tables["predictions"] = pa.Table.from_pylist(self.table, _SCHEMA)
+        if self._stopped and self._spent >= self._most_tokens:
+            cap, remedy = f"a cap of {UNASKED_TOKENS:,} tokens", " Name them in --checks to lift it."
+        elif self._stopped:
+            cap = "the time limit"
+        if cap:
+            findings.notes.append(f"{checks} used {used}, drawn at random up to {cap}.{remedy}")
+        for reason, count in self.left_out.items():
+            findings.notes.append(f"{checks} leave out {counted(count, 'record')}: {reason}.")
 
     def _usable(self, record: Record) -> Example | None:
         try:
-            example = self.encode(record)
+            example = self._audit.sample.encode(record)
         except ModelFailed as failure:
-            self.left_out[failure.reason] += record.copies
+            self.left_out[failure.cause] += record.copies
             return None
-        if example.units and all(len(values) for values in example.inputs.values()):
-            return example
-        self.left_out["the model finds nothing in it to read"] += record.copies
-        return None
+        if not example.is_readable:
+            self.left_out["the model finds nothing in it to read"] += record.copies
+        return example if example.is_readable else None
 
-    def _predicted(self, examples: Sequence[Example]) -> list[Predicted | None]:
-        found: list[Predicted | None] = []
-        for example, adopted in zip(examples, isolating(examples, self.probe.adopt), strict=True):
-            if isinstance(adopted, ModelFailed):
-                self.left_out[adopted.reason] += example.record.copies
-                found.append(None)
+    def _predicted(self, examples: Sequence[Example]) -> Iterator[Predicted | None]:
+        for example, found in zip(examples, self._probe.predict(examples), strict=True):
+            if isinstance(found, Example):
+                yield self._probe.reference(found), self._probe.each_sample(found)
             else:
-                found.append((self.probe.reference(adopted), self.probe.each_sample(adopted)))
-        return found
+                self.left_out[found.cause if isinstance(found, ModelFailed) else found] += example.record.copies
+                yield None

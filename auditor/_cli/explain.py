@@ -45,7 +45,10 @@ def explain(
     One input cannot say which of them to trust; `auditor check` does.
     """
     check_renderings({"html": html}, inputs_of(locals()))
-    settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
+    arguments = dict(locals())
+    from auditor._config.settings import Settings
+
+    settings = Settings.among(arguments)
 
     # Whatever a user's model prints must not end up in the results, nor its loader move the page elsewhere.
     with redirect_stdout(sys.stderr), chdir(Path.cwd()):

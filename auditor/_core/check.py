@@ -1,14 +1,16 @@
-"""What a check consists of, and where it puts what it finds."""
+"""What a check consists of."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from math import isfinite
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from auditor._core.model import Example, Traits
-from auditor._core.probe import Probe
+from auditor._config.definitions import CheckInfo
+from auditor._core.audit import Audit
+from auditor._core.example import Example
+from auditor._core.method import Method
+from auditor._core.model import Traits
+from auditor._util.causes import Cause
 
 
 @dataclass(frozen=True)
@@ -17,63 +19,25 @@ class Explained:
 
     example: Example
     scores: Mapping[str, np.ndarray]
-    signed: Collection[str] = ()  # the methods whose scores claim a direction
 
 
-@dataclass
-class Findings:
-    """Rows of the report's tables."""
-
-    measurements: list[dict[str, Any]] = field(default_factory=list)
-    attributions: list[dict[str, Any]] = field(default_factory=list)
-    curves: list[dict[str, Any]] = field(default_factory=list)
-
-    def measure(
-        self,
-        example: Example,
-        check: str,
-        method: str,
-        values: Mapping[str, Any],
-        undefined: str = "undefined",
-    ) -> None:
-        """A value of None or NaN is stored as null, with the reason `undefined`."""
-        for name, value in values.items():
-            defined = value is not None and bool(np.isfinite(value))
-            self.measurements.append(
-                {"row": example.record.row, "check": check, "method": method, "measure": name}
-                | {"value": float(value) if defined else None, "reason": None if defined else undefined}
-            )
-
-    def heatmap(self, example: Example, method: str, scores: np.ndarray, spreads: np.ndarray | None = None) -> None:
-        spreads = np.full(len(scores), np.nan) if spreads is None else spreads
-        self.attributions += [
-            {"row": example.record.row, "method": method, "unit": number, **vars(unit)}
-            | {"score": score if isfinite(score) else None, "spread": spread if isfinite(spread) else None}
-            for number, (unit, score, spread) in enumerate(
-                zip(example.units, scores.tolist(), spreads.tolist(), strict=True)
-            )
-        ]
-
-    def curve(
-        self, example: Example, check: str, method: str, series: str, xs: Iterable[float], ys: Iterable[float]
-    ) -> None:
-        self.curves += [
-            {
-                "row": example.record.row,
-                "check": check,
-                "method": method,
-                "series": series,
-                "x": float(x),
-                "y": float(y),
-            }
-            for x, y in zip(xs, ys, strict=True)
-        ]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
-    name: str
-    measure: Callable[[Probe, Sequence[Explained], Sequence[str], Findings], None]  # on the named methods
-    cost: Callable[[Traits, Example, Sequence[str]], float]  # in tokens through the model
-    unmet: Callable[[Traits], str | None] = lambda traits: None  # why it cannot run on a model
+    """Each of its three steps is given the methods that it measures, and writes to `audit.findings`."""
+
+    info: CheckInfo
+    _: KW_ONLY
+    before: Callable[[Audit, Sequence[Method]], None] | None = None  # once, ahead of the first round
+    on_examples: Callable[[Audit, Sequence[Explained], Sequence[Method]], None] | None = None  # on each group
+    after: Callable[[Audit, Sequence[Method]], None] | None = None  # once the verdict is decided
+    cost: Callable[[Traits, Example, Sequence[Method]], float] = lambda *_: 0  # in tokens through the model
+    unmet: Callable[[Audit, Method], Cause | None] = lambda audit, method: None  # why it cannot measure a method
+    by_default: Callable[[Audit], bool] = lambda audit: True  # it runs when there is no --checks
+    always: Callable[[Audit], bool] = lambda audit: False  # it runs whatever --checks says
+    needs: tuple[str, ...] = ()  # earlier checks, whose measurements it reads
+    columns: tuple[str, ...] = ()  # further columns of the data that it reads
     most_examples: Callable[[Traits], int | None] = lambda traits: None
+
+    @property
+    def name(self) -> str:
+        return self.info.name

@@ -1,27 +1,44 @@
 """What an attribution method consists of."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from auditor._core.model import Example, Traits
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
+from auditor._core.model import Traits
 from auditor._core.probe import Probe
+from auditor._data.heatmaps import Heatmaps
+from auditor._util.causes import Cause
 
 Attribute = Callable[[Probe, Sequence[Example]], list[np.ndarray]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Method:
-    name: str
-    attribute: Attribute
-    cost: Callable[[Traits, Example], float]  # in tokens through the model; for the progress bar
-    unmet: Callable[[Traits], str | None] = lambda traits: None  # why it cannot run on a model
-    sites: Callable[[Traits], Sequence[int]] = lambda traits: ()  # the attention that it reads
-    signed: bool = False  # its scores say for or against the target, not just how much
+    info: MethodInfo
+    attribute: Attribute  # one score for each unit, for a group of examples at once
+    _: KW_ONLY
+    cost: Callable[[Traits, Example], float] = lambda traits, example: 1  # in tokens through the model
+    unmet: Callable[[Traits], Cause | None] = lambda traits: None  # why it cannot run on a model
+    opt_in: bool = False
+    uses_model: bool = True
     many_passes: bool = False  # for each example
-    # `[samples, units]`, where that takes no further passes:
-    each_sample: Callable[[Probe, Example], np.ndarray] | None = None
+    sites: Callable[[Traits], Sequence[int]] = lambda traits: ()  # the attention that it reads
+    head: int | None = None  # the one head that it shows, counted from 0
+    each_sample: Callable[[Probe, Example], np.ndarray] | None = None  # `[samples, units]`, at no further cost
+    notes: Callable[[Traits, Sequence[Example]], list[str]] = lambda traits, examples: []
+    caveats: Callable[[Probe, Example], list[str]] = lambda probe, example: []  # on a heatmap that no check tests
+    # Gives the method that really runs, from its full name, the model and the user's heatmaps.
+    adapted: Callable[[str, Traits, Heatmaps | None], "Method"] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    def __call__(self, model: Probe, example: Example) -> np.ndarray:
+        return self.attribute(model, [example])[0]
 
 
 def one_by_one(attribute: Callable[[Probe, Example], np.ndarray]) -> Attribute:

@@ -1,5 +1,6 @@
 """How far one output is from another. A single column is a score, already divided by its spread."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import log
 
@@ -7,8 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._util.failures import NOT_FINITE, ModelFailed
+
 # How much float32 logits can differ between batches, relative to their size.
 _LOGIT_NOISE = 1e-5
+
+
+def finite(outputs: Tensor, row: int) -> Tensor:
+    if not outputs.isfinite().all():
+        raise ModelFailed(
+            f"The model's output is not finite for record {row}, whole or with parts changed. "
+            "Check the weights for NaN, or try the other --hide.",
+            NOT_FINITE,
+        )
+    return outputs
 
 
 def is_score(logits: Tensor) -> bool:
@@ -47,8 +60,9 @@ class Effect:
     noise: np.ndarray  # the float error in `drop` and `tvd`
 
     @classmethod
-    def of(cls, logits: Tensor, reference: Tensor, target: int) -> "Effect":
-        before, after = log_odds(reference, target), log_odds(logits, target)
+    def of(cls, logits: Tensor, reference: Tensor, value: Callable[[Tensor], Tensor]) -> "Effect":
+        """`value` gives the explained number."""
+        before, after = value(reference), value(logits)
         noise = _LOGIT_NOISE * logits.abs().amax(-1).clamp(min=1)
         if is_score(logits):
             drop = before - after

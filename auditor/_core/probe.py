@@ -1,7 +1,6 @@
-"""The only caller of a model. It pools rows, drops repeats, fills batches and counts the work."""
+"""How methods and checks use a model. It pools rows, drops repeats and counts the work."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,18 +10,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from auditor._core.devices import is_out_of_memory
-from auditor._core.model import NOISE, Edit, Example, Model, ModelInputs
-from auditor._core.outputs import Effect, log_odds
+from auditor._core.batching import Batcher, length_of
+from auditor._core.example import NOISE, Example, ModelInputs
+from auditor._core.hooks import Hooks
+from auditor._core.model import Model
+from auditor._core.outputs import Effect, finite, is_score, mean_of_samples
+from auditor._core.target import Target
+from auditor._data import Record
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
-from auditor._util.failures import NOT_FINITE, ModelFailed, isolating
+from auditor._util.failures import ModelFailed, isolating
 from auditor._util.seeds import generator
 
 T = TypeVar("T")
 # Takes the rows' numbers, a site's number and its weights; returns the weights to use.
 RowEdit = Callable[[slice, int, Tensor], Tensor]
+
 _MASKED_SCORE = -5000  # masks add -10,000 or less
 
 
@@ -46,13 +51,15 @@ class Attention:
 
 
 class Probe:
-    def __init__(self, model: Model, seed: int, batch_tokens: int | None = None) -> None:
-        self.model, self.traits, self.seed = model, model.traits, seed
-        self.batch_tokens = batch_tokens or self.traits.batch_tokens
+    """A plug-in knows it as `model`. docs/plugins.md lists what is public."""
+
+    def __init__(self, model: Model, seed: int, limit: int, batch_tokens: int | None = None) -> None:
+        self.model, self.traits, self.seed, self.limit = model, model.traits, seed, limit
+        self.batcher = Batcher(batch_tokens or self.traits.batch_tokens, self.traits.max_rows)
         self.score_spread = 1.0
         self.usage = Usage()
         self.on_work: Callable[[float], None] = lambda tokens: None
-        self._whole: dict[str, Tensor] = {}  # each example's unedited output
+        self._whole: dict[Hashable, np.ndarray] = {}  # each example's [samples, classes] logits, unedited
         self._memo: dict[Hashable, Any] = {}
         self._draw, self._samples = 0, self.traits.samples
 
@@ -60,16 +67,16 @@ class Probe:
         """For a stochastic model, under another draw of its noise. Its work is counted here."""
         if model is self.model and (draw, samples) == (self._draw, self._samples):
             return self
-        other = Probe(model, self.seed, self.batch_tokens if model is self.model else None)
+        other = Probe(model, self.seed, self.limit, self.batcher.tokens if model is self.model else None)
         other.usage, other.on_work = self.usage, lambda tokens: self.on_work(tokens)
         other._draw, other._samples = draw, samples
         return other
 
-    def rng(self, example: Example, purpose: str) -> np.random.Generator:
+    def rng(self, example: Example, purpose: str = "") -> np.random.Generator:
         return generator(self.seed, example.record.key, purpose)
 
     def remembered(self, example: Example, name: Hashable, compute: Callable[[], T]) -> T:
-        key = (example.record.key, name)
+        key = (example.record.key, example.target, name)
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]
@@ -78,64 +85,119 @@ class Probe:
         """Called between groups of examples, so that memory does not grow with the sample."""
         self._memo.clear()
 
-    def predict(self, examples: Sequence[Example]) -> list[Example | str | ModelFailed]:
-        """Each example aimed at its prediction, or the reason that it has none to explain."""
-        return [
-            example
-            if isinstance(example, ModelFailed)
-            else self.model.aim(example, self._whole[example.record.key], self.rng(example, "target"))
-            for example in isolating(examples, self.adopt)
-        ]
+    # The whole example
+
+    def predict(self, examples: Sequence[Example]) -> list[Example | Cause | ModelFailed]:
+        """Each example with its prediction for a target, or why it has none."""
+        return isolating([self._with_noise(example) for example in examples], self._predicted)
 
     def adopt(self, examples: Sequence[Example]) -> list[Example]:
-        """Gives the examples this probe's noise, and runs them whole. They keep the aim that they have."""
-        if self._samples:
-            examples = [replace(example, inputs=example.inputs | {NOISE: self._noise(example)}) for example in examples]
-        for example, output in zip(examples, self._outputs([example.inputs for example in examples]), strict=True):
-            self._whole[example.record.key] = _finite(torch.from_numpy(output), example)
-        return list(examples)
+        """Gives the examples this probe's noise, and runs them whole. They keep the targets that they have."""
+        examples = [self._with_noise(example) for example in examples]
+        for example, logits in zip(examples, self._scored(examples, [[each.inputs] for each in examples]), strict=True):
+            self._whole[example.key] = logits[0].numpy()
+        return examples
 
     def each_sample(self, example: Example) -> Tensor:
         """`[samples, classes]` logits for the whole example."""
-        return self._logits(example, self._whole[example.record.key].reshape(max(1, self._samples), -1))
+        return torch.from_numpy(self._whole[example.key]) / self.score_spread
 
     def reference(self, example: Example) -> Tensor:
         """The logits for the whole example."""
-        return self._logits(example, self._whole[example.record.key][None])[0]
+        return self._averaged(torch.from_numpy(self._whole[example.key])[None])[0]
+
+    def probability(self, example: Example) -> float | None:
+        logits = self.reference(example)
+        return None if is_score(logits) else float(example.target.value(logits).sigmoid())
+
+    def set_score_spread(self, examples: Sequence[Example]) -> None:
+        """A score has no log-odds, so its changes are measured against how much it varies over these."""
+        if self.traits.task.is_score:
+            scores = np.array([self._whole[example.key].mean() for example in examples])
+            # Never so small that rounding would pass for a reaction.
+            self.score_spread = max(float(scores.std()), 1e-3 * max(1.0, float(np.abs(scores).max())))
 
     def effect(self, example: Example, logits: Tensor) -> Effect:
-        return Effect.of(_finite(logits.detach(), example), self.reference(example), example.target)
+        return Effect.of(finite(logits.detach(), example.record.row), self.reference(example), example.target.value)
 
-    def hide(self, examples: Sequence[Example], keeps: Sequence[np.ndarray]) -> list[Effect]:
+    # Variants of it
+
+    def hide(self, examples: Sequence[Example], keeps: Sequence[np.ndarray], hiding: str | None = None) -> list[Effect]:
         """`keeps` has, for each example, `[rows, units]` flags of the units that stay."""
-        all_inputs = [
-            self.model.hidden(example, row) for example, keep in zip(examples, keeps, strict=True) for row in keep
-        ]
-        outputs = iter(self._outputs(all_inputs))
-        return [
-            self.effect(example, self._logits(example, torch.from_numpy(np.stack([next(outputs) for _ in keep]))))
-            for example, keep in zip(examples, keeps, strict=True)
-        ]
+        pairs = zip(examples, self._hidden(examples, keeps, hiding), strict=True)
+        return [self.effect(example, self._averaged(logits)) for example, logits in pairs]
+
+    def targets(
+        self, examples: Sequence[Example], keeps: Sequence[np.ndarray], hiding: str | None = None
+    ) -> list[np.ndarray]:
+        """As `hide`, but gives the explained number itself."""
+        pairs = zip(examples, self._hidden(examples, keeps, hiding), strict=True)
+        return [example.target.value(self._averaged(logits)).numpy() for example, logits in pairs]
+
+    def target(self, example: Example, keep: np.ndarray, hiding: str | None = None) -> np.ndarray:
+        return self.targets([example], [keep], hiding)[0]
+
+    def target_on(self, example: Example, records: Sequence[Record]) -> np.ndarray:
+        """The explained number for edited copies of the example's record."""
+        if self.traits.task.per_position:
+            raise AuditError(
+                "The target stands at a place in the input, so an edited record lacks it. Hide units instead."
+            )
+        edited = [self.traits.kind.encode(record, self.limit) for record in records]
+        noise = {NOISE: example.inputs[NOISE]} if NOISE in example.inputs else {}
+        (logits,) = self._scored([example], [[each.inputs | noise for each in edited]])
+        return example.target.value(self._averaged(logits)).numpy()
 
     def shifts_by_sample(self, example: Example, keep: np.ndarray) -> np.ndarray:
-        """`[samples, rows]`: what hiding does to the target's log-odds in each sample."""
-        outputs = torch.from_numpy(np.stack(self._outputs([self.model.hidden(example, row) for row in keep])))
-        after = log_odds(self._logits(example, outputs.reshape(len(keep) * self._samples, -1)), example.target)
-        return (after.reshape(len(keep), -1) - log_odds(self.each_sample(example), example.target)).numpy().T
+        """`[samples, rows]`: what hiding does to the explained number in each sample."""
+        (logits,), value = self._hidden([example], [keep], None), example.target.value
+        return (value(logits / self.score_spread) - value(self.each_sample(example))).numpy().T
+
+    # The inside of the model
+
+    @property
+    def module(self) -> nn.Module:
+        return self.model.module
+
+    def inputs(self, example: Example) -> dict[str, Tensor]:
+        device = next(self.module.parameters(), torch.empty(0)).device
+        return {name: torch.tensor(values, device=device)[None] for name, values in example.inputs.items()}
+
+    def embeddings(self, example: Example, masked: bool = False) -> tuple[Tensor, ...]:
+        with torch.no_grad():
+            return self.model.embeddings(self.traits.kind.baseline(example) if masked else example.inputs)
+
+    def target_at(self, example: Example, embeddings: Sequence[Tensor]) -> Tensor:
+        """The explained number with the embeddings replaced, one row for each of theirs. Differentiable."""
+
+        def run(part: slice) -> Tensor:
+            return self.run(example, part.stop - part.start, Hooks(lambda number, _: embeddings[number][part]))
+
+        return example.target.value(torch.cat(self.batcher.in_batches(len(embeddings[0]), example.length, run)))
+
+    def target_from(self, example: Example, **inputs: Tensor) -> Tensor:
+        """The same with some of the module's own inputs replaced, in one plain pass that hooks on it can watch."""
+        arrays = [values.detach().cpu().numpy() for values in inputs.values()]
+        rows = [example.inputs | dict(zip(inputs, row, strict=True)) for row in zip(*arrays, strict=True)]
+        if not inputs.keys() <= example.inputs.keys() or len(rows) > (self.traits.max_rows or len(rows)):
+            most = f", in batches of at most {self.traits.max_rows}" if self.traits.max_rows else ""
+            raise AuditError(f"target_from takes {', '.join(example.inputs)} for this model{most}.")
+        logits = self._forward(rows, [example.target] * len(rows), Hooks(as_written=True))
+        return example.target.value(self._averaged(logits))
 
     def attention(self, example: Example) -> list[Attention]:
         def read() -> list[Attention]:
             found = []
 
             def keep(site: int, weights: Tensor, scores: Tensor) -> Tensor:
-                heads = weights[0].cpu()
+                heads = weights[0].detach().cpu()
                 pooled = self.traits.sites[site].pooled
-                rows = heads if pooled else heads[:, list(example.read_rows)]
+                rows = heads if pooled else heads[:, list(example.target.positions)]
                 permitted = None if pooled else _permitted(scores[0])
                 found.append(Attention(heads.mean(0).numpy(), rows.double().mean(1).numpy(), permitted))
                 return weights
 
-            self.run(example, 1, Edit(attention=keep, sites=range(len(self.traits.sites))))
+            self.run(example, 1, Hooks(attention=keep, sites=range(len(self.traits.sites))))
             return found
 
         return self.remembered(example, "attention", read)
@@ -145,33 +207,28 @@ class Probe:
         prefix = self.remembered(example, ("prefix", min(sites)), partial(self._prefix, example, min(sites)))
 
         def run(part: slice) -> Tensor:
-            on_part = Edit(attention=lambda site, weights, _: edit(part, site, weights), sites=sites, prefix=prefix)
+            on_part = Hooks(attention=lambda site, weights, _: edit(part, site, weights), sites=sites, prefix=prefix)
             return self.run(example, part.stop - part.start, on_part)
 
-        return torch.cat(self.in_batches(rows, example.length, run))
+        return torch.cat(self.batcher.in_batches(rows, example.length, run))
 
     def contributions(self, example: Example, attention: RowEdit | None = None) -> np.ndarray:
-        """`[samples, units]`: each cell's term in the target's log-odds, under the real attention or an edit of it."""
+        """`[samples, units]`: each unit's term in the explained number, under the real attention or an edit of it."""
         found: list[np.ndarray] = []
 
         def read(terms: Tensor) -> Tensor:
-            found.extend(example.per_unit(sample) for sample in terms[0].cpu().double().numpy())
+            found.extend(map(example.per_unit, terms[0]))
             return terms
 
-        edit = Edit(contributions=read)
+        hooks = Hooks(contributions=read)
         if attention:
-            edit = replace(edit, attention=lambda site, weights, _: attention(slice(0, 1), site, weights), sites=[0])
-        self.run(example, 1, edit)
-        return np.array(found) * (1 if example.target else -1)
+            hooks = replace(hooks, attention=lambda site, weights, _: attention(slice(0, 1), site, weights), sites=[0])
+        self.run(example, 1, hooks)
+        return np.array(found) * (1 if example.target.index else -1)
 
-    def target_at(self, example: Example, embeddings: Sequence[Tensor]) -> Tensor:
-        """The target's log-odds with the embeddings replaced, one row for each of theirs."""
-        logits = self.run(example, len(embeddings[0]), Edit(lambda number, _: embeddings[number]))
-        return log_odds(logits, example.target)
-
-    def run(self, example: Example, rows: int, edit: Edit) -> Tensor:
+    def run(self, example: Example, rows: int, hooks: Hooks) -> Tensor:
         """One forward pass over copies of the example."""
-        return self._logits(example, self._forward([example.inputs] * rows, edit))
+        return self._averaged(self._forward([example.inputs] * rows, [example.target] * rows, hooks))
 
     @contextmanager
     def gradients(self) -> Iterator[None]:
@@ -182,71 +239,69 @@ class Probe:
             yield
         self.usage.model_seconds = before + perf_counter() - began
 
-    def rows_per_pass(self, length: int) -> int:
-        # A backward pass keeps every layer's activations, so it takes fewer rows.
-        tokens = self.batch_tokens // 2 if torch.is_grad_enabled() else self.batch_tokens
-        return max(1, min(tokens // length, self.traits.max_rows or tokens))
+    def _with_noise(self, example: Example) -> Example:
+        if not self._samples:
+            return example
+        noise = np.array([self.rng(example, f"noise {self._draw}").integers(2**62), self._samples])
+        return replace(example, inputs=example.inputs | {NOISE: noise})
 
-    def shrinking(self, length: int, attempt: Callable[[int], T]) -> T:
-        """Calls `attempt` with the rows that fit in a pass, and with fewer if memory runs out."""
-        while True:
-            rows = self.rows_per_pass(length)
-            try:
-                return attempt(rows)
-            except (MemoryError, RuntimeError) as error:
-                self.shrink(error, length, rows)
+    def _predicted(self, examples: Sequence[Example]) -> list[Example | Cause]:
+        keys = [("prediction", example.record.key, _content_key(example.inputs)) for example in examples]
+        new = {key: example for key, example in zip(keys, examples, strict=True) if key not in self._memo}
 
-    def shrink(self, error: Exception, length: int, rows: int) -> None:
-        """Makes the batches smaller if that could mend the error, and raises if not."""
-        if not is_out_of_memory(error):
-            raise error
-        if rows == 1:
-            raise AuditError(f"One input of {length} tokens does not fit in memory. Lower --max-length.") from error
-        self.batch_tokens //= 2
+        def run(part: Sequence[Any]) -> list[tuple[Target, Tensor] | Cause]:
+            batch, began = [new[key] for key in part], perf_counter()
+            found = self.model.predict(batch, [self.rng(example, "target") for example in batch])
+            self._count(len(batch), length_of(batch[0].inputs), began)
+            return found
 
-    def in_batches(self, count: int, length: int, run: Callable[[slice], T], rows_each: int = 1) -> list[T]:
-        """Calls `run` on as many of `count` items at a time as fit in a pass."""
-        results, done = [], 0
+        self._memo.update(self.batcher.pooled({key: example.inputs for key, example in new.items()}, run))
+        predicted: list[Example | Cause] = []
+        for key, example in zip(keys, examples, strict=True):
+            if isinstance(found := self._memo[key], Cause):
+                predicted.append(found)
+            else:
+                predicted.append(example := replace(example, target=found[0]))
+                self._whole[example.key] = self._memo[key[2], example.target.reads] = found[1].numpy()
+        return predicted
 
-        def next_batch(rows: int) -> tuple[T, int]:
-            # Equal parts, so that the last is not a sliver.
-            passes = -(-(count - done) // max(1, rows // rows_each))
-            part = slice(done, done - (done - count) // passes)
-            return run(part), part.stop
+    def _hidden(self, examples: Sequence[Example], keeps: Sequence[np.ndarray], hiding: str | None) -> list[Tensor]:
+        kind, hiding = self.traits.kind, hiding or self.traits.hide
+        if hiding not in kind.hidings:
+            raise AuditError(f"This model does not allow the hiding '{hiding}'. Use {' or '.join(kind.hidings)}.")
+        pairs = zip(examples, keeps, strict=True)
+        return self._scored(
+            examples, [[kind.hidden(each, row, hiding) for row in _flags(each, keep)] for each, keep in pairs]
+        )
 
-        while done < count:
-            result, done = self.shrinking(length, next_batch)
-            results.append(result)
-        return results
+    @torch.no_grad()
+    def _scored(self, examples: Sequence[Example], variants: Sequence[Sequence[ModelInputs]]) -> list[Tensor]:
+        """For each example, the `[variants, samples, classes]` logits of its target."""
+        new: dict[Hashable, ModelInputs] = {}
+        targets: dict[Hashable, Target] = {}
+        keys = []
+        for example, rows in zip(examples, variants, strict=True):
+            keys.append([(_content_key(inputs), example.target.reads) for inputs in rows])
+            for key, inputs in zip(keys[-1], rows, strict=True):
+                if key not in self._memo:
+                    new[key], targets[key] = inputs, example.target
 
-    def _noise(self, example: Example) -> np.ndarray:
-        return np.array([self.rng(example, f"noise {self._draw}").integers(2**62), self._samples])
+        def run(part: Sequence[Hashable]) -> np.ndarray:
+            return self._forward([new[key] for key in part], [targets[key] for key in part]).numpy()
 
-    def _outputs(self, all_inputs: list[ModelInputs]) -> list[np.ndarray]:
-        keys = [_content_key(inputs) for inputs in all_inputs]
-        by_shape: dict[tuple[Any, ...], dict[bytes, ModelInputs]] = defaultdict(dict)
-        for key, inputs in zip(keys, all_inputs, strict=True):
-            if key not in self._memo:
-                by_shape[tuple((name, values.shape) for name, values in inputs.items())][key] = inputs
-        for group in by_shape.values():
-            self._memo.update(zip(group, self._all_rows(list(group.values())), strict=True))
-        return [self._memo[key] for key in keys]
+        self._memo.update(self.batcher.pooled(new, run))
+        stacked = (torch.from_numpy(np.stack([self._memo[key] for key in own])) for own in keys)
+        return [finite(logits, example.record.row) for logits, example in zip(stacked, examples, strict=True)]
 
-    def _all_rows(self, all_inputs: list[ModelInputs]) -> np.ndarray:
-        return torch.cat(
-            self.in_batches(len(all_inputs), _length(all_inputs[0]), lambda part: self._forward(all_inputs[part]))
-        ).numpy()
-
-    def _forward(self, all_inputs: list[ModelInputs], edit: Edit | None = None) -> Tensor:
+    def _forward(self, rows: Sequence[ModelInputs], targets: Sequence[Target], hooks: Hooks | None = None) -> Tensor:
         began = perf_counter()
-        outputs = self.model.forward(all_inputs, edit)
-        length = 1 if edit and edit.prefix and self.traits.resumes else _length(all_inputs[0])
-        rows = len(all_inputs) * (self._samples if self.traits.samples_are_rows else 1)
-        self._count(rows, rows * length * (2 if torch.is_grad_enabled() else 1), began)
-        return outputs
+        logits = self.model.score(rows, targets, hooks)
+        length = 1 if hooks and hooks.prefix and self.traits.resumes else length_of(rows[0])
+        self._count(len(rows), length * (2 if torch.is_grad_enabled() else 1), began)
+        return logits
 
     def _prefix(self, example: Example, site: int) -> Any:
-        for key in [key for key in self._memo if isinstance(key, tuple) and key[1] == ("prefix", site)]:
+        for key in [key for key in self._memo if isinstance(key, tuple) and key[-1] == ("prefix", site)]:
             del self._memo[key]  # large, and examples are edited one after another
         began = perf_counter()
         with torch.no_grad():
@@ -255,19 +310,26 @@ class Probe:
             self._count(1, example.length, began)
         return prefix
 
-    def _count(self, rows: int, tokens: int, began: float) -> None:
+    def _count(self, rows: int, tokens_each: int, began: float) -> None:
+        rows *= self._samples if self.traits.samples_are_rows else 1
         self.usage.model_seconds += perf_counter() - began
         self.usage.passes += 1
         self.usage.rows += rows
-        self.usage.tokens += tokens
-        self.on_work(tokens)
+        self.usage.tokens += rows * tokens_each
+        self.on_work(rows * tokens_each)
 
-    def _logits(self, example: Example, outputs: Tensor) -> Tensor:
-        return self.model.logits(example, outputs) / self.score_spread
+    def _averaged(self, logits: Tensor) -> Tensor:
+        return (mean_of_samples(logits) if self._samples else logits[:, 0]) / self.score_spread
 
 
-def _length(inputs: ModelInputs) -> int:
-    return len(next(iter(inputs.values())))
+def _flags(example: Example, keep: np.ndarray) -> np.ndarray:
+    flags = np.atleast_2d(np.asarray(keep))
+    is_flags = flags.dtype == bool or np.isin(flags, (0, 1)).all()
+    if flags.shape[1:] != (len(example.units),) or not len(flags) or not is_flags:
+        raise AuditError(
+            f"`keep` takes rows of {len(example.units)} flags, one for each unit, not {flags.dtype} of shape {flags.shape}."
+        )
+    return flags.astype(bool, copy=False)
 
 
 def _content_key(inputs: ModelInputs) -> bytes:
@@ -275,16 +337,6 @@ def _content_key(inputs: ModelInputs) -> bytes:
     for name, values in inputs.items():
         hasher.update(f"{name}{values.shape}".encode() + values.tobytes())
     return hasher.digest()
-
-
-def _finite(outputs: Tensor, example: Example) -> Tensor:
-    if not outputs.isfinite().all():
-        raise ModelFailed(
-            f"The model's output is not finite for record {example.record.row}, whole or with parts changed. "
-            "Check the weights for NaN, or try the other --hide.",
-            NOT_FINITE,
-        )
-    return outputs
 
 
 def _permitted(scores: Tensor) -> np.ndarray | None:

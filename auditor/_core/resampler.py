@@ -4,19 +4,29 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from auditor._config.settings import Settings
+from auditor._core.example import Example
 from auditor._core.method import Method
-from auditor._core.model import Example, Model
+from auditor._core.model import Model
 from auditor._core.probe import Probe
+from auditor._util.causes import Cause
 
 SPREAD_DRAWS = 8
 _FIRST_SINGLE_DRAW = 1_000_000  # apart from the draws of whole sets
+_NO_NOISE = Cause("no-noise", "the model has no noise; --samples N turns its dropout on", "user")
+_NO_DROPOUT = Cause("no-dropout", "the model has no dropout for --samples to turn on")
+
+
+def no_samples(settings: Settings) -> Cause:
+    """Why an audit has no resampler."""
+    return _NO_DROPOUT if settings.samples else _NO_NOISE
 
 
 class Resampler:
     def __init__(self, audited: Probe, noisy: Model, methods: Collection[str]) -> None:
         """`noisy` is the audited model if that is stochastic, or else the same with its dropout on."""
         self._audited, self._noisy, self.methods = audited, noisy, methods
-        self.samples = noisy.traits.samples
+        self.traits, self.samples = noisy.traits, noisy.traits.samples
         self._probes: dict[tuple[int, int], Probe] = {}
 
     def probe(self, draw: int = 0, samples: int | None = None) -> Probe:

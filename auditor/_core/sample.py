@@ -6,37 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from auditor._core.model import Example
+from auditor._core.example import Example
+from auditor._core.input_kind import InputKind
 from auditor._core.probe import Probe
 from auditor._data import Record
 from auditor._data.sampling import Page
-from auditor._models.builtin.series import SeriesEncoder
-from auditor._models.inputs.words import cut_at
-from auditor._models.loaded import LoadedModel
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed
 from auditor._util.seeds import digest
 
-EMPTY = "it has no text"
-ONE_UNIT = "one word has no ranking"
-NOTHING_OBSERVED = "nothing is observed in it"
-ONE_CELL = "one cell has no ranking"
-SAME_INPUT = "the model reads it as the same input as another record"
+_ONE_UNIT = Cause("one-unit", "one {unit} has no ranking", "user")
+_EMPTY_PART = Cause("empty-part", "its second text is empty", "user")
+_SAME_INPUT = Cause("same-input", "the model reads it as the same input as another record", "user")
 _FAILURES_TRIED = 32
 
 
 class Sample:
     """A page of records is encoded at once, so that its unusable ones are counted even if never drawn."""
 
-    def __init__(self, first: Page, later: Iterator[Page], loaded: LoadedModel, max_length: int | None) -> None:
-        self._later, self._encoder = later, loaded.encoder
-        self.limit = cut_at(loaded.encoder, max_length)
-        self._is_series = isinstance(loaded.encoder, SeriesEncoder)
-        self._empty, self._one_unit = (NOTHING_OBSERVED, ONE_CELL) if self._is_series else (EMPTY, ONE_UNIT)
-        if max_length and max_length > self.limit:
-            loaded.provenance.notes.append(f"--max-length is past the model's limit, so {self.limit} was used.")
+    def __init__(self, first: Page, later: Iterator[Page], kind: InputKind, max_length: int | None) -> None:
+        self._later, self._kind = later, kind
+        self.limit = kind.cut_at(max_length)
         self.total, self.total_blank = first.total, first.total_blank
-        self.skipped: list[tuple[Record, str]] = [(record, self._empty) for record in first.blank]
+        self.skipped: list[tuple[Record, Cause]] = [(record, self._kind.blank) for record in first.blank]
         self.failures: dict[int, ModelFailed] = {}  # by row
         self._failed_when_drawn = 0
         self.drawn: list[Example] = []
@@ -58,7 +51,7 @@ class Sample:
 
     def encode(self, record: Record) -> Example:
         try:
-            return self._encoder.encode(record, self.limit)
+            return self._kind.encode(record, self.limit)
         except AuditError as error:
             error.args = (f"Record {record.row}: {error}",)
             raise
@@ -78,20 +71,20 @@ class Sample:
 
     def _fail(self, record: Record, failure: ModelFailed) -> None:
         self.failures[record.row] = failure
-        self.skipped.append((record, failure.reason))
+        self.skipped.append((record, failure.cause))
 
     def draw_to(self, size: int, probe: Probe) -> list[Example]:
         """The further examples that bring the sample to `size`; fewer if the data runs out."""
         before = len(self.drawn)
         while len(self.drawn) < size and not self._is_hopeless() and self._ensure_waiting():
             batch = [self.waiting.popleft() for _ in range(min(size - len(self.drawn), len(self.waiting), 256))]
-            for example, aimed in zip(batch, probe.predict(batch), strict=True):
-                if isinstance(aimed, ModelFailed):
-                    self.drop(example, aimed)
-                elif isinstance(aimed, str):
-                    self.skipped.append((example.record, aimed))
+            for example, predicted in zip(batch, probe.predict(batch), strict=True):
+                if isinstance(predicted, ModelFailed):
+                    self.drop(example, predicted)
+                elif isinstance(predicted, Cause):
+                    self.skipped.append((example.record, predicted))
                 else:
-                    self.drawn.append(aimed)
+                    self.drawn.append(predicted)
         if not self.drawn:
             raise self._nothing_usable()
         return self.drawn[before:]
@@ -129,8 +122,8 @@ class Sample:
         return {example.record.key for example in self.waiting} | {record.key for record, _ in self.skipped}
 
     def _skip_counts(self) -> dict[str, int]:
-        counts = Counter(reason for record, reason in self.skipped if not record.is_blank)
-        return dict(counts + Counter({self._empty: self.total_blank}))
+        counts = Counter(str(cause) for record, cause in self.skipped if not record.is_blank)
+        return dict(counts + Counter({str(self._kind.blank): self.total_blank}))
 
     def _ensure_waiting(self) -> bool:
         while not self.waiting and not self._whole_file:
@@ -148,11 +141,13 @@ class Sample:
                 continue
             key = digest(*(np.asarray(values).tobytes() for values in example.inputs.values()))
             if len(example.units) < 2:
-                self.skipped.append((record, self._one_unit if example.units else self._empty))
-            elif not all(len(values) for values in example.inputs.values()):
-                self.skipped.append((record, "its second text is empty"))
+                self.skipped.append(
+                    (record, _ONE_UNIT.of(unit=self._kind.nouns.unit) if example.units else self._kind.blank)
+                )
+            elif not example.is_readable:
+                self.skipped.append((record, _EMPTY_PART))
             elif key in self._inputs:
-                self.skipped.append((record, SAME_INPUT))  # it would not be an independent example
+                self.skipped.append((record, _SAME_INPUT))  # it would not be an independent example
             else:
                 self._inputs.add(key)
                 self.screened["too long"] += example.truncated
@@ -164,9 +159,4 @@ class Sample:
         reasons = "; ".join(f"{count}: {reason}" for reason, count in self._skip_counts().items())
         if self._inputs:  # the texts were fine, and the model's predictions were not
             return AuditError(f"No record has a prediction to explain ({reasons}). Audit data in which it finds some.")
-        if self._is_series:
-            return AuditError(f"The data has no usable series ({reasons}). An audit needs two observed values or more.")
-        return AuditError(
-            f"The data has no usable text ({reasons}). An audit needs texts of two words or more; "
-            "if the wrong column was read, name the right one with --text-field."
-        )
+        return AuditError(f"The data has no usable {self._kind.nouns.kind} ({reasons}). {self._kind.needs}")

@@ -1,1 +1,1 @@
-"""Draws examples, and runs methods and checks on them until the verdict is decided."""
+"""The flow of an audit and of an explanation: load, verify, plan, sample, measure in rounds, judge, assemble."""

@@ -3,122 +3,105 @@
 import platform
 import sys
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
-import pyarrow as pa
+from pydantic import TypeAdapter
 
-from auditor._checks.heads import HeadsAudit
-from auditor._core.model import Example
-from auditor._core.outputs import is_score, log_odds
+from auditor._config.definitions import Definitions
+from auditor._core.audit import Audit
+from auditor._core.example import Example
 from auditor._core.probe import Probe
-from auditor._core.sample import Sample
 from auditor._data import Record
 from auditor._engine.accuracy import Accuracy, measure_accuracy
-from auditor._engine.rounds import Outcome
-from auditor._engine.runner import Runner
-from auditor._engine.sources import Inputs
-from auditor._engine.survey import Survey
-from auditor._methods import grouping_notes
-from auditor._models.loaded import LoadedModel
-from auditor._report.report import PREDICTIONS, Report, table
-from auditor._results.baseline import Baseline, inputs_fingerprint
-from auditor._results.judge import overall_verdict
+from auditor._engine.preparing import Prepared
+from auditor._engine.rounds import Round
+from auditor._report.report import Report
+from auditor._results.baseline import inputs_fingerprint
+from auditor._results.folder import FORMAT
+from auditor._results.results import summary_table, table
+from auditor._results.run import FORMAT_VERSION, Terms, Used
 from auditor._util.version import __version__
 
 _ROWS_NAMED = 10
 
 
 def make_report(
-    inputs: Inputs,
-    loaded: LoadedModel,
-    sample: Sample,
-    runner: Runner,
-    survey: Survey,
-    outcome: Outcome,
-    heads: HeadsAudit | None,
-    device: str,
-    from_files: bool,
+    audit: Audit, last: Round, ready: Prepared, plugins: Mapping[str, str | None], from_files: bool
 ) -> Report:
-    settings, dataset, heatmaps, baseline = inputs.settings, inputs.dataset, inputs.heatmaps, inputs.baseline
-    probe, provenance = runner.probe, loaded.provenance
-    design, summary = outcome.design, outcome.summary
-    records = [example.record for example in (*sample.drawn, *sample.waiting)]
-    accuracy = measure_accuracy(sample.drawn, records, dataset.fields.label, probe.traits)
-    if "questions" in survey.estimates.facts:
-        accuracy = Accuracy()
-    counts = sample.counts()
-    data_notes = [*dataset.notes, *accuracy.notes]
+    sample, findings, accuracy = audit.sample, audit.findings, measure_accuracy(audit)
+    task, kind, provenance = audit.traits.task, audit.traits.kind, ready.provenance
+    dataset, heatmaps, baseline = audit.sources.dataset, audit.sources.heatmaps, audit.sources.baseline
+    data_notes = [*dataset.notes, *filter(None, [accuracy.note])]
+    terms = Terms(
+        kind.nouns, kind.hidings[audit.traits.hide], len(kind.hidings) > 1, bool(task.labels), task.predicts_text
+    )
+    used = Used(
+        hide=audit.traits.hide,
+        device=str(ready.device),
+        score_spread=audit.probe.score_spread,
+        from_files=from_files,
+        samples=audit.resampler.samples if audit.resampler else None,
+        stochastic=bool(audit.traits.samples),
+        speedups=audit.traits.speedups,
+    )
+    predicted = Counter(example.target.prediction for example in sample.drawn) if terms.predicts_class else {}
     run = {
-        "verdict": overall_verdict(summary),
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "verdict": last.summary.verdict,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "model": {"name": provenance.name, "kind": provenance.kind, "task": probe.traits.task}
-        | {"labels": list(probe.traits.labels), "tokenizer_sha256": loaded.encoder.sha256}
-        | {"loader_sha256": None, "hub_revision": None, **provenance.facts},
+        "model": {"name": provenance.name, "kind": provenance.kind, "task": task.name, "labels": list(task.labels)}
+        | {"tokenizer_sha256": kind.sha256, "loader_sha256": None, "hub_revision": None, **provenance.facts},
         "data": {"name": dataset.name, "sha256": dataset.sha256, "format": dataset.format}
         | {"fields": asdict(dataset.fields), "attributions_sha256": heatmaps.sha256 if heatmaps else None}
-        | {"fingerprint": inputs_fingerprint(inputs.first_page), "notes": data_notes, "private_notes": []}
+        | {"fingerprint": inputs_fingerprint(audit.sources.first_page), "notes": data_notes, "private_notes": []}
         | {"variables_sha256": dataset.variables_sha256},
-        "settings": {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(settings).items()},
-        "used": {
-            "hide": probe.traits.hide,
-            "device": device,
-            "score_spread": probe.score_spread,
-            "from_files": from_files,
-            "samples": runner.resampler.samples if runner.resampler else None,
-            "stochastic": bool(probe.traits.samples),
-        },
-        "policy": inputs.policy.as_json(),
-        "baseline": baseline.as_json() if baseline else None,
-        "design": asdict(design),
-        "sample": counts
-        | {"predicted": dict(Counter(example.prediction for example in sample.drawn)) if probe.traits.labels else {}}
-        | {"accuracy": accuracy.value, "labelled": accuracy.labelled},
-        "survey": survey.estimates.facts,
-        "warnings": [
-            *(f"{doubt.text[0].upper()}{doubt.text[1:]}." for doubt in design.doubts),
-            *(*outcome.warnings, *provenance.warnings),
-            *(*survey.warnings, *_warnings(sample, runner)),
-        ],
-        "notes": [
-            *data_notes,
-            *provenance.notes,
-            *survey.account.notes,
-            *grouping_notes(sample.drawn, design.methods, probe.traits),
-            *(_baseline_notes(baseline, sample) if baseline else ()),
-        ],
-        "heads": heads.facts if heads else None,
+        "settings": audit.settings.model_dump(mode="json"),
+        "used": used.model_dump(mode="json"),
+        "policy": audit.policy.model_dump(mode="json"),
+        "plugins": dict(plugins),
+        "baseline": baseline.facts.model_dump() if baseline else None,
+        "sample": sample.counts()
+        | {"predicted": dict(predicted), "accuracy": accuracy.value, "labelled": accuracy.labelled},
+        "warnings": [*_doubts(last, len(sample.drawn)), *provenance.warnings, *findings.warnings, *_losses(audit)],
+        "notes": [*data_notes, *provenance.notes, *findings.notes],
+        "heads": None,
+        **findings.facts,
         "versions": _versions(),
-        "stages": {name: dict(stage) for name, stage in runner.stages.items()},
+        "stages": {name: dict(stage) for name, stage in audit.meter.stages.items()},
+        "design": last.design.model_dump(mode="json"),
+        "causes": last.summary.cause_codes(),
+        "terms": asdict(terms),
+        "definitions": TypeAdapter(Definitions).dump_python(audit.definitions, mode="json"),
     }
-    examples = [_audited(example, probe, accuracy) for example in sample.drawn]
-    examples += [_record(record, accuracy) | {"skipped": reason} for record, reason in sample.skipped]
-    found = vars(runner.findings) | {"curves": [*runner.findings.curves, *survey.estimates.curves]}
-    findings = {name: table(name, rows) for name, rows in found.items()}
+    examples = [_audited(example, audit.probe, accuracy) for example in sample.drawn]
+    examples += [_record(record, accuracy) | {"skipped": str(cause)} for record, cause in sample.skipped]
+    measurements = (each._asdict() | {"reason": each.reason and str(each.reason)} for each in findings.measurements)
     return Report(
-        table("summary", summary),
+        summary_table(last.summary),
         table("examples", examples),
-        **findings,
-        run=run,
-        heads=heads.table if heads else None,
-        predictions=pa.Table.from_pylist(survey.account.table, PREDICTIONS) if survey.account.table else None,
+        table("measurements", measurements),
+        table("attributions", findings.attributions),
+        table("curves", findings.curves),
+        run,
+        findings.tables,
     )
 
 
 def _record(record: Record, accuracy: Accuracy) -> dict[str, Any]:
-    text = record.text if record.series is None else None
-    known = {"row": record.row, "id": record.id, "key": record.key, "text": text, "pair": record.pair}
+    known = {"row": record.row, "id": record.id, "key": record.key, "text": record.shown_text, "pair": record.pair}
     return known | {"label": accuracy.name_of(record.label), "copies": record.copies, "truncated": False}
 
 
 def _audited(example: Example, probe: Probe, accuracy: Accuracy) -> dict[str, Any]:
-    logits = probe.reference(example)
-    start, end = example.target_span or (None, None)
+    start, end = example.target.span or (None, None)
     return _record(example.record, accuracy) | {
-        "prediction": example.prediction,
-        "probability": None if is_score(logits) else float(log_odds(logits, example.target).sigmoid()),
+        "prediction": example.target.prediction,
+        "probability": probe.probability(example),
         "units": len(example.units),
         "truncated": example.truncated,
         "target_start": start,
@@ -126,25 +109,20 @@ def _audited(example: Example, probe: Probe, accuracy: Accuracy) -> dict[str, An
     }
 
 
-def _warnings(sample: Sample, runner: Runner) -> list[str]:
-    warnings = [
-        f"{method} gave scores that are not finite on {count} examples, which are left out of its results."
-        for method, count in runner.not_finite.items()
-    ]
-    if rows := sorted(sample.failures):
+def _doubts(last: Round, examples: int) -> Iterator[str]:
+    for said in (doubt.cause.with_remedy for doubt in last.design.doubts if doubt.method is None):
+        yield f"{said[0].upper()}{said[1:]}."
+    if last.cut_short:
+        yield f"The time limit stopped the audit at {examples} examples, so another run may not repeat it."
+
+
+def _losses(audit: Audit) -> Iterator[str]:
+    for method, count in Counter(method for method, is_finite in audit.findings.scored if not is_finite).items():
+        yield f"{method} gave scores that are not finite on {count} examples, which are left out of its results."
+    if rows := sorted(audit.sample.failures):
         named = ", ".join(map(str, rows[:_ROWS_NAMED])) + (", ..." if len(rows) > _ROWS_NAMED else "")
         skipped = f"row {named}, which was" if len(rows) == 1 else f"{len(rows):,} records (rows {named}), which were"
-        warnings.append(f"The model fails on {skipped} skipped. {sample.failures[rows[0]]}")
-    return warnings
-
-
-def _baseline_notes(baseline: Baseline, sample: Sample) -> list[str]:
-    notes = []
-    if missing := len(baseline.keys - {example.record.key for example in sample.drawn}):
-        notes.append(f"{missing:,} of the baseline's {len(baseline.keys):,} examples were not audited this time.")
-    if (version := baseline.run["versions"]["auditor"]) != __version__:
-        notes.append(f"The baseline was measured by auditor {version}, so part of any change may be the auditor's.")
-    return notes
+        yield f"The model fails on {skipped} skipped. {audit.sample.failures[rows[0]]}"
 
 
 def _versions() -> dict[str, str]:

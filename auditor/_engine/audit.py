@@ -1,36 +1,35 @@
-"""One audit: load, verify, sample, attribute, measure, judge."""
+"""One audit, from start to end."""
 
-import math
 import os
+from collections.abc import Iterable
 from contextlib import chdir, nullcontext
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from auditor._checks.heads import audit_heads, check_heads_apply
-from auditor._config.policy import Policy, resolve_policy
+from auditor._config.policy_file import PolicyFile
 from auditor._config.settings import Settings
-from auditor._core.devices import choose_device
-from auditor._core.probe import Probe
-from auditor._core.sample import Sample
+from auditor._core.audit import Audit
+from auditor._core.check import Check
+from auditor._core.meter import Meter
+from auditor._core.method import Method
+from auditor._core.model import TURN
 from auditor._data import Data
 from auditor._engine.assemble import make_report
-from auditor._engine.plan import make_plan
-from auditor._engine.rounds import take_looks
-from auditor._engine.runner import Runner
-from auditor._engine.sources import read_inputs
-from auditor._engine.survey import take_survey
-from auditor._models.discovery.verify import verified
-from auditor._models.loading import data_shape, load_model
+from auditor._engine.doubts import find_doubts
+from auditor._engine.plan import choose_methods, make_plan, make_resampler
+from auditor._engine.preparing import prepared
+from auditor._engine.request import Request
+from auditor._engine.rounds import rounds
 from auditor._report.no_text import text_withheld, without_text
 from auditor._report.report import Report, check_destination
 from auditor._results.destinations import inputs_of
 from auditor._util.access import access_to, data_files
+from auditor._util.errors import AuditError
 from auditor._util.progress import Progress
 
-_TRIAL_EXAMPLES = 32
+_TAKE_OBJECTS = ("require", "methods", "checks")
 
 
 def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Report:
@@ -40,47 +39,78 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
     data: a file's path, or a list of dicts such as `{"text": ..., "label": ...}`.
     out: a folder to save the report in. By default nothing is written.
     options: those of `auditor check`, such as `require=["shap"]`, `examples=128`, `policy="gate.toml"`,
-        `baseline="last-release"` or `no_text=True`.
+        `baseline="last-release"` or `no_text=True`. `require`, `methods` and `checks` also take what
+        `@auditor.method` and `@auditor.check` return.
 
     Raises `AuditError` on bad input. A failed audit is a report, not an error.
     """
+    objects: list[Method | Check] = []
+    options |= {name: _named(name, options[name], objects) for name in _TAKE_OBJECTS if name in options}
     inputs = inputs_of(options | {"model": model, "data": data})
     settings = Settings.of(options)
     if out is not None:
         check_destination(out, settings.baseline, inputs)
+    request = Request.of(settings, PolicyFile.for_audit(settings), objects)
     read = tuple(path.absolute() for path in inputs)
-    report = replace(run_audit(model, data, settings, Progress()), _inputs=read)
+    report = replace(run_audit(model, data, request, Progress()), _inputs=read)
     if out is not None:
         report.save(out)
     return report
 
 
-def run_audit(source: Any, data: Data, settings: Settings, progress: Progress, policy: Policy | None = None) -> Report:
-    """`policy` is for a caller that has resolved it already, perhaps on another machine."""
-    policy = policy or resolve_policy(settings)
-    access = access_to(data_files(data))
+def _named(option: str, given: Any, objects: list[Method | Check]) -> Any:
+    """The option with names in the place of objects, which are added to `objects`."""
+    items = [given] if callable(given) or isinstance(given, Check) else given
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        return given
+    kind = Check if option == "checks" else Method
+    for item in (items := list(items)):
+        if not isinstance(item, str | kind):
+            decorator = f"@auditor.{kind.__name__.lower()}"
+            raise AuditError(
+                f"{option} takes names, or functions marked with {decorator}, not a {type(item).__name__}."
+            )
+    objects += [item for item in items if not isinstance(item, str)]
+    return [item if isinstance(item, str) else item.name for item in items]
+
+
+def run_audit(model: Any, data: Data, request: Request, progress: Progress) -> Report:
+    no_text = request.settings.no_text
     # A loader may move elsewhere, and the outputs must go where they were checked.
-    with chdir(Path.cwd()), text_withheld() if settings.no_text else nullcontext():
-        report = replace(_run(source, data, settings, policy, progress), _access=access)
-    return without_text(report) if settings.no_text else report
+    with TURN, chdir(Path.cwd()), text_withheld() if no_text else nullcontext():
+        access = access_to(data_files(data))
+        report = replace(_audited(model, data, request, progress), _access=access)
+    return without_text(report) if no_text else report
 
 
-def _run(source: Any, data: Data, settings: Settings, policy: Policy, progress: Progress) -> Report:
-    began = perf_counter()
-    device = choose_device(settings.device)
-    inputs = read_inputs(data, settings, policy)
-    loaded = load_model(source, settings, data_shape(inputs.dataset, inputs.first_page.records))
-    sample = Sample(inputs.first_page, inputs.later_pages, loaded, settings.max_length)
-
-    with verified(loaded, list(islice(sample.waiting, _TRIAL_EXAMPLES)), settings.hide, device) as model:
-        runner = Runner(Probe(model, settings.seed, settings.batch_tokens), progress)
-        runner.stages["load"]["seconds"] = perf_counter() - began
-        runner.deadline = began + (settings.time_limit or math.inf)
-        plan = make_plan(settings, policy, model.traits, sample, inputs.heatmaps, inputs.baseline)
-        if settings.heads:
-            check_heads_apply(model.traits)
-        survey = take_survey(inputs, plan, sample, runner)
-        outcome = take_looks(survey.added_to(plan), policy, sample, runner)
-        heads = audit_heads(sample, runner, policy) if settings.heads and sample.drawn else None
-        from_files = all(isinstance(given, str | os.PathLike) for given in (source, data))
-        return make_report(inputs, loaded, sample, runner, survey, outcome, heads, str(device), from_files)
+def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Report:
+    began, settings = perf_counter(), request.settings
+    with prepared(model, data, request) as ready:
+        methods = choose_methods(request, ready.probe.traits, ready.sources.heatmaps)
+        as_run = {method.name: method.info for method in methods}
+        known = request.registry.definitions
+        audit = Audit(
+            settings,
+            request.policy,
+            replace(known, methods=tuple(as_run.get(info.name, info) for info in known.methods)),
+            ready.sources,
+            ready.sample,
+            ready.probe,
+            Meter(ready.probe, progress, began, settings.time_limit),
+            make_resampler(request, methods, ready.sample, ready.probe),
+        )
+        plan = make_plan(audit, methods, request.registry)
+        # Those about the model go first: they are the cheaper, and share a part of the time limit.
+        for check, measured in sorted(plan.everything.checks.items(), key=lambda item: item[0].info.about != "model"):
+            if check.before:
+                check.before(audit, measured)
+        *_, last = rounds(audit, plan, find_doubts(audit))
+        audit.findings.notes.extend(
+            note for method in methods for note in method.notes(audit.traits, audit.sample.drawn)
+        )
+        for check, measured in plan.everything.checks.items():
+            if check.after:
+                check.after(audit, measured)
+        from_files = all(isinstance(given, str | os.PathLike) for given in (model, data))
+        plugins = request.registry.plugins
+        return make_report(audit, last, ready, plugins, from_files and None not in plugins.values())

@@ -1,25 +1,25 @@
 """Every head's weights for one input, with a name for each token."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 from math import isqrt
 
 import numpy as np
 from torch import Tensor
 
-from auditor._core.model import Edit, Example
+from auditor._core.example import Example
+from auditor._core.hooks import Hooks
 from auditor._core.probe import Probe
-from auditor._hooks.hooked_module import IDS
-from auditor._models.inputs.words import Encoder
 from auditor._render.heatmaps import HeadWeights, Token
 
 MOST_TOKENS = 128
 _MOST_WEIGHTS = 144 * MOST_TOKENS**2  # BERT-base's, which make a page of about 6 MB
 
 
-def read_heads(probe: Probe, example: Example, encoder: Encoder) -> HeadWeights:
+def read_heads(probe: Probe, example: Example) -> HeadWeights:
     traits = probe.traits
     heads = sum(traits.sites[site].heads for site in traits.layers)
-    tokens = _tokens(example, encoder)
+    tokens = _tokens(example, traits.kind.spelled(example))
     shown = _shown(tokens, min(MOST_TOKENS, isqrt(_MOST_WEIGHTS // heads)))
     layers: list[np.ndarray] = []
 
@@ -27,7 +27,7 @@ def read_heads(probe: Probe, example: Example, encoder: Encoder) -> HeadWeights:
         layers.append(weights[0].cpu().numpy()[:, shown][:, :, shown])
         return weights
 
-    probe.run(example, 1, Edit(attention=keep, sites=traits.layers))
+    probe.run(example, 1, Hooks(attention=keep, sites=traits.layers))
     return HeadWeights([tokens[at] for at in shown], layers, len(tokens) - len(shown))
 
 
@@ -40,10 +40,7 @@ def _shown(tokens: list[Token], most: int) -> np.ndarray:
     return np.sort(depth.argsort(kind="stable")[:most])
 
 
-def _tokens(example: Example, encoder: Encoder) -> list[Token]:
-    tokenizer = getattr(getattr(encoder, "first", encoder), "tokenizer", None)
-    ids = example.inputs[IDS].tolist()
-    spelled = [tokenizer.decode([each]).strip() if tokenizer else "" for each in ids]
+def _tokens(example: Example, spelled: Sequence[str]) -> list[Token]:
     tokens = [Token(name or "[special]", None) for name in spelled]
     for number, unit in enumerate(example.units):
         positions = np.flatnonzero(example.unit_of == number)

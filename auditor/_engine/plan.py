@@ -1,21 +1,22 @@
-"""Which methods and checks an audit runs, on how many examples, and when it stops."""
+"""Which methods and checks an audit runs, and on how many examples."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from auditor._checks import CHECKS
-from auditor._config import definitions as _catalog
-from auditor._config.policy import Policy
+from auditor._config.definitions import MODEL
 from auditor._config.settings import Settings
+from auditor._core.audit import Audit
+from auditor._core.check import Check
 from auditor._core.method import Method
 from auditor._core.model import Traits
+from auditor._core.probe import Probe
+from auditor._core.resampler import Resampler, no_samples
 from auditor._core.sample import Sample
 from auditor._data.heatmaps import Heatmaps
-from auditor._methods import method_named
-from auditor._methods.custom import custom_method
+from auditor._engine.registry import Registry
+from auditor._engine.request import Request
 from auditor._results.baseline import Baseline, check_same_reading
-from auditor._results.judge import NO_BASELINE, UNSTABLE, Design, Row, by_gain, overall_verdict, verdict_if_required
+from auditor._util.errors import AuditError
 
 AUTO_ROUNDS = (32, 64, 128, 256, 512, 1024)
 # Under `auto`, what does not gate is measured on no more examples than this.
@@ -25,88 +26,124 @@ SIDE_SAMPLE = 128
 @dataclass(frozen=True)
 class Work:
     methods: Sequence[Method]
-    checks: Mapping[str, Sequence[str]]  # the methods that each check measures
+    checks: Mapping[Check, Sequence[Method]]  # with the methods that each measures; none, if it is about the model
 
 
 @dataclass(frozen=True)
 class Plan:
-    design: Design
+    methods: Sequence[str]  # those that cannot run included
+    checks: Sequence[str]  # likewise
+    rounds: Sequence[int]  # the sample's size after each
     everything: Work
     gating: Work
     auto: bool
-    fewest: int = 0  # examples, before `auto` may stop
-    baseline: Baseline | None = None
+    fewest: int  # examples, before `auto` may stop
 
     def work_after(self, examples: int) -> Work:
         return self.gating if self.auto and examples >= SIDE_SAMPLE else self.everything
 
 
-def make_plan(
-    settings: Settings,
-    policy: Policy,
-    traits: Traits,
-    sample: Sample,
-    heatmaps: Heatmaps | None,
-    baseline: Baseline | None = None,
-) -> Plan:
-    shared = 0
-    if baseline:
-        examples = sample.put_first(baseline.keys)
-        cuts = any(example.truncated for example in examples)
-        check_same_reading(baseline, settings, traits.task, traits.hide, sample.limit, cuts)
-        shared = max(1, len(examples))
-    fewest = max(policy.min_examples, shared)
-    methods = _methods(settings, policy, heatmaps, traits)
-    skipped: dict[str, dict[str, str]] = defaultdict(dict)
-    runs: dict[str, list[str]] = defaultdict(list)
-    for check in CHECKS:
-        no_data = None if check.name != "plausibility" or sample.has_rationales else "the data has no rationales"
-        # Completeness costs nothing, and says whether to trust the scores that the other checks used.
-        chosen = check.name in (*settings.checks, "completeness") if settings.checks else not no_data
-        gates = check.name in policy.checks and any(_catalog.concerns(check.name, name) for name in policy.require)
-        compared = check.name == "erasure" and baseline is not None
-        for method in methods if chosen or gates or compared else ():
-            if _catalog.concerns(check.name, method.name):
-                if reason := method.unmet(traits) or check.unmet(traits) or no_data:
-                    skipped[check.name][method.name] = reason
-                else:
-                    runs[check.name].append(method.name)
-
-    if baseline:
-        reasons = {method.name: method.unmet(traits) or baseline.unmet(method.name) for method in methods}
-        skipped[_catalog.REGRESSION] = {name: reason for name, reason in reasons.items() if reason}
-    elif _catalog.REGRESSION in (*policy.checks, *(settings.checks or ())):
-        skipped[_catalog.REGRESSION] = {method.name: NO_BASELINE for method in methods}
-
-    runnable = [method for method in methods if not method.unmet(traits)]
-    gating = {
-        check: required
-        for check, measured in runs.items()
-        if check in (*policy.checks, "completeness", *(["erasure"] if baseline else []))
-        and (required := [method for method in measured if method in policy.require])
-    }
-    design = Design(
-        methods=[method.name for method in methods],
-        checks=list({**runs, **skipped}),
-        looks=_looks(settings, sample.most, fewest, baseline),
-        skipped=dict(skipped),
-        score_output=traits.task == "score",
+def choose_methods(request: Request, traits: Traits, heatmaps: Heatmaps | None) -> list[Method]:
+    registry = request.registry
+    known = registry.methods_for(registry.methods, traits, heatmaps)
+    asked = request.settings.methods or [method.name for method in known if not method.opt_in]
+    # What costs no work of the model's, and is on hand, always runs.
+    free = [method.name for method in known if not method.uses_model and not method.opt_in]
+    order = list(registry.methods)
+    names = sorted(
+        dict.fromkeys([*asked, *request.policy.require, *free]), key=lambda name: order.index(name.partition(":")[0])
     )
-    required_work = Work([method for method in runnable if method.name in policy.require], gating)
-    return Plan(design, Work(runnable, dict(runs)), required_work, settings.examples == "auto", fewest, baseline)
+    return registry.methods_for(names, traits, heatmaps)
 
 
-def _methods(settings: Settings, policy: Policy, heatmaps: Heatmaps | None, traits: Traits) -> list[Method]:
-    asked = settings.methods or [method.name for method in _catalog.METHODS if not method.opt_in]
-    names = dict.fromkeys([*asked, *policy.require, *(["custom"] if heatmaps else []), _catalog.CONTROL])
-    order = [method.name for method in _catalog.METHODS]
-    return [
-        custom_method(heatmaps) if name == "custom" else method_named(name, traits.series)
-        for name in sorted(names, key=lambda name: order.index(name.partition(":")[0]))
-    ]
+def make_resampler(request: Request, methods: Sequence[Method], sample: Sample, probe: Probe) -> Resampler | None:
+    """None if there is no noise to draw."""
+    settings, task = request.settings, probe.traits.task
+    noisy = probe.model if probe.traits.samples else None
+    if noisy is None and settings.samples:
+        if not task.exclusive:
+            raise AuditError(f"--samples is for classifiers, and this model's task is '{task.name}'. Leave it out.")
+        noisy = probe.model.with_dropout(settings.samples, sample.waiting[0])
+    if noisy is None:
+        return None
+    traits, asked = noisy.traits, {*request.policy.require, *(settings.methods or ())}
+    affordable = [each for each in methods if each.name in asked or not (each.many_passes and traits.samples_are_rows)]
+    return Resampler(probe, noisy, [each.name for each in affordable if each.uses_model and not each.unmet(traits)])
 
 
-def _looks(settings: Settings, available: int, fewest: int, baseline: Baseline | None) -> list[int]:
+def may_run(check: Check, request: Request) -> bool:
+    """As far as can be told before the model is loaded."""
+    return not request.settings.checks or check.name in (*request.settings.checks, *request.policy.checks)
+
+
+def make_plan(audit: Audit, methods: Sequence[Method], registry: Registry) -> Plan:
+    """What cannot run goes into the findings, with its cause."""
+    settings, policy = audit.settings, audit.policy
+    fewest = max(policy.min_examples, _put_the_baseline_first(audit))
+    if settings.samples and not audit.resampler:
+        audit.findings.warnings.append(f"There are no samples: {no_samples(settings)}.")
+
+    def gates(check: Check) -> bool:
+        return check.name in policy.checks and any(
+            audit.definitions.concerns(check.name, each) for each in (*policy.require, MODEL)
+        )
+
+    def is_asked(check: Check) -> bool:
+        return check.name in settings.checks if settings.checks else check.by_default(audit)
+
+    chosen: set[str] = set()
+    gating: set[str] = set()
+    runs: dict[Check, Sequence[Method]] = {}
+    for check in reversed(registry.checks.values()):  # a check needs only earlier ones
+        if gates(check) or check.always(audit):
+            gating.add(check.name)
+        if check.name in chosen | gating or is_asked(check):
+            chosen.add(check.name)
+            if (measured := _measurable(audit, check, methods)) or check.info.about == "model":
+                runs = {check: measured} | runs
+                chosen.update(check.needs)
+                gating.update(check.needs if check.name in gating else ())
+
+    runnable = [method for method in methods if not method.unmet(audit.traits)]
+    required = [method for method in runnable if method.name in policy.require]
+    of_required = {check: [method for method in measured if method in required] for check, measured in runs.items()}
+    return Plan(
+        [method.name for method in methods],
+        [name for name in registry.checks if name in chosen],
+        _rounds(settings, audit.sample.most, fewest, audit.sources.baseline),
+        Work(runnable, runs),
+        Work(
+            required, {check: measured for check, measured in of_required.items() if measured and check.name in gating}
+        ),
+        settings.examples == "auto",
+        fewest,
+    )
+
+
+def _measurable(audit: Audit, check: Check, methods: Sequence[Method]) -> list[Method]:
+    measured = []
+    for method in methods:
+        cannot_run = method.unmet(audit.traits)
+        # The checks of examples already say why a method did not run.
+        if audit.definitions.concerns(check.name, method.name) and not (cannot_run and check.info.whole_data):
+            if cause := cannot_run or check.unmet(audit, method):
+                audit.findings.skipped[check.name][method.name] = cause
+            else:
+                measured.append(method)
+    return measured
+
+
+def _put_the_baseline_first(audit: Audit) -> int:
+    """Returns how many examples the two audits share."""
+    if (baseline := audit.sources.baseline) is None:
+        return 0
+    examples, traits = audit.sample.put_first(set(baseline.keys.values())), audit.traits
+    cuts = any(example.truncated for example in examples)
+    check_same_reading(baseline, audit.settings, traits.task.name, traits.hide, audit.sample.limit, cuts)
+    return max(1, len(examples))
+
+
+def _rounds(settings: Settings, available: int, fewest: int, baseline: Baseline | None) -> list[int]:
     auto = settings.examples == "auto"
     if auto:
         # A regression passes unless a drop is proven, so stopping early would favour it.
@@ -114,28 +151,8 @@ def _looks(settings: Settings, available: int, fewest: int, baseline: Baseline |
     else:
         final = available if settings.examples == "all" else min(int(settings.examples), available)
     earlier: Sequence[int] = ()
-    if settings.time_limit is not None or (auto and not baseline):  # a time limit needs looks to fall back on
+    if settings.time_limit is not None or (auto and not baseline):  # a time limit needs rounds to fall back on
         earlier = AUTO_ROUNDS
     elif auto and baseline and baseline.has_side_sample:
         earlier = [SIDE_SAMPLE]
     return [*(size for size in earlier if size < final), final]
-
-
-def _may_settle(row: Row) -> bool:
-    return row["verdict"] == "inconclusive" and row["reason"] != UNSTABLE
-
-
-def is_settled(summary: list[Row], policy: Policy, examples: int) -> bool:
-    """Whether another look could still change what the user is told to do."""
-    growing = [row for row in summary if row["required"] and row["check"] not in _catalog.WHOLE_DATA_CHECKS]
-    verdict = overall_verdict(growing)
-    if verdict == "pass" or not growing:
-        return True
-    if verdict == "inconclusive" and any(map(_may_settle, growing)):
-        return False
-    # What was required fails or cannot run, so the user needs to know what to use instead.
-    others = [method for method in by_gain(summary) if method not in policy.require]
-    if examples >= SIDE_SAMPLE or not others:
-        return True
-    verdicts = [verdict_if_required(summary, method, policy) for method in others]
-    return next((verdict == "pass" for verdict in verdicts if verdict != "fail"), True)

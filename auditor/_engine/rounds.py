@@ -1,85 +1,102 @@
-"""Measures a growing sample, and judges it at each planned size."""
+"""Measures a growing sample, judges it at each planned size, and stops when more could change nothing."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from auditor._config.definitions import REGRESSION
-from auditor._config.policy import Policy
-from auditor._core.sample import Sample
-from auditor._engine import scores
+from auditor._core.audit import Audit
+from auditor._core.meter import OutOfTime
+from auditor._engine.doubts import doubts_from_losses
 from auditor._engine.estimate import announce
-from auditor._engine.plan import AUTO_ROUNDS, SIDE_SAMPLE, Plan, is_settled
-from auditor._engine.runner import OutOfTime, Runner
-from auditor._results.judge import MOST_LOST, Design, Doubt, Row, summarise
+from auditor._engine.plan import AUTO_ROUNDS, SIDE_SAMPLE, Plan
+from auditor._engine.runner import Runner
+from auditor._results.design import Design, Doubt
+from auditor._results.judge import UNDER_FLOOR, Judge
+from auditor._results.summary import Summary, verdict_of
+from auditor._util.causes import Cause
+
+_TOO_LATE = Cause("out-of-time", "the time limit came before the first {size} examples were done; raise it", "user")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Round:
+    """How things stand after one."""
+
     design: Design
-    summary: list[Row]
-    warnings: list[str] = field(default_factory=list)
+    summary: Summary
+    cut_short: bool = False  # by the time limit
 
 
-def take_looks(plan: Plan, policy: Policy, sample: Sample, runner: Runner) -> Outcome:
-    design = plan.design
-    summary: list[Row] = []
-    if (most := plan.design.looks[-1]) < policy.min_examples:
-        runner.progress.say(f"This audit of {most:,} examples cannot pass: min_examples is {policy.min_examples:,}.")
-    for size in plan.design.looks:
-        measured, measurements = len(sample.drawn), runner.findings.measurements
-        earlier = len(measurements)
+def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt]) -> Iterator[Round]:
+    sample, findings, policy = audit.sample, audit.findings, audit.policy
+    judge, runner = Judge(audit.definitions, policy), Runner(audit)
+
+    def judged(doubts: Sequence[Doubt]) -> Round:
+        design = Design(
+            methods=tuple(plan.methods),
+            checks=tuple(plan.checks),
+            rounds=tuple(plan.rounds),
+            skipped={check: dict(causes) for check, causes in findings.skipped.items() if causes},
+            score_output=audit.traits.task.is_score,
+            doubts=tuple(doubts),
+            estimates=tuple(findings.estimates),
+        )
+        return Round(design, judge.summarise(findings.measurements, design))
+
+    if (most := plan.rounds[-1]) < policy.min_examples:
+        audit.meter.progress.say(
+            f"This audit of {most:,} examples cannot pass: min_examples is {policy.min_examples:,}."
+        )
+    losses: list[Doubt] = []
+    for size in plan.rounds:
+        measured = len(sample.drawn)
         try:
-            with runner.undone_on_error():
-                _measure_up_to(size, plan, sample, runner)
+            with findings.undone_on_error():
+                _measure_up_to(size, audit, plan, runner)
         except OutOfTime:
             sample.put_back(measured)
-            return _cut_short(plan, design, policy, summary, measured)
-        if plan.baseline:
-            keys = {example.record.row: example.record.key for example in sample.drawn[measured:]}
-            measurements += plan.baseline.changes(measurements[earlier:], keys)
-        design = replace(plan.design, doubts=[*plan.design.doubts, *_too_many_failures(sample)])
-        summary = summarise(measurements, design, policy)
+            for check, methods in plan.everything.checks.items() if not measured else ():
+                if check.on_examples:
+                    findings.skipped[check.name] |= {method.name: _TOO_LATE.of(size=size) for method in methods}
+            yield replace(judged([*doubts, *losses]), cut_short=True)
+            return
+        losses = doubts_from_losses(audit)
+        yield (done := judged([*doubts, *losses]))
+        examples = len(sample.drawn)
         # A few failures among the first examples may be bad luck.
-        unlucky = design.doubts != plan.design.doubts and len(sample.drawn) < SIDE_SAMPLE
-        enough = plan.auto and len(sample.drawn) >= plan.fewest and not unlucky
-        settled = design.standing_doubts(policy) or is_settled(summary, policy, len(sample.drawn))
-        if len(sample.drawn) < size or (enough and settled):
-            break
-    return Outcome(design, summary)
+        may_stop = plan.auto and examples >= plan.fewest and not (losses and examples < SIDE_SAMPLE)
+        if examples < size or (may_stop and is_settled(judge, done, examples)):
+            return
 
 
-def _measure_up_to(size: int, plan: Plan, sample: Sample, runner: Runner) -> None:
+def is_settled(judge: Judge, done: Round, examples: int) -> bool:
+    """Whether no further round could change what the user is told to do."""
+    summary, policy, definitions = done.summary, judge.policy, judge.definitions
+    growing = [result for result in summary.required if not definitions.check(result.check).whole_data]
+    verdict = verdict_of(growing)
+    if verdict == "pass" or not growing or done.design.standing_doubts(policy):
+        return True
+    undecided = [result for result in growing if result.verdict == "inconclusive" and not result.is_due_to(UNDER_FLOOR)]
+    if verdict == "inconclusive" and any(not done.design.standing_doubts(policy, each.method) for each in undecided):
+        return False
+    # What was required fails or cannot run, so the user needs to know what to use instead.
+    others = summary.by_gain(without=[*definitions.controls, *policy.require])
+    if examples >= SIDE_SAMPLE or not others:
+        return True
+    verdicts = [judge.verdict_if_required(summary, method) for method in others]
+    return next((verdict == "pass" for verdict in verdicts if verdict != "fail"), True)
+
+
+def _measure_up_to(size: int, audit: Audit, plan: Plan, runner: Runner) -> None:
     """An example on which the model fails gives its place to the next."""
-    probe, work, first = runner.probe, plan.work_after(len(sample.drawn)), not sample.drawn
+    sample, probe = audit.sample, audit.probe
+    work, first = plan.work_after(len(sample.drawn)), not sample.drawn
     while True:
-        with runner.stage("predict"):
+        with audit.meter.stage("predict"):
             if not (examples := sample.draw_to(size, probe)):
                 return
             if first:
-                if probe.traits.task == "score":
-                    values = [float(probe.reference(example)) for example in examples[: AUTO_ROUNDS[0]]]
-                    probe.score_spread = scores.spread(values)
-                announce(plan, examples, runner)
+                probe.set_score_spread(examples[: AUTO_ROUNDS[0]])
+                announce(audit, examples, runner.cost(examples, plan.everything), plan.rounds[-1])
         first = False
         for example, failure in runner.measure(examples, work):
             sample.drop(example, failure)
-
-
-def _too_many_failures(sample: Sample) -> list[Doubt]:
-    if sample.failed_share <= MOST_LOST:
-        return []
-    text = f"the model fails on {sample.failed_share:.0%} of the records, so the rest cannot speak for the data"
-    return [Doubt("failures", f"{text}. Mend the model, or take those records out", of_weakness=False)]
-
-
-def _cut_short(plan: Plan, design: Design, policy: Policy, summary: list[Row], measured: int) -> Outcome:
-    warning = f"The time limit stopped the audit at {measured} examples, so another run may not repeat it."
-    if measured:
-        return Outcome(design, summary, [warning])
-    reason = f"the time limit came before the first {plan.design.looks[0]} examples were done; raise it"
-    skipped = {
-        check: dict.fromkeys(plan.everything.checks.get("erasure" if check == REGRESSION else check, ()), reason)
-        | {**plan.design.skipped.get(check, {})}
-        for check in plan.design.checks
-    }
-    design = replace(plan.design, skipped=skipped)
-    return Outcome(design, summarise([], design, policy), [warning])

@@ -21,10 +21,10 @@ def is_faster_here() -> bool:
 
 
 class FastLinear:
-    """Stands in for `F.linear` during one audit, in which no weight changes."""
+    """Stands in for `F.linear`, with frozen weights."""
 
     def __init__(self) -> None:
-        self._packed: dict[tuple[int, bool], Tensor] = {}
+        self._packed: dict[tuple[int, int, bool], Tensor] = {}
         self._sources: list[Tensor] = []  # held, so that no id is used twice
         self._room = _PACKED_BYTES
 
@@ -41,7 +41,7 @@ class FastLinear:
 
     def product(self, input: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool = False) -> Tensor:
         """Laying a weight out for oneDNN once, and not on every call, matters most for small batches."""
-        key = (id(weight), transposed)
+        key = (id(weight), 0 if weight.is_inference() else weight._version, transposed)
         if key not in self._packed and self._room >= weight.nbytes:
             self._room -= weight.nbytes
             self._sources.append(weight)

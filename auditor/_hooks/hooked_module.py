@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from auditor._core.devices import is_out_of_memory
-from auditor._core.model import Edit
+from auditor._core.hooks import Hooks
 from auditor._hooks.fast_linear import FastLinear
 from auditor._hooks.mode import Call, Handler, HookMode, Narrowing
 from auditor._hooks.replay import Prefix, ReplayPlan
@@ -79,7 +79,7 @@ class HookedModule:
         """The one call of the model's own code. What that raises is the model's failure, and no bug of ours."""
         try:
             return self.call(self.module, batch)
-        except _EditFailed as failure:
+        except _HookFailed as failure:
             raise failure.error from None
         except AuditError:
             raise
@@ -93,16 +93,17 @@ class HookedModule:
                 quote=quote,
             ) from error
 
-    def run(self, batch: Batch, edit: Edit | None = None) -> Tensor:
+    def run(self, batch: Batch, hooks: Hooks | None = None) -> Tensor:
         """The output as `[rows, numbers]`."""
-        return _Pass(self, batch, edit or Edit()).run()
+        hooks = hooks or Hooks()
+        return _Pass(replace(self, narrowing=None, fast_linear=None) if hooks.as_written else self, batch, hooks).run()
 
     def record(self, batch: Batch) -> Prefix | None:
         """The work that one row takes to reach the last site."""
         if self.replay is None:
             return None
         prefix = Prefix(self.replay)
-        _Pass(self, batch, Edit()).run(recording=prefix)
+        _Pass(self, batch, Hooks()).run(recording=prefix)
         return prefix
 
 
@@ -124,39 +125,39 @@ def _fill(tensor: Tensor, rows: int) -> Tensor:
     return torch.cat([tensor, tensor[-1:].expand(missing, *tensor.shape[1:])]) if missing > 0 else tensor
 
 
-class _EditFailed(BaseException):
-    """Carries an edit's error out through the model, which could catch an `Exception`."""
+class _HookFailed(BaseException):
+    """Carries a hook's error out through the model, which could catch an `Exception`."""
 
     def __init__(self, error: Exception) -> None:
         self.error = error
 
 
-def _ours(edit: Callable[..., Tensor], *arguments: Any) -> Tensor:
+def _ours(hook: Callable[..., Tensor], *arguments: Any) -> Tensor:
     try:
-        return edit(*arguments)
+        return hook(*arguments)
     except Exception as error:
-        raise _EditFailed(error) from None
+        raise _HookFailed(error) from None
 
 
 class _Pass:
-    """One forward pass. Edits see the real rows only, in the standard layout."""
+    """One forward pass. Hooks see the real rows only, in the standard layout."""
 
-    def __init__(self, hooked: HookedModule, batch: Batch, edit: Edit) -> None:
-        self.hooked, self.batch, self.edit = hooked, batch, edit
+    def __init__(self, hooked: HookedModule, batch: Batch, hooks: Hooks) -> None:
+        self.hooked, self.batch, self.hooks = hooked, batch, hooks
         self.rows, self.length = batch[IDS].shape
         self.filled_rows = max(self.rows, hooked.fill)
         self.logits: Tensor | None = None
         self.waiting: dict[Call, Handler] = {}
-        if edit.embeddings or BLANK in batch:
+        if hooks.embeddings or BLANK in batch:
             for number, lookup in enumerate(hooked.lookups):
                 self.waiting[lookup.call] = partial(self._embedding, number)
-        for number in edit.sites:
+        for number in hooks.sites:
             self.waiting[hooked.sites[number].call] = partial(self._attention, number)
         if hooked.logits_at:
             self.waiting[hooked.logits_at] = self._read_logits
 
     def run(self, recording: Prefix | None = None) -> Tensor:
-        hooked, prefix = self.hooked, self.edit.prefix
+        hooked, prefix = self.hooked, self.hooks.prefix
         kinds = {call.kind for call in self.waiting}
         if recording:
             # Count every call that a later edit could wait for, so that replayed numbering holds.
@@ -188,19 +189,19 @@ class _Pass:
         standard = lookup.standard(embedded, self.filled_rows, self.length)[: self.rows]
         if BLANK in self.batch:
             standard = standard.masked_fill(self.batch[BLANK][..., None], 0)
-        if self.edit.embeddings:
+        if self.hooks.embeddings:
             standard = _ours(self.edit.embeddings, number, standard).clone()  # the module may change it in place
         return lookup.native(_fill(standard, self.filled_rows), embedded)
 
     def _attention(self, number: int, weights: Tensor, source: Any) -> Tensor:
         site = self.hooked.sites[number]
-        assert self.edit.attention is not None
+        assert self.hooks.attention is not None
         standard = site.standard(weights, self.filled_rows)[: self.rows]
         if site.call.kind in ("softmax", "fused attention"):
             scores = site.standard(source, self.filled_rows)[: self.rows]
         else:
             scores = standard.detach().log()
-        edited = _ours(self.edit.attention, number, standard, scores)
+        edited = _ours(self.hooks.attention, number, standard, scores)
         return weights if edited is standard else site.native(_fill(edited, self.filled_rows), weights)
 
     def _read_logits(self, result: Tensor, source: Tensor) -> Tensor:

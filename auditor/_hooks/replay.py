@@ -1,5 +1,6 @@
 """Reuses the work before an attention site, so that an edit re-runs only what follows it."""
 
+import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -98,9 +99,15 @@ def _repeat(leaf: Tensor | None, axis: int | None, rows: int) -> Tensor | None:
 @contextmanager
 def _patched(modules: Mapping[nn.Module, Any], stand_in: Callable[..., Any]) -> Iterator[None]:
     own_forwards = {module: vars(module).get("forward") for module in modules}
+    ours = threading.get_ident()
+
+    def in_this_thread(module: nn.Module, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Another thread may be serving the same module."""
+        return (partial(stand_in, module, forward) if threading.get_ident() == ours else forward)(*args, **kwargs)
+
     try:
         for module in own_forwards:
-            vars(module)["forward"] = partial(stand_in, module, module.forward)
+            vars(module)["forward"] = partial(in_this_thread, module, module.forward)
         yield
     finally:
         for module, forward in own_forwards.items():

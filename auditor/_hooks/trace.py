@@ -1,5 +1,6 @@
 """Watches one forward pass, and finds the embeddings and attention weights in it."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -42,7 +43,7 @@ class Trace:
 def trace(hooked: HookedModule, batch: Batch) -> Trace:
     batch = hooked.filled(batch)
     seen = Trace(batch[IDS].clone())
-    stack = [("", 0)]
+    stack, ours = [("", 0)], threading.get_ident()  # another thread may be serving the same module
 
     def watch(call: Call) -> Handler:
         def note(result: Tensor, source: Any) -> Tensor:
@@ -52,7 +53,8 @@ def trace(hooked: HookedModule, batch: Batch) -> Trace:
         return note
 
     def leave(module: nn.Module, _: Any, output: Any) -> None:
-        seen.returns.append(Return(module, output, len(seen.returns) - stack.pop()[1], len(seen.events)))
+        if threading.get_ident() == ours:
+            seen.returns.append(Return(module, output, len(seen.returns) - stack.pop()[1], len(seen.events)))
 
     with ExitStack() as hooks:
         for name, module in hooked.module.named_modules():
@@ -60,7 +62,8 @@ def trace(hooked: HookedModule, batch: Batch) -> Trace:
                 continue  # it takes no hooks, and shows none of its calls
 
             def enter(*_: Any, name: str = name) -> None:
-                stack.append((name, len(seen.returns)))
+                if threading.get_ident() == ours:
+                    stack.append((name, len(seen.returns)))
 
             hooks.enter_context(module.register_forward_pre_hook(enter))
             hooks.enter_context(module.register_forward_hook(leave))

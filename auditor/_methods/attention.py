@@ -4,10 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
 from auditor._core.method import Method, one_by_one
-from auditor._core.model import Example, Traits
+from auditor._core.model import Traits
 from auditor._core.probe import Probe
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
+
+NO_LAYERS = Cause("no-layers", "the model has no self-attention layers")
 
 
 def attention(probe: Probe, example: Example) -> np.ndarray:
@@ -24,24 +29,19 @@ def rollout(probe: Probe, example: Example) -> np.ndarray:
 
 def read_positions(example: Example) -> np.ndarray:
     """Equal weights on the positions that the model's output is read from."""
-    return np.bincount(example.read_rows, minlength=example.length) / len(example.read_rows)
-
-
-def head_read_by(name: str) -> int | None:
-    """The one head that a method shows, counted from 0; None if it shows them all."""
-    head = name.partition(":")[2].partition(".")[2]
-    return int(head) - 1 if head else None
+    return np.bincount(example.target.positions, minlength=example.length) / len(example.target.positions)
 
 
 def one_layer(name: str) -> Method:
     """`attention:L` or `attention:L.H`."""
-    layer, head = int(name.partition(":")[2].partition(".")[0]) - 1, head_read_by(name)
+    layer, *heads = (int(number) - 1 for number in name.partition(":")[2].split("."))
+    head = heads[0] if heads else None
 
     def attribute(probe: Probe, example: Example) -> np.ndarray:
         heads = probe.attention(example)[probe.traits.layers[layer]].read
         return example.per_unit(heads.mean(0) if head is None else heads[head])
 
-    def unmet(traits: Traits) -> str | None:
+    def unmet(traits: Traits) -> Cause | None:
         if reason := no_layers(traits):
             return reason
         # Unlike a model without layers, a number out of range is a slip that the user can mend.
@@ -53,36 +53,45 @@ def one_layer(name: str) -> Method:
         return None
 
     return Method(
-        name,
+        replace(ATTENTION.info, name=name),
         one_by_one(attribute),
         cost=lambda _, example: example.length,
         unmet=unmet,
         sites=lambda traits: [traits.layers[layer]],
+        head=head,
     )
 
 
-def no_layers(traits: Traits) -> str | None:
-    return traits.no_attention or (None if traits.layers else "the model has no self-attention layers")
+def no_layers(traits: Traits) -> Cause | None:
+    return traits.no_attention or (None if traits.layers else NO_LAYERS)
 
 
-ATTENTION = Method(
-    "attention",
+def _adapted(name: str, traits: Traits, _: object) -> Method:
+    if name != ATTENTION.name:
+        return one_layer(name)
+    if not traits.additive:
+        return ATTENTION
+    # The weight of a step says nothing of which unit in it mattered. Each unit's term in the logit does.
+    return replace(
+        ATTENTION,
+        info=replace(ATTENTION.info, signed=True),
+        attribute=one_by_one(lambda probe, example: probe.contributions(example).mean(0)),
+        each_sample=Probe.contributions,
+    )
+
+
+ATTENTION: Method = Method(
+    MethodInfo("attention", reads_attention=True, numbered=2),
     one_by_one(attention),
     cost=lambda _, example: example.length,
     unmet=lambda traits: traits.no_attention,
     sites=lambda traits: [len(traits.sites) - 1],
-)
-# In a series, a step's weight says nothing of which variable mattered. The heatmap is each cell's contribution.
-CONTRIBUTIONS = replace(
-    ATTENTION,
-    attribute=one_by_one(lambda probe, example: probe.contributions(example).mean(0)),
-    signed=True,
-    each_sample=Probe.contributions,
+    adapted=_adapted,
 )
 ROLLOUT = Method(
-    "rollout",
+    MethodInfo("rollout", reads_attention=True),
     one_by_one(rollout),
-    cost=lambda _, example: 1,
     unmet=no_layers,
     sites=lambda traits: range(len(traits.sites)),
 )
+METHODS = (ATTENTION, ROLLOUT)

@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
+from auditor._core.hooks import Hooks
 from auditor._core.method import Method, one_by_one
-from auditor._core.model import Edit, Example
-from auditor._core.outputs import log_odds
 from auditor._core.probe import Probe
 from auditor._methods.attention import no_layers, read_positions
 
@@ -32,18 +33,20 @@ def _relevance(probe: Probe, example: Example) -> list[np.ndarray]:
         return weights + offsets[-1]
 
     with probe.gradients():
-        logits = probe.run(example, 1, Edit(attention=watched, sites=range(len(probe.traits.sites))))
-        slopes = torch.autograd.grad(log_odds(logits, example.target).sum(), offsets, materialize_grads=True)
+        logits = probe.run(example, 1, Hooks(attention=watched, sites=range(len(probe.traits.sites))))
+        slopes = torch.autograd.grad(example.target.value(logits).sum(), offsets, materialize_grads=True)
     return [
         (weights * slope)[0].clamp(min=0).mean(0).cpu().double().numpy()
         for weights, slope in zip(seen, slopes, strict=True)
     ]
 
 
-METHOD = Method(
-    "attention-gradient",
+ATTENTION_GRADIENT = Method(
+    MethodInfo("attention-gradient", reads_attention=True),
     one_by_one(attention_gradient),
     cost=lambda _, example: 2 * example.length,
     unmet=lambda traits: no_layers(traits) or traits.no_editing or traits.no_gradients,
     sites=lambda traits: range(len(traits.sites)),
+    opt_in=True,
 )
+METHODS = (ATTENTION_GRADIENT,)

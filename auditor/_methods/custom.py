@@ -2,13 +2,17 @@
 
 import numpy as np
 
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
 from auditor._core.method import Method, one_by_one
-from auditor._core.model import Example
 from auditor._core.probe import Probe
 from auditor._data.heatmaps import Heatmaps
+from auditor._util.causes import Cause
+
+_NO_FILE = Cause("no-attributions", "no --attributions file was given", "user")
 
 
-def custom_method(heatmaps: Heatmaps | None) -> Method:
+def _reading(heatmaps: Heatmaps | None) -> Method:
     def scores(_: Probe, example: Example) -> np.ndarray:
         """A word takes the sum of the spans that touch it.
 
@@ -23,9 +27,13 @@ def custom_method(heatmaps: Heatmaps | None) -> Method:
         return total
 
     return Method(
-        "custom",
+        MethodInfo("custom", signed=bool(heatmaps and heatmaps.signed)),
         one_by_one(scores),
-        cost=lambda *_: 1,
-        unmet=lambda _: None if heatmaps else "no --attributions file was given",
-        signed=bool(heatmaps and heatmaps.signed),
+        unmet=lambda _: None if heatmaps else _NO_FILE,
+        opt_in=heatmaps is None,
+        uses_model=False,
+        adapted=lambda name, traits, given: _reading(given),
     )
+
+
+METHODS = (_reading(None),)

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
+from auditor._core.hooks import Hooks
 from auditor._core.method import Method, one_by_one
-from auditor._core.model import Edit, Example
-from auditor._core.outputs import log_odds
 from auditor._core.probe import Probe
 
 
@@ -30,8 +31,8 @@ def gradient(probe: Probe, example: Example, fixed_attention: bool = False) -> G
 
         sites = range(len(probe.traits.sites) if fixed_attention else 0)
         with probe.gradients():
-            logits = probe.run(example, 1, Edit(detached, lambda _, weights, __: weights.detach(), sites))
-            target = log_odds(logits, example.target).sum()
+            logits = probe.run(example, 1, Hooks(detached, lambda _, weights, __: weights.detach(), sites))
+            target = example.target.value(logits).sum()
             if target.requires_grad:
                 parts = torch.autograd.grad(target, leaves, materialize_grads=True)
             else:  # the words act through the attention alone
@@ -45,15 +46,14 @@ def gradient(probe: Probe, example: Example, fixed_attention: bool = False) -> G
 
 
 GRADIENT = Method(
-    "gradient",
+    MethodInfo("gradient", signed=True),
     one_by_one(lambda probe, example: gradient(probe, example).times_input),
     cost=lambda _, example: 2 * example.length,
     unmet=lambda traits: traits.no_gradients,
-    signed=True,
 )
 GRADIENT_NORM = Method(
-    "gradient-norm",
+    MethodInfo("gradient-norm"),
     one_by_one(lambda probe, example: gradient(probe, example).norm),
-    cost=lambda _, example: 1,
     unmet=lambda traits: traits.no_gradients,
 )
+METHODS = (GRADIENT, GRADIENT_NORM)

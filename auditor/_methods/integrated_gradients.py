@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
 from auditor._core.method import Method, one_by_one
-from auditor._core.model import Example
-from auditor._core.outputs import log_odds
 from auditor._core.probe import Probe
 
 FIRST_PIECES = 4
@@ -37,17 +37,13 @@ class _Path:
 
     def __init__(self, probe: Probe, example: Example) -> None:
         self.probe, self.example = probe, example
-        feeds = (probe.model.baseline(example), example.inputs)
-        self.ends = list(zip(*map(probe.model.embeddings, feeds), strict=True))
+        self.ends = list(zip(probe.embeddings(example, masked=True), probe.embeddings(example), strict=True))
 
     def at(self, places: Sequence[float]) -> tuple[Tensor, ...]:
         return tuple(torch.cat([start.lerp(end, place) for place in places]) for start, end in self.ends)
 
     def targets(self, places: Sequence[float]) -> dict[float, float]:
-        def run(part: slice) -> Tensor:
-            return self.probe.target_at(self.example, self.at(places[part]))
-
-        values = torch.cat(self.probe.in_batches(len(places), self.example.length, run))
+        values = self.probe.target_at(self.example, self.at(places))
         return dict(zip(places, values.tolist(), strict=True))
 
     def attributions(self, pieces: Sequence[Piece]) -> dict[Piece, np.ndarray]:
@@ -58,7 +54,7 @@ class _Path:
 
         def run(part: slice) -> Tensor:
             starts, ends = zip(*pieces[part], strict=True)
-            rows = probe.rows_per_pass(length)
+            rows = probe.batcher.rows_per_pass(length)
             per_embedding = method.attribute(
                 self.at(ends),
                 self.at(starts),
@@ -69,7 +65,7 @@ class _Path:
             return torch.cat(per_embedding, -1).detach().cpu().double().sum(-1)
 
         with probe.gradients():
-            per_position = torch.cat(probe.in_batches(len(pieces), length, run, rows_each=STEPS_PER_PIECE))
+            per_position = torch.cat(probe.batcher.in_batches(len(pieces), length, run, rows_each=STEPS_PER_PIECE))
         return {piece: self.example.per_unit(row) for piece, row in zip(pieces, per_position.numpy(), strict=True)}
 
 
@@ -80,7 +76,7 @@ def integral(probe: Probe, example: Example) -> Integral:
 def _integrate(probe: Probe, example: Example) -> Integral:
     path = _Path(probe, example)
     edges = np.linspace(0, 1, FIRST_PIECES + 1).tolist()
-    target = path.targets(edges[:-1]) | {1.0: float(log_odds(probe.reference(example), example.target))}
+    target = path.targets(edges[:-1]) | {1.0: float(example.target.value(probe.reference(example)))}
     pieces = path.attributions(list(pairwise(edges)))
     steps = FIRST_PIECES * STEPS_PER_PIECE
     while True:
@@ -99,11 +95,17 @@ def _integrate(probe: Probe, example: Example) -> Integral:
         steps += 2 * STEPS_PER_PIECE
 
 
-METHOD = Method(
-    "integrated-gradients",
+def _caveats(probe: Probe, example: Example) -> list[str]:
+    error = integral(probe, example).error
+    return [f"integrated-gradients missed its sum by {error:.0%}."] if error > TOLERANCE else []
+
+
+INTEGRATED_GRADIENTS = Method(
+    MethodInfo("integrated-gradients", signed=True),
     one_by_one(lambda probe, example: integral(probe, example).scores),
     cost=lambda _, example: 3.5 * FIRST_PIECES * STEPS_PER_PIECE * example.length,
     unmet=lambda traits: traits.no_gradients,
-    signed=True,
     many_passes=True,
+    caveats=_caveats,
 )
+METHODS = (INTEGRATED_GRADIENTS,)

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
 from auditor._core.method import Method
-from auditor._core.model import Example, Traits
+from auditor._core.model import Traits
 from auditor._core.outputs import Effect
 from auditor._core.probe import Probe
-from auditor._methods.groups import neighbour_groups, shared_out
+from auditor._methods.groups import grouping_notes, neighbour_groups, shared_out
 
 
 def most_groups(traits: Traits) -> int:
     """The cost grows with the square of the length, and a transformer's rows are the dear ones."""
-    return 64 if traits.layers else 2048 if traits.series else 256
+    return 64 if traits.layers else 2048 if traits.light_positions else 256
 
 
 def _without_each(traits: Traits, example: Example) -> tuple[np.ndarray, np.ndarray]:
@@ -36,11 +38,12 @@ def cost(traits: Traits, example: Example) -> float:
     return min(len(example.units), most_groups(traits)) * example.length
 
 
-METHOD = Method(
-    "loo",
+LOO = Method(
+    MethodInfo("loo", signed=True, hides_units=True),
     lambda probe, examples: [shared_out(-effect.shift, groups) for groups, effect in leave_one_out(probe, examples)],
-    cost,
-    signed=True,
+    cost=cost,
     many_passes=True,
     each_sample=each_sample,
+    notes=lambda traits, examples: grouping_notes("loo", most_groups(traits), traits, examples),
 )
+METHODS = (LOO,)

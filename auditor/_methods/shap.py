@@ -6,22 +6,26 @@ from math import comb
 
 import numpy as np
 
+from auditor._config.definitions import MethodInfo
+from auditor._core.example import Example
 from auditor._core.method import Method
-from auditor._core.model import Example, Traits
+from auditor._core.model import Traits
 from auditor._core.probe import Probe
-from auditor._methods.groups import neighbour_groups, shared_out
+from auditor._methods.groups import grouping_notes, neighbour_groups, shared_out
 
 MAX_PLAYERS = 64
 EVALUATIONS_PER_PLAYER = 8
 EVALUATIONS_PER_GROUP = 4  # where the players are groups of words; docs/speed.md has what that costs
 
 
+def _nests(example: Example) -> bool:
+    return example.parents is not None and bool(example.parents.any())
+
+
 def players_of(example: Example) -> np.ndarray:
-    """Each unit's player. The cells of one variable play together, unless it is the only one."""
-    if example.steps:
-        variables = np.unique([unit.segment for unit in example.units], return_inverse=True)[1]
-        if variables.any():
-            return variables
+    """Each unit's player. Those inside one larger unit play together, unless it is the only one."""
+    if example.parents is not None and _nests(example):
+        return example.parents
     return neighbour_groups(example, MAX_PLAYERS)
 
 
@@ -100,4 +104,18 @@ def _cost(traits: Traits, example: Example) -> float:
     return _size(example)[1] * kept
 
 
-METHOD = Method("shap", shapley, _cost, signed=True, many_passes=True, each_sample=each_sample)
+def _notes(traits: Traits, examples: Sequence[Example]) -> list[str]:
+    if any(map(_nests, examples)):
+        return [f"shap scored whole {traits.kind.parents}, and gave each {traits.kind.nouns.unit} an equal part."]
+    return grouping_notes("shap", MAX_PLAYERS, traits, examples)
+
+
+SHAP = Method(
+    MethodInfo("shap", signed=True, hides_units=True),
+    shapley,
+    cost=_cost,
+    many_passes=True,
+    each_sample=each_sample,
+    notes=_notes,
+)
+METHODS = (SHAP,)

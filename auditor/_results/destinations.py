@@ -28,6 +28,9 @@ def inputs_of(options: Mapping[str, Any]) -> list[Path]:
     """What a run with these options reads. Refuses one that the user may not reach."""
     given = {option: name for option, name in options.items() if name and isinstance(name, str | os.PathLike)}
     paths = [path_of(given[option]) for option in _OTHER_INPUTS if option in given]
+    plugins = options.get("plugin") or ()
+    plugins = plugins if isinstance(plugins, list | tuple) else [plugins]
+    paths += [path_of(name) for name in plugins if isinstance(name, str | os.PathLike)]
     if "loader" in given:
         paths.append(path_of(str(given["loader"]).rpartition(":")[0] or given["loader"]))
     data = [

@@ -66,6 +66,7 @@ class Used(Schema):
     from_files: bool  # so that a command could repeat the audit
     samples: int | None = None
     stochastic: bool = False
+    speedups: tuple[str, ...] = ()
 
 
 class SampleFacts(Schema):

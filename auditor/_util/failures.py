@@ -4,20 +4,21 @@ import dis
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError, brief, kind_and_place
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-RAISES = "the model raises an error on it"
-NOT_FINITE = "the model's output for it is not finite"
-TOKENIZER = "the tokenizer raises an error on it"
+RAISES = Cause("model-raises", "the model raises an error on it")
+NOT_FINITE = Cause("output-not-finite", "the model's output for it is not finite")
+TOKENIZER = Cause("tokenizer-raises", "the tokenizer raises an error on it")
 
 
 class ModelFailed(AuditError):
-    def __init__(self, message: str, reason: str = RAISES, *, quote: str | None = None) -> None:
+    def __init__(self, message: str, cause: Cause = RAISES, *, quote: str | None = None) -> None:
         super().__init__(message, quote=quote)
-        self.reason = reason
+        self.cause = cause
 
 
 def described(error: BaseException) -> tuple[str, str | None]:

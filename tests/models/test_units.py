@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from auditor._data import Record
 from auditor._models.inputs.alignment import located
-from auditor._models.inputs.words import SubwordEncoder, WordEncoder, own_words
+from auditor._models.inputs.encoders import SubwordEncoder, WordEncoder, own_words
 
 
 def byte_level():

@@ -6,33 +6,38 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from auditor._core.model import Edit
+from auditor._core.hooks import Hooks
 from auditor._hooks.hooked_module import HookedModule, Weights
 from auditor._hooks.trace import Trace, find_weights, has_degenerate_softmax, same_values
 from auditor._models.discovery.self_checks import holds, noticed
 from auditor._models.discovery.short_inputs import ShortInputs
-from auditor._models.loaded import LoadedModel
+from auditor._models.loaded import TextModule
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
+
+_WRONG_AXIS = Cause("wrong-axis", "the model's softmax runs over the wrong axis, so every weight is 1")
+_NO_WEIGHTS = Cause("no-attention", "the model computes no weights that sum to 1 over its input")
+_BYPASSED = Cause("weights-bypassed", "the attention's scores reach the output, but not through its weights")
 
 
 @dataclass(frozen=True)
 class Choice:
     sites: tuple[Weights, ...] = ()
     read_out: str = "mean"
-    no_attention: str | None = None
-    no_editing: str | None = None
+    no_attention: Cause | None = None
+    no_editing: Cause | None = None
 
 
 def choose_attention(
-    loaded: LoadedModel, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace
+    loaded: TextModule, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace
 ) -> Choice:
     if loaded.no_attention:
         return Choice(no_attention=loaded.no_attention)
     candidates = find_weights(longer, shorter)
     if not candidates and loaded.attention is None:
         if has_degenerate_softmax(longer, shorter):
-            return Choice(no_attention="the model's softmax runs over the wrong axis, so every weight is 1")
-        return Choice(no_attention="the model computes no weights that sum to 1 over its input")
+            return Choice(no_attention=_WRONG_AXIS)
+        return Choice(no_attention=_NO_WEIGHTS)
 
     hooked = replace(hooked, sites=candidates)
     used = [site for number, site in enumerate(candidates) if _is_used(hooked, short, number)]
@@ -55,7 +60,7 @@ def choose_attention(
     if chosen in used:
         return Choice(sites, "mean" if chosen.pooled else _read_out(hooked, short, number))
     if holds(lambda: _scores_act_elsewhere(hooked, short, number)):
-        return Choice(sites, no_editing="the attention's scores reach the output, but not through its weights")
+        return Choice(sites, no_editing=_BYPASSED)
     loaded.provenance.warnings.append(
         f"The model computes the attention at {chosen.name}, but replacing it does not change the output."
     )
@@ -63,7 +68,7 @@ def choose_attention(
 
 
 def _is_used(hooked: HookedModule, short: ShortInputs, number: int) -> bool:
-    return noticed(hooked, short, Edit(attention=lambda _, weights, __: weights * 0, sites=[number]))
+    return noticed(hooked, short, Hooks(attention=lambda _, weights, __: weights * 0, sites=[number]))
 
 
 def _is_returned(site: Weights, seen: Trace) -> bool:
@@ -99,7 +104,7 @@ def _read_out(hooked: HookedModule, short: ShortInputs, number: int) -> str:
         def only(_: int, weights: Tensor, __: Tensor, rows: Tensor = rows) -> Tensor:
             return weights * rows.to(weights.device)[:, None]
 
-        if not noticed(hooked, short, Edit(attention=only, sites=[number])):
+        if not noticed(hooked, short, Hooks(attention=only, sites=[number])):
             return name
     return "mean"
 
@@ -113,8 +118,8 @@ def _scores_act_elsewhere(hooked: HookedModule, short: ShortInputs, number: int)
         return weights
 
     with torch.enable_grad():
-        edit = Edit(lambda _, embedded: embedded.detach().requires_grad_(), keep_scores, [number])
-        output = hooked.run(short.one, edit).sum()
+        hooks = Hooks(lambda _, embedded: embedded.detach().requires_grad_(), keep_scores, [number])
+        output = hooked.run(short.one, hooks).sum()
         (scores,) = sources
         base = scores if scores._base is None else scores._base
         (gradient,) = torch.autograd.grad(output, base, materialize_grads=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from auditor._core.model import Site
+from auditor._core.hooks import Site
 
 _SHARE_OF_MEMORY = 0.25
 _LONG_INPUT = 512

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from auditor._core.model import Edit
+from auditor._core.hooks import Hooks
+from auditor._core.task import Task
 from auditor._hooks.hooked_module import HookedModule, first_tensor
 from auditor._hooks.mode import Call
 from auditor._hooks.trace import Trace
 from auditor._models.discovery.short_inputs import ShortInputs
-from auditor._models.loaded import LoadedModel
-from auditor._models.targets.tasks import Task
+from auditor._models.loaded import TextModule
+from auditor._models.targets import TASKS
 from auditor._util.errors import AuditError
 
 
@@ -23,32 +24,33 @@ class Output:
 
 
 def choose_output(
-    loaded: LoadedModel, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace
+    loaded: TextModule, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace
 ) -> Output:
     (rows, length), name = longer.ids.shape, loaded.task
     output = first_tensor(longer.result)
     per_position = output.numel() != first_tensor(shorter.result).numel()
     if per_position and name is None and loaded.labels and output.numel() == rows * length * len(loaded.labels):
         name = "tokens"
-    if per_position != (name in ("tokens", "span")):
+    if per_position != TASKS[name or "classes"].per_position:
         raise AuditError(
             f"The model's output has the shape {list(output.shape)} for {rows} row of {length} tokens, which is not "
             f"that of the task '{name or 'classes'}'. Return logits from `call=`, or set --task and --labels."
         )
 
-    logits_at = None if loaded.output == "logits" or name == "score" else _final_squashing(longer, output)
+    is_raw = loaded.output == "logits" or TASKS[name or "classes"].is_score
+    logits_at = None if is_raw else _final_squashing(longer, output)
     takes_log = False
     if logits_at:
         output = longer.events[logits_at].source
         loaded.provenance.notes.append(f"The output is a {logits_at.kind}; the logits were read from its input.")
     width = output.numel() // rows // (length if per_position else 1)
-    if not logits_at and loaded.output != "logits" and name != "score":
+    if not logits_at and not is_raw:
         takes_log = loaded.output == "probabilities" or _looks_like_probabilities(hooked, short, width)
         if takes_log:
             loaded.provenance.notes.append("The output is probabilities, so logits were taken from them.")
     if name is None:
         name = "multi-label" if logits_at and logits_at.kind != "softmax" and width > 1 else "classes"
-    task = Task(name, _labels(name, width, loaded.labels), getattr(loaded.encoder, "context_segment", 0) or 0)
+    task = TASKS[name].of(width, loaded.labels, getattr(loaded.encoder, "context_segment", 0) or 0)
     return Output(task, logits_at, takes_log)
 
 
@@ -70,7 +72,7 @@ def _looks_like_probabilities(hooked: HookedModule, short: ShortInputs, width: i
     outputs = [hooked.run(batch) for batch in batches]
     if hooked.lookups:  # far from the data, logits leave [0, 1] and probabilities do not
         outputs += [
-            hooked.run(batch, Edit(lambda _, embedded, scale=scale: embedded * scale))  # type: ignore[misc]
+            hooked.run(batch, Hooks(lambda _, embedded, scale=scale: embedded * scale))  # type: ignore[misc]
             for batch in batches
             for scale in (-30, 30)
         ]
@@ -83,18 +85,3 @@ def _looks_like_probabilities(hooked: HookedModule, short: ShortInputs, width: i
         "Every output of the model lies between 0 and 1, so it may be a logit or a probability. "
         'Say which: pass output="logits" or output="probabilities" to auditor.wrap.'
     )
-
-
-def _labels(task: str, width: int, given: tuple[str, ...] | None) -> tuple[str, ...]:
-    if task in ("score", "span"):
-        needed = 1 if task == "score" else 2
-        if width != needed:
-            raise AuditError(
-                f"The task '{task}' needs {needed} output, and the model has {width}. "
-                "Set --task, or pick one output with `call=` in a loader."
-            )
-        return ()
-    count = 2 if width == 1 and task == "classes" else width
-    if given is not None and len(given) != count:
-        raise AuditError(f"{len(given)} labels were given, but the model has {count} classes. Name each of them.")
-    return given or tuple(str(number) for number in range(count))

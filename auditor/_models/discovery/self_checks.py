@@ -9,11 +9,14 @@ import torch
 from torch import Tensor
 
 from auditor._core.devices import is_out_of_memory
-from auditor._core.model import Edit, Example, ModelInputs, Provenance
+from auditor._core.example import Example, ModelInputs
+from auditor._core.hooks import Hooks
+from auditor._core.model import Provenance
 from auditor._hooks.hooked_module import IDS, Batch, HookedModule
 from auditor._hooks.trace import find_lookups, find_weights, trace
 from auditor._models.discovery.short_inputs import ShortInputs, agree, agree_closely
-from auditor._models.discovery.text_model import stack
+from auditor._models.torch_model import stack
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 from auditor._util.failures import NOT_FINITE, ModelFailed, described
 
@@ -21,7 +24,7 @@ _LARGEST_FIXED_BATCH = 1024
 
 
 def holds(check: Callable[[], bool]) -> bool:
-    """For a trial whose failure only rules out a faster or richer way to run the model."""
+    """For a self-check whose failure only rules out a faster or richer way to run the model."""
     try:
         return check()
     except Exception:
@@ -29,7 +32,7 @@ def holds(check: Callable[[], bool]) -> bool:
 
 
 def working_inputs(hooked: HookedModule, examples: Sequence[Example], limit: int, device: torch.device) -> ShortInputs:
-    """Made only of the records that the model can read, so that one bad record cannot spoil every trial."""
+    """Made only of the records that the model can read, so that one bad record cannot spoil every self-check."""
 
     def runs_on(working: HookedModule, all_inputs: list[ModelInputs]) -> bool:
         return holds(lambda: all(working.run(stack([inputs], device)).isfinite().all() for inputs in all_inputs))
@@ -99,11 +102,11 @@ def _repeats(hooked: HookedModule, short: ShortInputs) -> bool:
     return all(agree_closely(first, hooked.run(short.one)) for _ in range(2))
 
 
-def verify_instruments(hooked: HookedModule, short: ShortInputs) -> None:
+def verify_hooks(hooked: HookedModule, short: ShortInputs) -> None:
     """Reading every tensor that was found must leave the output as it is."""
     real = short.batch([short.real])
     plain = replace(hooked, lookups=(), sites=()).run(real)
-    copies = Edit(lambda _, embedded: embedded, lambda _, weights, __: weights.clone(), range(len(hooked.sites)))
+    copies = Hooks(lambda _, embedded: embedded, lambda _, weights, __: weights.clone(), range(len(hooked.sites)))
     if not holds(lambda: agree(plain, hooked.run(real, copies))):
         raise AuditError(
             "The model's output changes when its embeddings and attention are read, so nothing measured "
@@ -111,19 +114,19 @@ def verify_instruments(hooked: HookedModule, short: ShortInputs) -> None:
         )
 
 
-def noticed(hooked: HookedModule, short: ShortInputs, edit: Edit) -> bool:
+def noticed(hooked: HookedModule, short: ShortInputs, hooks: Hooks) -> bool:
     """Whether the edit reaches the output at all."""
-    unedited = Edit(attention=lambda _, weights, __: weights.clone(), sites=edit.sites)
+    unedited = Hooks(attention=lambda _, weights, __: weights.clone(), sites=hooks.sites)
 
-    def on(inputs: ModelInputs, one: Edit, other: Edit) -> bool:
+    def on(inputs: ModelInputs, one: Hooks, other: Hooks) -> bool:
         batch = short.batch([inputs])
         return not torch.equal(hooked.run(batch, one), hooked.run(batch, other))
 
-    if any(on(inputs, unedited, edit) for inputs in short.longer[:2]):
+    if any(on(inputs, unedited, hooks) for inputs in short.longer[:2]):
         return True
     # These texts may lack the words that the model responds to. Noise in the embeddings stands in for them.
-    return not edit.embeddings and on(
-        short.longer[2], *(replace(each, embeddings=jittered) for each in (unedited, edit))
+    return not hooks.embeddings and on(
+        short.longer[2], *(replace(each, embeddings=jittered) for each in (unedited, hooks))
     )
 
 
@@ -132,11 +135,11 @@ def jittered(_: int, embedded: Tensor) -> Tensor:
     return embedded + noise.to(embedded) * (float(embedded.std()) or 1.0)
 
 
-def gradient_problem(hooked: HookedModule, short: ShortInputs) -> str | None:
+def gradient_problem(hooked: HookedModule, short: ShortInputs) -> Cause | None:
     if not hooked.lookups:
-        return "no embedding of the input's ids was found in the model"
-    if not noticed(hooked, short, Edit(jittered)):
-        return "the model's output does not depend on its embeddings"
+        return Cause("no-embedding", "no embedding of the input's ids was found in the model")
+    if not noticed(hooked, short, Hooks(jittered)):
+        return Cause("embeddings-unused", "the model's output does not depend on its embeddings")
     leaves: list[Tensor] = []
 
     def detached(_: int, embedded: Tensor) -> Tensor:
@@ -145,19 +148,20 @@ def gradient_problem(hooked: HookedModule, short: ShortInputs) -> str | None:
 
     try:
         with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
-            torch.autograd.grad(hooked.run(short.one, Edit(detached)).sum(), leaves, allow_unused=True)
+            torch.autograd.grad(hooked.run(short.one, Hooks(detached)).sum(), leaves, allow_unused=True)
     except Exception as error:
         if is_out_of_memory(error):
             raise AuditError("The model's backward pass does not fit in memory. Use a larger machine.") from error
-        return f"no gradient reaches the embeddings ({described(error.__cause__ or error)[0]})"
+        why = described(error.__cause__ or error)[0]
+        return Cause("no-gradient", "no gradient reaches the embeddings ({why})").of(why=why)
     return None
 
 
 def embeddings_carry_everything(hooked: HookedModule, short: ShortInputs) -> bool:
     """Whether one input with another's embeddings gives the other's output."""
     others: dict[int, Tensor] = {}
-    expected = hooked.run(short.batch(short.longer[1:2]), Edit(others.setdefault))
-    return agree(expected, hooked.run(short.one, Edit(lambda number, _: others[number])))
+    expected = hooked.run(short.batch(short.longer[1:2]), Hooks(others.setdefault))
+    return agree(expected, hooked.run(short.one, Hooks(lambda number, _: others[number])))
 
 
 def batched(single: HookedModule, short: ShortInputs, provenance: Provenance) -> HookedModule:
@@ -204,7 +208,7 @@ def _everything(hooked: HookedModule, batch: Batch, first_row: int) -> list[Tens
         seen.append(weights.clone())
         return tilted(weights, rows)
 
-    output = hooked.run(batch, Edit(scale, tilt, range(len(hooked.sites))))
+    output = hooked.run(batch, Hooks(scale, tilt, range(len(hooked.sites))))
     return [*seen, output]
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from auditor._core.model import Example, ModelInputs
+from auditor._core.example import Example, ModelInputs
 from auditor._hooks.hooked_module import IDS, Batch
-from auditor._models.discovery.text_model import at_positions, stack
+from auditor._models.inputs.words import at_positions
+from auditor._models.torch_model import stack
 
 ROWS = 3
 _WORDS = (13, 11)

@@ -1,10 +1,10 @@
-"""Ways of saving work. Each is kept only if it gives the plain model's answers on trial inputs."""
+"""Ways of saving work. Each is kept only if it gives the plain model's answers on the short inputs."""
 
 from dataclasses import replace
 
 import torch
 
-from auditor._core.model import Edit
+from auditor._core.hooks import Hooks
 from auditor._hooks import fast_linear
 from auditor._hooks.hooked_module import HookedModule
 from auditor._hooks.mode import Narrowing
@@ -18,15 +18,15 @@ def with_speedups(hooked: HookedModule, short: ShortInputs, read_out: str) -> Ho
         return hooked
     rows = torch.arange(ROWS, device=short.device)
     last_site = range(len(hooked.sites))[-1:]
-    edit = Edit(attention=lambda _, weights, __: tilted(weights, rows), sites=last_site)
+    hooks = Hooks(attention=lambda _, weights, __: tilted(weights, rows), sites=last_site)
     distinct, copies = short.batch(short.shorter), short.batch(short.shorter[:1] * ROWS)
-    plain, edited = hooked.run(distinct), hooked.run(copies, edit)
+    plain, edited = hooked.run(distinct), hooked.run(copies, hooks)
 
     def same_answers(faster: HookedModule) -> bool:
         prefix = faster.record(short.batch(short.shorter[:1]))
         # In this order, a module that keeps results on itself holds another input's when it is resumed.
         return agree_closely(plain, faster.run(distinct)) and agree_closely(
-            edited, faster.run(copies, replace(edit, prefix=prefix))
+            edited, faster.run(copies, replace(hooks, prefix=prefix))
         )
 
     def kept(faster: HookedModule) -> HookedModule:
@@ -43,3 +43,14 @@ def with_speedups(hooked: HookedModule, short: ShortInputs, read_out: str) -> Ho
         hooked = kept(replace(hooked, narrowing=Narrowing(site.call, row, linears_after(three, site.call))))
     plan = plan_replay(two, three, site.call)
     return kept(replace(hooked, replay=plan)) if plan else hooked
+
+
+def speedups_of(hooked: HookedModule) -> tuple[str, ...]:
+    """For the report. A speed-up that fails its self-check is dropped, and this is where that shows."""
+    in_use = {
+        "batches": hooked.max_rows != 1,
+        "packed-weights": hooked.fast_linear,
+        "narrowed-last-layer": hooked.narrowing,
+        "replay": hooked.replay,
+    }
+    return tuple(name for name, used in in_use.items() if used)

@@ -13,7 +13,7 @@ from auditor._config.class_names import class_names
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.files.weights import StateDict
 from auditor._models.huggingface.files import offline
-from auditor._models.targets.tasks import is_tag_set
+from auditor._models.targets.tags import is_tag_set
 from auditor._util.errors import AuditError, brief
 
 _HEADS = {

@@ -15,12 +15,15 @@ from auditor._models.huggingface import files as hf_files
 from auditor._models.huggingface.heads import build, call_head, labels_and_task, refuse_headless
 from auditor._models.huggingface.limits import length_limit
 from auditor._models.huggingface.lora import build_adapted
-from auditor._models.inputs.words import SubwordEncoder
-from auditor._models.loaded import LoadedModel
+from auditor._models.inputs.encoders import SubwordEncoder
+from auditor._models.loaded import TextModule
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
+_ENCODER_DECODER = Cause("encoder-decoder", "an encoder-decoder has no single heatmap of attention")
 
-def load_pretrained(name: str, settings: Settings, several_labels: bool) -> LoadedModel:
+
+def load_pretrained(name: str, settings: Settings, several_labels: bool) -> TextModule:
     folder = hf_files.folder_of(name)
     local = Path(name).expanduser().is_dir()
     with _quiet():
@@ -32,7 +35,7 @@ def load_pretrained(name: str, settings: Settings, several_labels: bool) -> Load
     return loaded
 
 
-def load_bare(path: Path, weights: StateDict, settings: Settings, several_labels: bool) -> LoadedModel:
+def load_bare(path: Path, weights: StateDict, settings: Settings, several_labels: bool) -> TextModule:
     with _quiet():
         return _loaded(str(path), path.parent, [path], weights, settings, several_labels)
 
@@ -54,7 +57,7 @@ def _quiet() -> Iterator[None]:
 
 def _loaded(
     name: str, folder: Path, files: list[Path], weights: StateDict, settings: Settings, several_labels: bool
-) -> LoadedModel:
+) -> TextModule:
     provenance = Provenance(name, "", {"sha256": sha256_of(files)})
     base = settings.base
     is_adapter = files[0].name.startswith("adapter_model")
@@ -85,7 +88,7 @@ def _loaded(
     labels, task = labels_and_task(net, settings.labels, several_labels)
     if settings.task == "classes" and len(labels) == 1:
         labels = ("0", "1")
-    return LoadedModel(
+    return TextModule(
         net,
         call_head,
         SubwordEncoder(tokenizer, length_limit(net, tokenizer)),
@@ -93,7 +96,7 @@ def _loaded(
         task,
         labels,
         output="logits",
-        no_attention="an encoder-decoder has no single heatmap of attention" if config.is_encoder_decoder else None,
+        no_attention=_ENCODER_DECODER if config.is_encoder_decoder else None,
     )
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from numbers import Integral
 
-from auditor._models.inputs.words import Span
+from auditor._models.inputs.encoders import Span
 from auditor._util.errors import AuditError, brief, kind_and_place
 from auditor._util.failures import TOKENIZER, ModelFailed
 from auditor._util.words import word_spans

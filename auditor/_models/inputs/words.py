@@ -1,198 +1,109 @@
-"""From a record to ids, and to the words that those ids stand for."""
+"""Texts. A unit is a word, and hiding it changes the ids, not the text."""
 
-import hashlib
-from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
 
 import numpy as np
 
-from auditor._core.model import Example, Unit
+from auditor._core.example import NOISE, Example, ModelInputs
+from auditor._core.input_kind import InputKind
 from auditor._data import Record
-from auditor._hooks.hooked_module import IDS
+from auditor._hooks.hooked_module import BLANK, IDS
+from auditor._models.data_shape import DataShape
+from auditor._models.inputs.encoders import PAIR_IDS, Encoder, SubwordEncoder, TwoTextEncoder
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
-from auditor._util.words import word_spans
+from auditor._util.nouns import Nouns
 
-PAIR_IDS = "pair_ids"  # a second text that has its own ids and is never hidden
-Span = tuple[int, int]
-# For a model that states no limit. Longer texts are cut and counted, as for any other.
-DEFAULT_LIMIT = 4096
-
-
-class Encoder(Protocol):
-    @property
-    def limit(self) -> int | None: ...
-    @property
-    def mask_id(self) -> int | None: ...
-    @property
-    def pad_id(self) -> int | None: ...
-    @property
-    def sha256(self) -> str | None: ...
-
-    def encode(self, record: Record, limit: int) -> Example: ...
-
-
-def cut_at(encoder: Encoder, max_length: int | None) -> int:
-    return min(filter(None, (max_length, encoder.limit)), default=DEFAULT_LIMIT)
+_HIDINGS = {"delete": "deleting", "mask": "masking"}
+# The checks at load need a variety of tokens, which a very short input lacks.
+_FILLER = "the a of and to in is it was not good bad , . ! ? 1 2 的 是 不 好 ， 。"
+_FEW_TOKENS = 8
 
 
 @dataclass(frozen=True)
-class WordEncoder:
-    """One id per word. `split` gives each token with its place in the text, or None if it is special."""
+class Words(InputKind):
+    encoder: Encoder
+    ways: tuple[str, ...] = tuple(_HIDINGS)
+    mask_id: int | None = None  # None zeroes the embeddings instead
+    baseline_id: int | None = None
+    empty: tuple[int, bool] = (0, False)  # arguments of `one_token`
 
-    split: Callable[[str], list[tuple[str, Span | None]]]
-    vocab: Callable[[str], int]
-    unknown_ids: range = range(0)
-    pad_id: int | None = None
-    limit: int | None = None
-    sha256: str | None = None
-    mask_id: int | None = None
-
-    def encode(self, record: Record, limit: int) -> Example:
-        tokens = self.split(record.text)
-        room = limit - sum(span is None for _, span in tokens)
-        kept: list[str] = []
-        units: list[Unit] = []
-        unit_of = []
-        for token, span in tokens:
-            if span is None or len(units) < room:
-                kept.append(token)
-                unit_of.append(-1 if span is None else len(units))
-                if span is not None:
-                    units.append(Unit(record.text[span[0] : span[1]], 0, *span))
-        ids = np.array([self.vocab(token) for token in kept], dtype=np.int64)
-        unknown = [token for token, number in zip(kept, ids.tolist(), strict=True) if number in self.unknown_ids]
-        return Example(
-            record,
-            {IDS: ids},
-            tuple(units),
-            np.array(unit_of, dtype=np.int64),
-            truncated=len(kept) < len(tokens),
-            unknown=len(unknown),
-            miscased=sum(self.vocab(token.lower()) not in self.unknown_ids for token in unknown),
-        )
-
-
-def own_words(text: str) -> list[tuple[str, Span | None]]:
-    return [(text[start:end], (start, end)) for start, end in word_spans(text)]
-
-
-@dataclass(frozen=True)
-class TwoTextEncoder:
-    """For a model that reads a second text apart from the one explained."""
-
-    first: Encoder
-    second: Encoder
-    explained: int = 0  # the segment that `first` reads
+    nouns = Nouns("text", "word", "words", "texts", "tokens")
+    blank = Cause("blank", "it has no text", "user")
+    needs = (
+        "An audit needs texts of two words or more; if the wrong column was read, name the right one with --text-field."
+    )
 
     @property
     def limit(self) -> int | None:
-        return self.first.limit
+        return self.encoder.limit
 
     @property
-    def mask_id(self) -> int | None:
-        return self.first.mask_id
-
-    @property
-    def pad_id(self) -> int | None:
-        return self.first.pad_id
+    def hidings(self) -> Mapping[str, str]:
+        return {way: _HIDINGS[way] for way in self.ways}
 
     @property
     def sha256(self) -> str | None:
-        return self.first.sha256
+        return self.encoder.sha256
+
+    def preferring(self, hiding: str) -> "Words":
+        return replace(self, ways=tuple(sorted(self.ways, key=lambda way: way != hiding)))
 
     def encode(self, record: Record, limit: int) -> Example:
-        example = self.first.encode(Record(record.row, record.texts[self.explained]), limit)
-        pair = self.second.encode(Record(record.row, record.texts[1 - self.explained]), limit)
-        return replace(
-            example,
-            record=record,
-            units=tuple(replace(unit, segment=1) for unit in example.units) if self.explained else example.units,
-            inputs={**example.inputs, PAIR_IDS: pair.inputs[IDS]},
-            truncated=example.truncated or pair.truncated,
-        )
+        return self.encoder.encode(record, limit)
 
+    def hidden(self, example: Example, keep: np.ndarray, hiding: str) -> ModelInputs:
+        kept = np.append(keep, True)[example.unit_of]  # a special token's -1 picks the added True
+        if hiding == "mask":
+            return example.inputs if kept.all() else _masked(example.inputs, ~kept, self.mask_id)
+        return at_positions(example.inputs, kept) if kept.any() else one_token(example.inputs, *self.empty)
 
-@dataclass(frozen=True)
-class SubwordEncoder:
-    """A Hugging Face tokenizer. Units come from the text itself, so they are the same for every model."""
+    def baseline(self, example: Example) -> ModelInputs:
+        return _masked(example.inputs, example.unit_of >= 0, self.baseline_id)
 
-    tokenizer: Any
-    limit: int | None
-    # Question answering: which of the record's texts is the context. It goes second, and only it is cut.
-    context_segment: int | None = None
+    def spelled(self, example: Example) -> list[str]:
+        tokenizer = getattr(getattr(self.encoder, "first", self.encoder), "tokenizer", None)
+        return [tokenizer.decode([each]).strip() if tokenizer else "" for each in example.inputs[IDS].tolist()]
 
-    def __post_init__(self) -> None:
-        if not getattr(self.tokenizer, "is_fast", False):
+    def variety(self, example: Example, limit: int) -> list[Example]:
+        if len({unit.text for unit in example.units}) - example.unknown < _FEW_TOKENS:
+            with suppress(AuditError, LookupError):  # a user's vocabulary may refuse words that it lacks
+                return [self.encode(replace(example.record, text=_FILLER), limit)]
+        return []
+
+    def refuse_other_data(self, shape: DataShape, needs_pairs: bool = False) -> None:
+        dataset = shape.dataset
+        if dataset and dataset.kind != self.nouns.kind:
             raise AuditError(
-                f"{type(self.tokenizer).__name__} gives no character offsets, so its tokens cannot be matched "
-                "to words. Use a tokenizer that has a tokenizer.json."
+                f"{dataset.name} holds time series, and the model reads text. Name a column of texts with "
+                "--text-field, or audit a time series model from `auditor train`."
+            )
+        if not shape.pairs and (needs_pairs or isinstance(self.encoder, TwoTextEncoder)):
+            if not dataset:
+                raise AuditError("The model reads two texts. Give both, each in its own quotes.")
+            raise AuditError("The model reads two texts, and the data gave one. Name the other with --pair-field.")
+        if shape.pairs and not isinstance(self.encoder, SubwordEncoder | TwoTextEncoder):
+            if not dataset:
+                raise AuditError("The model reads one text, and two were given. Put the whole text in quotes.")
+            raise AuditError(
+                "The data holds pairs of texts, and the model reads one. Choose it with --text-field. "
+                "In a loader, `call` takes the second text as a third argument."
             )
 
-    @property
-    def mask_id(self) -> int | None:
-        return self.tokenizer.mask_token_id
 
-    @property
-    def pad_id(self) -> int | None:
-        pad = self.tokenizer.pad_token_id
-        return self.tokenizer.eos_token_id if pad is None else pad
-
-    @property
-    def sha256(self) -> str:
-        vocabulary = sorted(self.tokenizer.get_vocab().items())
-        backend = self.tokenizer.backend_tokenizer
-        steps = (backend.normalizer, backend.pre_tokenizer)
-        rules = [step.__getstate__() for step in steps if step is not None]
-        return hashlib.sha256(ascii((vocabulary, rules)).encode()).hexdigest()
-
-    def encode(self, record: Record, limit: int) -> Example:
-        texts = [record.text] if record.pair is None else [record.text, record.pair]
-        segments = [1, 0] if self.context_segment == 0 else list(range(len(texts)))
-        ordered = [texts[segment] for segment in segments]
-        if limit <= self.tokenizer.num_special_tokens_to_add(pair=len(texts) > 1):
-            raise AuditError(f"--max-length {limit} leaves no room beside the special tokens. Raise it.")
-        options = {"return_offsets_mapping": True, "verbose": False}
-        encoded = self.tokenizer(*ordered, truncation=False, **options)
-        truncated = len(encoded[IDS]) > limit
-        if truncated:
-            room = limit - sum(part != 1 for part in encoded.sequence_ids())
-            strategy = "only_second" if self.context_segment is not None and room > 0 else "longest_first"
-            encoded = self.tokenizer(*ordered, truncation=strategy, max_length=limit, **options)
-
-        # By sequence, not by id: a literal "[SEP]" or an unknown word in the text is a unit like any other.
-        parts = np.array([-1 if part is None else part for part in encoded.sequence_ids()], dtype=np.int64)
-        unit_of = np.full(len(parts), -1)
-        units: list[Unit] = []
-        for part, (segment, text) in enumerate(zip(segments, ordered, strict=True)):
-            positions = np.flatnonzero(parts == part)
-            spans, owners = _words_of_tokens(text, [encoded["offset_mapping"][at] for at in positions])
-            if spans:
-                unit_of[positions] = np.array(owners) + len(units)
-                units += [Unit(text[start:end], segment, start, end) for start, end in spans]
-        names = [name for name in (IDS, "token_type_ids") if name in encoded]
-        inputs = {name: np.array(encoded[name], dtype=np.int64) for name in names}
-        unknown = int(((inputs[IDS] == self.tokenizer.unk_token_id) & (unit_of >= 0)).sum())
-        return Example(record, inputs, tuple(units), unit_of, truncated, unknown)
+def at_positions(inputs: ModelInputs, positions: np.ndarray) -> ModelInputs:
+    return {name: values if name in (PAIR_IDS, NOISE) else values[positions] for name, values in inputs.items()}
 
 
-def _words_of_tokens(text: str, offsets: list[Span]) -> tuple[list[Span], list[int]]:
-    """The words that the tokens cover, merged where one token straddles several, and each token's word."""
-    words = word_spans(text[: offsets[-1][1] + 100]) if offsets else []
-    if not words:
-        return [], []
-    ends = [end for _, end in words]
-    covered: list[list[int]] = []  # the first and last word of each unit
-    owners = []
-    for start, end in offsets:
-        # A token of spaces alone goes with the word after it.
-        first = last = min(bisect_right(ends, start), len(words) - 1)
-        while last + 1 < len(words) and words[last + 1][0] < end:
-            last += 1
-        if covered and first <= covered[-1][1]:
-            covered[-1][1] = max(last, covered[-1][1])
-        else:
-            covered.append([first, last])
-        owners.append(len(covered) - 1)
-    return [(words[first][0], words[last][1]) for first, last in covered], owners
+def one_token(inputs: ModelInputs, token: int, blank: bool) -> ModelInputs:
+    """Stands in for an empty input, on which most modules raise."""
+    single = {**at_positions(inputs, np.zeros(1, dtype=int)), IDS: np.array([token])}
+    return {**single, BLANK: np.ones(1, dtype=bool)} if blank else single
+
+
+def _masked(inputs: ModelInputs, positions: np.ndarray, mask_id: int | None) -> ModelInputs:
+    if mask_id is None:
+        return {**inputs, BLANK: positions}
+    return {**inputs, IDS: np.where(positions, mask_id, inputs[IDS])}

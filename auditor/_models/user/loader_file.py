@@ -1,8 +1,5 @@
 """`--loader FILE.py:FUNCTION`, and the loader that is offered for bare weights."""
 
-import importlib.util
-import sys
-import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,33 +8,26 @@ from typing import Any
 from torch import Tensor
 
 from auditor._models.files.weights import StateDict, sha256_of
-from auditor._models.loaded import LoadedModel
-from auditor._models.user.loader_sources import BrokenLoader, local_modules, local_sources, parse_loader
+from auditor._models.loaded import TextModule
+from auditor._models.user.importing import code_sha256, imported, place_in, running
+from auditor._models.user.loader_sources import BrokenLoader, parse_loader
 from auditor._models.user.wrapped import Wrapped
 from auditor._util.errors import AuditError, brief
 
-_MODULE_PREFIX = "_auditor_loader_"
 
-
-def load_with(loader: str, checkpoint: str) -> LoadedModel:
+def load_with(loader: str, checkpoint: str) -> TextModule:
     file, function = parse_loader(loader)
-    _import_neighbours_from(file.resolve().parent)
-    _forget_edited_modules()
-    # Only those still imported: another checkpoint's imports are no part of this one's hash.
-    noted = _imports.get(file.resolve(), {})
-    _imports[file.resolve()] = {name: source for name, source in noted.items() if name in sys.modules}
-    before = local_modules()
-    try:
+    with running(file.resolve()):
         with _blamed_on(file, BrokenLoader):
-            load = _function_in(file.resolve(), function)
+            load = getattr(imported(file.resolve()), function, None)
+        if not callable(load):
+            raise BrokenLoader(f"{file} has no function '{function}'. Name the one that loads the model.")
         with _blamed_on(file, AuditError):
             wrapped = load(checkpoint)
-    finally:
-        _note_imports(file.resolve(), {name: source for name, source in local_modules().items() if name not in before})
     if not isinstance(wrapped, Wrapped):
         raise AuditError(f"{loader} returned a {type(wrapped).__name__}. It must return auditor.wrap(net, ...).")
     loaded = wrapped.loaded(checkpoint)
-    loaded.provenance.facts["loader_sha256"] = _code_sha256(file.resolve())
+    loaded.provenance.facts["loader_sha256"] = code_sha256(file.resolve())
     if Path(checkpoint).is_file():
         loaded.provenance.facts["sha256"] = sha256_of([Path(checkpoint)])
     return loaded
@@ -45,74 +35,12 @@ def load_with(loader: str, checkpoint: str) -> LoadedModel:
 
 @contextmanager
 def _blamed_on(file: Path, kind: type[AuditError]) -> Iterator[None]:
-    # Cached bytecode hides an edit that keeps a file's size and second, and the hash would describe other code.
-    cached, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         yield
     except AuditError:
         raise
     except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file.resolve())
-        ]
-        where = f", line {lines[-1]}" if lines else ""
-        raise kind(f"The loader failed in {file}{where} ({brief(error)}). Fix it there.") from error
-    finally:
-        sys.dont_write_bytecode = cached
-
-
-def _function_in(file: Path, function: str) -> Any:
-    spec = importlib.util.spec_from_file_location(f"{_MODULE_PREFIX}{file.stem}", file)
-    if spec is None or spec.loader is None:
-        raise BrokenLoader(f"{file} is not a Python file. --loader takes FILE.py:FUNCTION.")
-    module = importlib.util.module_from_spec(spec)
-    sys.modules[spec.name] = module
-    spec.loader.exec_module(module)
-    if not callable(getattr(module, function, None)):
-        raise BrokenLoader(f"{file} has no function '{function}'. Name the one that loads the model.")
-    return getattr(module, function)
-
-
-# For each loader that has run here: the user's modules that it brought in, with their files and hashes then.
-_imports: dict[Path, dict[str, tuple[Path, str]]] = {}
-
-
-def _note_imports(file: Path, modules: Mapping[str, Path]) -> None:
-    own = {name: source for name, source in modules.items() if not name.startswith(_MODULE_PREFIX)}
-    _imports.setdefault(file, {}).update({name: (source, sha256_of([source])) for name, source in own.items()})
-
-
-def _forget_edited_modules() -> None:
-    """In a notebook, the model's code may have changed since the last audit."""
-    for file, modules in list(_imports.items()):
-        if any(not source.is_file() or sha256_of([source]) != sha256 for source, sha256 in modules.values()):
-            for name in _imports.pop(file):
-                sys.modules.pop(name, None)
-
-
-def _code_sha256(file: Path) -> str:
-    """Of the loader and its local imports. Worked out after it ran, since it may have added to the path."""
-    folders = [Path(entry).resolve() for entry in sys.path]
-    ran = [source.resolve() for source, _ in _imports[file].values()]
-    return sha256_of([file, *(source for source in local_sources([file, *ran], folders) if source != file)])
-
-
-_loader_folders: set[Path] = set()
-
-
-def _import_neighbours_from(folder: Path) -> None:
-    """The folder stays on the path, since a model may import lazily."""
-    # An earlier loader's `model.py` must not stand in for this one's.
-    for name, module in list(sys.modules.items()):
-        top = name.partition(".")[0]
-        if top != "auditor" and ((folder / f"{top}.py").exists() or (folder / top).is_dir()):
-            source = Path(getattr(module, "__file__", None) or "")
-            others = _loader_folders - {folder}
-            if any(source == other / f"{top}.py" or other / top in source.parents for other in others):
-                del sys.modules[name]
-    _loader_folders.add(folder)
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
-    importlib.invalidate_caches()
+        raise kind(f"The loader failed in {place_in(file, error)} ({brief(error)}). Fix it there.") from error
 
 
 def loader_template(content: Any, weights: StateDict) -> str:

@@ -15,8 +15,8 @@ from auditor._core.model import Provenance
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.huggingface.limits import length_limit
 from auditor._models.inputs.alignment import located
-from auditor._models.inputs.words import PAIR_IDS, Encoder, SubwordEncoder, TwoTextEncoder, WordEncoder
-from auditor._models.loaded import LoadedModel
+from auditor._models.inputs.encoders import PAIR_IDS, Encoder, SubwordEncoder, TwoTextEncoder, WordEncoder
+from auditor._models.loaded import TextModule
 from auditor._util.errors import AuditError, unknown_name
 
 Vocab = Callable[[str], int] | Mapping[str, int]
@@ -39,10 +39,10 @@ class Wrapped:
     output: str | None
     attention: str | int | None
 
-    def loaded(self, name: str | None = None) -> LoadedModel:
+    def loaded(self, name: str | None = None) -> TextModule:
         kind = type(self.module).__name__
         provenance = Provenance(name or kind, kind, {"sha256": None})
-        return LoadedModel(
+        return TextModule(
             self.module,
             self.call,
             self.encoder,

@@ -1,0 +1,59 @@
+"""What a unit is, and how one is hidden."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from auditor._core.example import Example, ModelInputs
+from auditor._data import Record
+from auditor._util.causes import Cause
+from auditor._util.nouns import Nouns
+
+DEFAULT_LIMIT = 4096  # for a model that states none. Longer inputs are cut and counted, as for any other
+
+
+class InputKind(ABC):
+    nouns: ClassVar[Nouns]
+    blank: ClassVar[Cause]  # why a record with nothing in it is skipped
+    needs: ClassVar[str]  # tells the user what an audit needs, when no record is usable
+    parents: ClassVar[str | None] = None  # what the larger units are called, where units nest
+    unordered: ClassVar[Cause | None] = None  # set if the units do not lie along one line
+
+    @property
+    @abstractmethod
+    def limit(self) -> int | None:
+        """The most positions that the model takes."""
+
+    @property
+    @abstractmethod
+    def hidings(self) -> Mapping[str, str]:
+        """The ways of hiding that the model allows, the default first. Each completes "hidden by"."""
+
+    @property
+    def sha256(self) -> str | None:
+        """Of the tokenizer, or whatever stands in its place."""
+        return None
+
+    @abstractmethod
+    def encode(self, record: Record, limit: int) -> Example: ...
+
+    @abstractmethod
+    def hidden(self, example: Example, keep: np.ndarray, hiding: str) -> ModelInputs:
+        """The example with only the units in `keep` (a flag for each) left."""
+
+    @abstractmethod
+    def baseline(self, example: Example) -> ModelInputs:
+        """The example with every unit masked."""
+
+    def cut_at(self, max_length: int | None) -> int:
+        return min(filter(None, (max_length, self.limit)), default=DEFAULT_LIMIT)
+
+    def spelled(self, example: Example) -> list[str]:
+        """The model's own name for each position, or ""."""
+        return [""] * example.length
+
+    def variety(self, example: Example, limit: int) -> list[Example]:
+        """Further examples for the self-checks, if this one alone is too plain for them."""
+        return []

@@ -1,0 +1,1 @@
+"""Methods and checks of the user's own."""

@@ -1,0 +1,54 @@
+"""The methods and checks that one run knows. The built-in ones and a user's come in by the same door."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from auditor._checks import CHECKS
+from auditor._config.definitions import MODEL, Definitions
+from auditor._core.check import Check
+from auditor._core.method import Method
+from auditor._core.model import Traits
+from auditor._data.heatmaps import Heatmaps
+from auditor._methods import METHODS
+from auditor._util.errors import AuditError
+
+_RESERVED = (MODEL, "adversarial")  # the second is the adversary's heatmap, in attributions.parquet
+
+
+@dataclass
+class Registry:
+    methods: dict[str, Method] = field(default_factory=dict)
+    checks: dict[str, Check] = field(default_factory=dict)
+    plugins: dict[str, str | None] = field(default_factory=dict)  # each one's name, with the hash of its code
+
+    @classmethod
+    def built_in(cls) -> "Registry":
+        registry = cls()
+        for part in (*METHODS, *CHECKS):
+            registry.add(part, "the auditor")
+        return registry
+
+    def add(self, part: Method | Check, origin: str) -> None:
+        if any(part is known for known in (*self.methods.values(), *self.checks.values())):
+            return
+        # Methods and checks share the names of the stages in run.json.
+        if self.knows(part.name) or (isinstance(part, Method) and part.name in _RESERVED):
+            raise AuditError(f"The plug-in {origin} takes the name '{part.name}', which is in use. Give it another.")
+        if isinstance(part, Check):
+            self.checks[part.name] = part
+        else:  # the controls stay last
+            ordered = sorted([*self.methods.values(), part], key=lambda method: method.info.control)
+            self.methods = {method.name: method for method in ordered}
+
+    def knows(self, name: str) -> bool:
+        return name in self.methods or name in self.checks
+
+    @property
+    def definitions(self) -> Definitions:
+        methods = tuple(method.info for method in self.methods.values())
+        return Definitions(methods, tuple(check.info for check in self.checks.values()))
+
+    def methods_for(self, names: Iterable[str], traits: Traits, heatmaps: Heatmaps | None = None) -> list[Method]:
+        """As they run on this model."""
+        families = ((name, self.methods[name.partition(":")[0]]) for name in names)
+        return [method.adapted(name, traits, heatmaps) if method.adapted else method for name, method in families]

@@ -1,0 +1,39 @@
+"""What the user asked for, with every name in it known to exist."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from auditor._config.policy import Policy
+from auditor._config.policy_file import PolicyFile, policy_for_audit
+from auditor._config.settings import Settings
+from auditor._core.check import Check
+from auditor._core.method import Method
+from auditor._engine.plugins.loading import load_plugins
+from auditor._engine.registry import Registry
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    policy: Policy
+    registry: Registry
+
+    @classmethod
+    def of(cls, settings: Settings, file: PolicyFile | None, objects: Sequence[Method | Check] = ()) -> "Request":
+        registry = registry_for(settings, file.names if file else (), objects)
+        return cls(settings, policy_for_audit(settings, file, registry.definitions), registry)
+
+
+def registry_for(settings: Settings, in_policy: Sequence[str] = (), objects: Sequence[Method | Check] = ()) -> Registry:
+    registry = Registry.built_in()
+    for part in objects:
+        registry.add(part, part.name)
+        registry.plugins[part.name] = None
+    methods, checks = (*(settings.methods or ()), *(settings.require or ())), settings.checks or ()
+    load_plugins(registry, settings.plugin or (), [*methods, *checks, *in_policy])
+    definitions = registry.definitions
+    for name in methods:
+        definitions.method(name)
+    for name in checks:
+        definitions.check(name)
+    return registry

@@ -1,0 +1,92 @@
+"""What every model that is a torch module shares."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from auditor._core.example import Example, ModelInputs
+from auditor._core.hooks import Hooks
+from auditor._core.model import TURN, Model, Provenance
+from auditor._core.outputs import finite
+from auditor._core.target import Target
+from auditor._util.causes import Cause
+
+
+def on_device(module: nn.Module, device: torch.device, provenance: Provenance, borrowed: bool) -> nn.Module:
+    """In float32 at least. A module that the caller still holds is copied, if it must change."""
+    tensors = [*module.parameters(), *module.buffers()]
+    narrow = any(tensor.dtype in (torch.float16, torch.bfloat16) for tensor in tensors)
+    if narrow or any(tensor.device != torch.empty(0, device=device).device for tensor in tensors):
+        module = (copy.deepcopy(module) if borrowed else module).to(device)
+    if narrow:
+        module.float()
+        provenance.notes.append("The weights are half precision; the audit ran in float32.")
+    return module
+
+
+@contextmanager
+def frozen(module: nn.Module) -> Iterator[None]:
+    """In eval mode and without gradients, for this thread alone to use."""
+    # TF32 would round recurrent and convolutional layers to three digits.
+    with TURN, torch.no_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        modes = {part: part.training for part in module.modules()}
+        trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
+        try:
+            module.eval()
+            for parameter in trainable:
+                parameter.requires_grad_(False)
+            yield
+        finally:
+            for part, training in modes.items():
+                part.training = training
+            for parameter in trainable:
+                parameter.requires_grad_(True)
+
+
+def stack(rows: Sequence[ModelInputs], device: torch.device) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(np.stack([inputs[name] for inputs in rows])).to(device) for name in rows[0]}
+
+
+class TorchModel(Model):
+    """A family gives its whole outputs. They never outlive the call: only what each target reads is returned."""
+
+    @abstractmethod
+    def outputs(self, rows: Sequence[ModelInputs], hooks: Hooks) -> Tensor:
+        """`[rows, samples, numbers]`, as float64 on the CPU."""
+
+    def read_positions(self, example: Example) -> Iterable[int]:
+        """Those whose attention the head reads, unless the target has its own."""
+        return range(example.length)
+
+    def in_use(self) -> AbstractContextManager[None]:
+        return frozen(self.module)
+
+    def predict(
+        self, examples: Sequence[Example], rngs: Sequence[np.random.Generator]
+    ) -> list[tuple[Target, Tensor] | Cause]:
+        def predicted(example: Example, outputs: Tensor, rng: np.random.Generator) -> tuple[Target, Tensor] | Cause:
+            target = self.traits.task.choose(example, finite(outputs, example.record.row), rng)
+            if isinstance(target, Cause):
+                return target
+            return replace(target, positions=target.positions or tuple(self.read_positions(example))), target.logits(
+                outputs
+            ).clone()
+
+        return list(map(predicted, examples, self.outputs([example.inputs for example in examples], Hooks()), rngs))
+
+    def score(self, rows: Sequence[ModelInputs], targets: Sequence[Target], hooks: Hooks | None = None) -> Tensor:
+        runs = [list(run) for _, run in groupby(targets, lambda target: target.reads)]
+        parts = self.outputs(rows, hooks or Hooks()).split([len(run) for run in runs])
+        return torch.cat(
+            [
+                run[0].logits(part.flatten(0, 1)).unflatten(0, part.shape[:2])
+                for run, part in zip(runs, parts, strict=True)
+            ]
+        )
