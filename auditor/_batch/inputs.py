@@ -8,7 +8,7 @@ from pathlib import Path
 
 from auditor._batch.job import Work
 from auditor._batch.piped import data_name
-from auditor._data.source import path_of
+from auditor._util.paths import path_of
 from auditor._engine.request import Request
 from auditor._engine.sources import read_sources
 from auditor._models.user.loader_sources import parse_loader
@@ -26,7 +26,7 @@ def checked_work(data: str, out: Path, request: Request) -> Work:
     with text_withheld() if settings.no_text else nullcontext(), data_name(data, piped) as name:
         sources = read_sources(name, request)
     dataset = sources.dataset
-    if not sources.first_page.records and not dataset.variables:
+    if not sources.first_page.records and dataset.kind == "text":
         raise AuditError(f"{dataset.name} has no text. If the wrong column was read, name another with --text-field.")
     hashes = {"sha256": dataset.sha256, "attributions_sha256": sources.heatmaps.sha256 if sources.heatmaps else None}
     hashes["variables_sha256"] = dataset.variables_sha256
