@@ -13,7 +13,7 @@ from pathlib import Path
 
 from auditor._batch import inputs, running  # noqa: F401 - imported before forking
 from auditor._cli import main
-from auditor._render import comparison  # noqa: F401
+from auditor._render.formats import json, terminal  # noqa: F401
 
 CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.link", "os.chmod", "ctypes.dlsym")
 

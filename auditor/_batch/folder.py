@@ -18,12 +18,11 @@ from filelock import FileLock, Timeout
 
 from auditor._batch.job import BAD_INPUT, Fingerprint
 from auditor._batch.model_files import stated
-from auditor._render.rows import NamedReports
 from auditor._render.short_names import short_names
 from auditor._report.report import Report
-from auditor._results.results import SCHEMAS, table
 from auditor._results.folder import BATCH_MANIFEST, MANIFEST, write_file
 from auditor._results.folder import FORMAT as REPORT_FORMAT
+from auditor._results.results import SCHEMAS, table
 from auditor._util.errors import AuditError, brief
 
 SUMMARY = "summary.parquet"
@@ -138,7 +137,7 @@ def report_of(folder: Path, entry: Entry) -> Report | str:
     return report
 
 
-def _combined(reports: NamedReports) -> bytes:
+def _combined(reports: Iterable[tuple[str, Report | str]]) -> bytes:
     schema = SCHEMAS["summary"].insert(0, pa.field("checkpoint", pa.string()))
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(sink, schema, compression="zstd") as writer:

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,8 +13,7 @@ import typer
 
 from auditor._cli.check import check
 from auditor._cli.default_folder import ignore_in_git
-from auditor._cli.exits import printing
-from auditor._cli.renderings import Wanted, check_renderings, write_rendering
+from auditor._cli.renderings import Wanted, check_renderings, show_as
 from auditor._render.one_line import one_line
 from auditor._results.destinations import check_batch_folder, inputs_of, path_of
 from auditor._results.folder import DEFAULT_FOLDER
@@ -136,7 +134,7 @@ def _show(
     folder: Path, entries: Sequence["Entry"], judge: Callable[["Report"], "Report"], wanted: Wanted, as_json: bool
 ) -> int:
     from auditor._batch.folder import report_of
-    from auditor._render import comparison
+    from auditor._render.sections.batch import Batch
 
     codes, access = {}, set(PUBLIC)
 
@@ -150,12 +148,6 @@ def _show(
                 access.update(report._access)
             yield entry.checkpoint, report
 
-    text = comparison.as_json(reports()) if as_json else comparison.rendered(reports(), str(folder))
-    for kind, name in wanted.items():
-        if name is not None:
-            function = "render_batch_html" if kind == "html" else f"render_{kind}"
-            render = getattr(import_module(f"auditor._render.{kind}"), function)
-            write_rendering(kind, name, render(reports()), frozenset(access))
-    with printing():
-        print(text)
+    said = Batch.of(reports())
+    show_as(lambda form: form.of_batch, said, wanted, as_json, str(folder), frozenset(access))
     return min(codes.values(), key=_GRAVEST_FIRST.index)

@@ -56,12 +56,13 @@ def explain(
 
         explanation = explain_input(model, text, pair, settings, target, with_heads=html is not None)
 
-    from auditor._render import heatmap_terminal, heatmaps
+    from auditor._render.formats import json
+    from auditor._render.formats.terminal.explanation import of_explanation
 
     if html is not None:
-        from auditor._render.html import render_explanation_html
+        from auditor._render.formats import html as page
 
-        write_rendering("html", html, render_explanation_html(explanation))
+        write_rendering("html", html, page.of_explanation(explanation))
     with printing():
-        print(heatmaps.as_json(explanation) if as_json else heatmap_terminal.rendered(explanation, saved_in=html))
+        print(json.of_explanation(explanation) if as_json else of_explanation(explanation, saved_in=html))
     return 0

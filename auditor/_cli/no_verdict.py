@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from auditor._render.no_verdict import render_no_verdict
+from auditor._render.formats.no_verdict import render_no_verdict
 from auditor._results.destinations import check_file, path_of
 from auditor._results.folder import DEFAULT_FOLDER, is_stream, write_file
 from auditor._util.access import data_files

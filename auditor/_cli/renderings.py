@@ -1,8 +1,9 @@
 """Prints a report, and writes the files that `--html`, `--markdown` and `--junit` ask for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from auditor._cli.exits import printing
@@ -31,12 +32,27 @@ def write_rendering(kind: str, name: str, content: str, access: Access = PUBLIC)
 
 
 def show(report: "Report", wanted: Wanted, as_json: bool, folder: str) -> None:
-    from auditor._render import as_json as json_rendering
-    from auditor._render import terminal
+    from auditor._render.sections.audit import Account
 
+    show_as(lambda form: form.of_audit, Account(report), wanted, as_json, folder, report._access)
+
+
+def show_as(
+    layout: Callable[[ModuleType], Callable[..., str]],
+    said: object,
+    wanted: Wanted,
+    as_json: bool,
+    folder: str,
+    access: Access,
+) -> None:
+    """`layout` picks the function of a format that lays out what is `said`."""
+
+    def laid_out(kind: str, *arguments: str) -> str:
+        return layout(import_module(f"auditor._render.formats.{kind}"))(said, *arguments)
+
+    text = laid_out("json") if as_json else laid_out("terminal", folder)
     for kind, name in wanted.items():
         if name is not None:
-            render = getattr(import_module(f"auditor._render.{kind}"), f"render_{kind}")
-            write_rendering(kind, name, render(report), report._access)
+            write_rendering(kind, name, laid_out(kind), access)
     with printing():
-        print(json_rendering.as_json(report) if as_json else terminal.rendered(report, saved_in=folder))
+        print(text)

@@ -1,1 +1,1 @@
-"""Renderings of a report. They read only the `Report`, never a model."""
+"""Shows results: `sections` decide what to say, `views` know each kind of input, and `formats` lay it out."""

@@ -1,7 +1,7 @@
 """Every method's heatmap for one input: what `auditor explain` shows."""
 
-import json
-from dataclasses import asdict, dataclass
+from base64 import b64encode
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,16 @@ class Explanation:
     notes: list[str]
     heads: HeadWeights | None = None
 
+    @property
+    def towards(self) -> str:
+        """What a positive score speaks for."""
+        return "a higher score" if self.probability is None else self.target
+
+    @property
+    def answer(self) -> str | None:
+        """The prediction, where it is a piece of the input."""
+        return self.prediction if self.task == "span" else None
+
 
 def percents(scores: np.ndarray) -> np.ndarray:
     """Scores as whole percents of the largest magnitude, which is how erasure ranks them too."""
@@ -57,21 +67,22 @@ def percents(scores: np.ndarray) -> np.ndarray:
     return np.round(scores / (largest or 1) * 100).astype(np.int8)
 
 
+def packed_heatmap(scores: np.ndarray | None) -> list[Any] | None:
+    """For a page's script: the largest magnitude, and a byte for each unit."""
+    if scores is None:
+        return None
+    return [float(f"{np.abs(scores).max():.4g}"), b64encode(percents(scores).tobytes()).decode()]
+
+
 def outcome(explanation: Explanation) -> list[tuple[str, str]]:
     """The prediction, and the target where that differs, as labelled lines."""
     if explanation.probability is None:
         return [("Score", explanation.prediction)]
     where = ""
-    if explanation.task == "tokens" and explanation.target_span:
+    if explanation.target_span and explanation.answer is None:
         start, end = explanation.target_span
         where = f' for "{explanation.text[start:end]}"'
     lines = [("Predicted", f"{explanation.prediction}{where} (probability {explanation.probability:.3f})")]
     if explanation.target != explanation.prediction:
         lines.append(("Explained", f"{explanation.target} (probability {explanation.target_probability:.3f})"))
     return lines
-
-
-def as_json(explanation: Explanation) -> str:
-    content = {name: value for name, value in vars(explanation).items() if name != "heads"}
-    content["heatmaps"] = [asdict(heatmap) for heatmap in explanation.heatmaps]
-    return json.dumps(content, indent=2, allow_nan=False)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from auditor._config.definitions import ABSTAINING, MODEL
-from auditor._render.uncertainty import counts_left
+from auditor._checks.abstention import ABSTAINING
+from auditor._config.definitions import MODEL
+from auditor._render.sections.uncertainty import counts_left
 from auditor._training.spread import state_of
 from reproduce.seeds import Runs
 from reproduce.tables import joined, measure_over_seeds, over_seeds, table, verdicts

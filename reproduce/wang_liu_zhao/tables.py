@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from auditor._config.definitions import MODEL
-from auditor._render.position import mean_profiles
+from auditor._results.curves import mean_profiles
 from reproduce.seeds import Runs
 from reproduce.tables import joined, measure_over_seeds, over_seeds, table, verdicts
 from reproduce.wang_liu_zhao.question_words import WORDS, total_attention

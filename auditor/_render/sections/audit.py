@@ -1,0 +1,165 @@
+"""All that there is to say of one audit. Each part is worked out once, when a format first asks for it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from auditor._render.sections.attention import attention_section, spread_section
+from auditor._render.sections.blocks import Fact, Section
+from auditor._render.sections.classes import Classes, by_class
+from auditor._render.sections.erasure import erasure_section
+from auditor._render.sections.examples import Examples
+from auditor._render.sections.facts import audited_facts
+from auditor._render.sections.headline import Headline, headline
+from auditor._render.sections.heads import heads_section
+from auditor._render.sections.heatmap_checks import plausibility_section, regression_section, stability_section
+from auditor._render.sections.measures import (
+    CheckResults,
+    Described,
+    by_check,
+    described,
+    further_rules,
+    generic_section,
+)
+from auditor._render.sections.methods import Comparison, comparison, methods_section
+from auditor._render.sections.notes import limits, public_notes
+from auditor._render.sections.position import position_section
+from auditor._render.sections.provenance import hashes, provenance
+from auditor._render.sections.uncertainty import uncertainty_section
+from auditor._results.attributions import Attributions
+from auditor._results.methods import method_verdicts
+from auditor._results.results import Results
+from auditor._results.summary import Verdict
+
+_AS_STORED = ("time", "judged_again", "versions", "settings", "policy", "baseline", "heads", "sample")
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The part that a batch keeps of each audit. It holds no table, and no note that may quote the data."""
+
+    model: str
+    data: str
+    audited: int
+    time: str
+    seconds: float
+    only_warns: bool  # an inconclusive verdict does not block
+    headline: Headline
+    rows: list[Described]
+    facts: list[Fact]  # with the provenance
+    notes: list[str]
+    hashes: dict[str, str]
+    plugins: dict[str, str | None]
+    stored: dict[str, Any]  # the parts of run.json that go to a program as they are
+
+    @property
+    def gating(self) -> list[Described]:
+        return [row for row in self.rows if row.result.required]
+
+
+@dataclass
+class Account:
+    results: Results
+
+    @cached_property
+    def overview(self) -> Overview:
+        info = self.results.info
+        return Overview(
+            model=info.model.name,
+            data=info.data.name,
+            audited=info.sample.audited,
+            time=info.time,
+            seconds=sum(stage.seconds for stage in info.stages.values()),
+            only_warns=info.policy.inconclusive == "warn",
+            headline=headline(self.results, self._verdicts),
+            rows=described(self.results),
+            facts=[*self._audited, *provenance(info, hashes(info))],
+            notes=[*public_notes(info), *self._limits],
+            hashes=hashes(info),
+            plugins=info.plugins,
+            stored={key: self.results.run.get(key) for key in _AS_STORED},
+        )
+
+    def short_facts(self, without: tuple[str, ...] = ()) -> list[Fact]:
+        """With the hashes on one line, less those that are named."""
+        shown = {name: value for name, value in self.overview.hashes.items() if name not in without}
+        return [*self._audited, *provenance(self.results.info, shown, short=True)]
+
+    @property
+    def private_notes(self) -> list[str]:
+        """All the notes, for a reader who may see the data."""
+        return [*self.results.info.notes, *self._limits]
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return comparison(self.results, self.overview.rows, self._verdicts)
+
+    @cached_property
+    def checks(self) -> list[CheckResults]:
+        return by_check(self.results, self.overview.rows)
+
+    @property
+    def sections(self) -> list[Section]:
+        """Those that have tables or sentences, in their order."""
+        results = self.results
+        sections = (
+            methods_section(results, self.comparison),
+            attention_section(results),
+            self.position,
+            stability_section(results),
+            regression_section(results),
+            self.heads,
+            plausibility_section(results),
+            self.uncertainty,
+            *self.generic,
+            further_rules(results),
+        )
+        return [section for section in sections if section]
+
+    @cached_property
+    def generic(self) -> list[Section]:
+        return [generic_section(check) for check in self.checks if check.is_generic]
+
+    @cached_property
+    def position(self) -> Section | None:
+        return position_section(self.results)
+
+    @cached_property
+    def heads(self) -> Section | None:
+        return heads_section(self.results)
+
+    @cached_property
+    def uncertainty(self) -> Section | None:
+        return uncertainty_section(self.results)
+
+    @cached_property
+    def erasure(self) -> Section | None:
+        return erasure_section(self.results, self._heatmaps.methods)
+
+    @cached_property
+    def spreads(self) -> Section | None:
+        return spread_section(self.results, self._heatmaps.methods)
+
+    @cached_property
+    def classes(self) -> Classes:
+        return by_class(self._heatmaps)
+
+    @cached_property
+    def examples(self) -> Examples:
+        return Examples(self._heatmaps, self._verdicts)
+
+    @cached_property
+    def _verdicts(self) -> dict[str, Verdict]:
+        return method_verdicts(self.results)
+
+    @cached_property
+    def _audited(self) -> list[Fact]:
+        return list(audited_facts(self.results))
+
+    @cached_property
+    def _limits(self) -> list[str]:
+        return list(limits(self.results))
+
+    @cached_property
+    def _heatmaps(self) -> Attributions:
+        return Attributions(self.results)

@@ -1,0 +1,65 @@
+"""What was audited."""
+
+from collections.abc import Iterator, Mapping
+
+from auditor._config.definitions import MODEL
+from auditor._config.settings import TASKS
+from auditor._render.needed import needed
+from auditor._render.sections.blocks import Fact
+from auditor._render.sections.phrases import estimate, measured
+from auditor._render.views import view_of
+from auditor._results.results import Results
+from auditor._results.run import RankingFacts, Run
+from auditor._results.summary import Result
+
+_MOST_CLASSES = 5
+
+
+def audited_facts(results: Results) -> Iterator[Fact]:
+    info = results.info
+    model, data, sample = info.model, info.data, info.sample
+    task = "" if model.task == TASKS[0] else f", {model.task}"  # the usual one goes without saying
+    yield Fact("Model", f"{model.name} ({model.kind}{task})")
+    if model.attention is not None:
+        yield Fact("Attention", model.attention)
+    yield Fact("Data", f"{data.name} ({data.format}; {view_of(info).columns()})")
+    yield from _sample(info)
+    if model.labels and sample.predicted:
+        yield Fact("Predicted", _classes_covered(sample.predicted, len(model.labels)))
+    if sample.accuracy is not None:
+        yield Fact("Accuracy", f"{sample.accuracy:.0%} on {sample.labelled:,} labelled examples")
+    if ranking := measured(results, "ranking").get(MODEL):
+        yield Fact("Ranking", _ranking(ranking, needed(info.ranking, "ranking")))
+    if info.settings.no_text:
+        yield Fact("Text", "left out, by --no-text")
+
+
+def _sample(info: Run) -> Iterator[Fact]:
+    sample, nouns = info.sample, info.terms.nouns
+    hiding = f"{nouns.units} hidden by {info.terms.hidden_by}"
+    yield Fact("Examples", f"{sample.audited:,} of {sample.records:,} records; {hiding}")
+    if samples := info.used.samples:
+        dropout = "with dropout on, for calibration, abstention, stability and spreads"
+        yield Fact("Samples", f"{samples:,}, {'for every prediction' if info.used.stochastic else dropout}")
+    among = "" if sample.screened >= sample.records else f" (among {sample.screened:,} records looked at)"
+    skipped = "; ".join(f"{count:,}: {reason}" for reason, count in sample.skipped.items())
+    yield Fact("Skipped", (skipped or "none") + among)
+    cut = f"{sample.truncated:,} audited, of {sample.too_long:,} over {sample.max_length} {nouns.positions}"
+    yield Fact("Truncated", cut + among if sample.too_long else "none")
+    if sample.copies:
+        yield Fact("Copies", f"{sample.copies:,} left out, as repeats of other records{among}")
+
+
+def _ranking(own: Mapping[str, Result], facts: RankingFacts) -> str:
+    questions = facts.questions
+    return (
+        f"MAP {estimate(own['map'], 3)} (chance is {facts.chance_map:.2f}), MRR {estimate(own['mrr'], 3)}, "
+        f"on {own['map'].n:,} questions. Of {questions.all:,}, {questions.no_right:,} have no right answer "
+        f"and are left out; {questions.no_wrong:,} have no wrong one and score 1"
+    )
+
+
+def _classes_covered(predicted: Mapping[str, int], classes: int) -> str:
+    common = sorted(predicted.items(), key=lambda item: (-item[1], item[0]))
+    shown = ", ".join(f"{name} {count}" for name, count in common[:_MOST_CLASSES])
+    return f"{len(predicted)} of {classes} classes ({shown}{', ...' if len(common) > _MOST_CLASSES else ''})"

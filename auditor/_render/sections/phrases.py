@@ -1,0 +1,82 @@
+"""How a result is put into words, and which results have words of their own."""
+
+from math import floor, log10
+
+from auditor._results.results import Results
+from auditor._results.summary import Result
+
+HIDING, KEEPING, MOVED = "erasure.win_hiding", "erasure.win_keeping", "permutation.moved"
+CHANGE = "regression.win_rate_change"
+CHANCE = 0.5
+OF_ATTENTION = ("permutation", "agreement", "adversarial", "position")
+_OF_WHOLE_DATA = ("stability", "ranking", "calibration", "abstention")
+_WITH_OWN_WORDS = ("erasure", *OF_ATTENTION, "plausibility", "completeness", "regression", *_OF_WHOLE_DATA)
+_MOST_DIGITS = 8
+
+
+def is_generic(check: str) -> bool:
+    """Whether all that can be said of it must come from its definition, as for a plug-in's."""
+    return check not in _WITH_OWN_WORDS
+
+
+def name_of(result: Result) -> str:
+    """A generic check's measure may share its name with any other."""
+    return result.path if is_generic(result.check) else result.measure
+
+
+def digits_of(result: Result) -> int:
+    """Two, or for a measure on a scale of its own, enough for two that are not zero."""
+    size = max(abs(figure or 0) for figure in (result.value, result.low, result.high, result.threshold))
+    return min(_MOST_DIGITS, max(2, 1 - floor(log10(size)))) if size and is_generic(result.check) else 2
+
+
+def mean(result: Result | None, digits: int | None = None) -> str:
+    return "-" if result is None or result.value is None else f"{result.value:.{digits or digits_of(result)}f}"
+
+
+def estimate(result: Result | None, digits: int | None = None) -> str:
+    """For a table. `digits` are those of the mean."""
+    if result is None or result.value is None or result.low is None:
+        return mean(result, digits)
+    places = digits_of(result)
+    return f"{mean(result, digits)} [{result.low:.{places}f},{result.high:.{places}f}]"
+
+
+def with_range(result: Result) -> str:
+    """For a sentence."""
+    places = digits_of(result)
+    return f"{mean(result)} ({result.low:.{places}f} to {result.high:.{places}f})"
+
+
+def rule(result: Result) -> str:
+    """What it must show to pass."""
+    higher = result.definition.higher_is_better
+    if result.threshold is None:
+        return ""
+    if result.definition.paired:
+        return f"not proven {'below' if higher else 'above'} {result.threshold:.3g}"
+    return f"{'at least' if higher else 'at most'} {result.threshold:.3g}"
+
+
+def finding(result: Result) -> str:
+    """A sentence that stands alone."""
+    figure = "" if result.value is None else f" is {estimate(result)} on {result.n:,} examples"
+    reason = f" ({result.reason})" if result.reason else ""
+    return f"{result.path} of {result.method}{figure}; rule: {rule(result)}. Verdict: {result.verdict}{reason}."
+
+
+def is_proven_above(result: Result | None, level: float) -> bool:
+    return result is not None and result.low is not None and result.low > level
+
+
+def measured(results: Results, check: str) -> dict[str, dict[str, Result]]:
+    """The check's results that have a figure, by method and measure."""
+    found: dict[str, dict[str, Result]] = {}
+    for result in results.judged.of(check):
+        if result.n:
+            found.setdefault(result.method, {})[result.measure] = result
+    return found
+
+
+def question(results: Results, check: str) -> str:
+    return results.info.terms.nouns.fill(results.definitions.check(check).question)

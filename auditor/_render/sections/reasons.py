@@ -1,0 +1,147 @@
+"""The answer, and the reason for each required method's verdict. No sentence claims more than the figures show."""
+
+from collections.abc import Sequence
+
+from auditor._config.definitions import MODEL
+from auditor._render.sections.advice import advice
+from auditor._render.sections.phrases import (
+    CHANCE,
+    CHANGE,
+    HIDING,
+    KEEPING,
+    MOVED,
+    digits_of,
+    is_generic,
+    is_proven_above,
+    name_of,
+    rule,
+    with_range,
+)
+from auditor._results.judge import STRADDLES, TOO_FEW_EXAMPLES, possible_drop
+from auditor._results.results import Results
+from auditor._results.summary import Result
+from auditor._util.wording import listed
+
+_WINS = {HIDING: "hiding its top", KEEPING: "keeping only its top"}
+
+
+def answer(results: Results, methods: Sequence[str]) -> str:
+    """`methods` are those that the verdict is due to."""
+    names, several = listed([_named(method) for method in methods]), len(methods) > 1
+    if results.verdict == "pass":
+        return f"{names} passed every required check."
+    wanting = [result for result in results.judged.required if result.verdict != "pass"]
+    if results.verdict == "inconclusive":
+        if MODEL in methods or (wanting and all(is_generic(result.check) for result in wanting)):
+            return f"this audit cannot tell whether {names} meet{'' if several else 's'} the policy."
+        return f"this audit cannot tell whether {names} {'are' if several else 'is'} faithful."
+    failed = [result for result in wanting if result.verdict == "fail"]
+    if unfaithful := _methods_of([result for result in failed if _shows_unfaithful(result)]):
+        what = "are not faithful explanations" if len(unfaithful) > 1 else "is not a faithful explanation"
+        return f"{listed(unfaithful)} {what} of this model."
+    if worse := _methods_of([result for result in failed if result.path == CHANGE]):
+        return f"{listed(worse)} {'are' if len(worse) > 1 else 'is'} less faithful than in the baseline."
+    return f"{names} {'do' if several else 'does'} not meet the policy."
+
+
+def reason(results: Results, method: str, verdict: str) -> str:
+    gating = [result for result in results.judged.required if result.method == method]
+    name, units = _named(method), results.info.terms.nouns.units
+    if verdict == "pass":
+        sentences = [_success(name, gating, units)]
+    elif verdict == "fail":
+        sentences = _failure(name, gating, units)
+    else:
+        sentences = _doubt(results, name, gating)
+    sentences += [_change(each) for each in gating if each.path == CHANGE and each.verdict in ("pass", "fail")]
+    return " ".join(sentences)
+
+
+def _named(method: str) -> str:
+    return "the model" if method == MODEL else method
+
+
+def _methods_of(results: list[Result]) -> list[str]:
+    return list(dict.fromkeys(result.method for result in results))
+
+
+def _shows_unfaithful(failed: Result) -> bool:
+    """Missing another check's threshold, or a stricter one of the user's own, does not make a method unfaithful."""
+    default, high = failed.definition.threshold, failed.high
+    return failed.path in (*_WINS, MOVED) and default is not None and high is not None and high < default
+
+
+def _beats_chance(gating: list[Result]) -> bool:
+    wins = [result for result in gating if result.path in _WINS]
+    return bool(wins) and all(is_proven_above(result, CHANCE) for result in wins)
+
+
+def _success(name: str, gating: list[Result], units: str) -> str:
+    claims = [f"the {units} it highlights matter more than random ones"] if _beats_chance(gating) else []
+    if claims and any(result.path == MOVED and is_proven_above(result, CHANCE) for result in gating):
+        claims.append("they act through its weights")
+    if claims and (further := list(dict.fromkeys(result.check for result in gating if is_generic(result.check)))):
+        claims.append(f"it passes {listed(further)}")
+    return f"For {name}, {', and '.join(claims) or 'every measure meets its threshold'}."
+
+
+def _failure(name: str, gating: list[Result], units: str) -> list[str]:
+    failed = [result for result in gating if result.verdict == "fail" and result.path != CHANGE]
+    shares = {
+        result.path: f"{result.value:.0%} of the time ({result.threshold:.0%} is needed)"
+        for result in failed
+        if _shows_unfaithful(result)
+    }
+    sentences = []
+    if lost := [f"{way} {units} beats a random choice {shares[path]}" for path, way in _WINS.items() if path in shares]:
+        sentences.append(f"{name} points at the wrong {units}: {', and '.join(lost)}.")
+    if MOVED in shares:
+        if lost:
+            opening = "Nor are its weights"
+        elif _beats_chance(gating):
+            opening = f"{name} points at {units} that matter, but the weights are not"
+        else:
+            opening = f"The weights of {name} are not"
+        sentences.append(
+            f"{opening} what drives the prediction: shuffling them does about what hiding those {units} does "
+            f"only {shares[MOVED]}."
+        )
+    return sentences + [
+        f"For {name}, {result.path} is {with_range(result)}, and the policy wants {rule(result)}."
+        for result in failed
+        if result.path not in shares
+    ]
+
+
+def _change(result: Result) -> str:
+    examples = f"on the same {result.n:,} examples"
+    if result.verdict == "fail":
+        return (
+            f"Since the baseline, the win rate of {result.method} has changed by {with_range(result)} {examples}, "
+            f"which is wholly below {result.threshold:.2f}."
+        )
+    return f"Since the baseline, its win rate has changed by {result.value:+.2f} {examples}; {possible_drop(result)}."
+
+
+def _doubt(results: Results, name: str, gating: list[Result]) -> list[str]:
+    design = results.info.design
+    if doubts := design.standing_doubts(results.info.policy):
+        weak = ["If the model is known to be this weak, set accept_weak_model = true in the policy."]
+        withheld = f"The verdict on {name} is withheld, since {str(doubts[0].cause).partition('. ')[0]}."
+        return [withheld, *(weak if all(doubt.of_weakness for doubt in doubts) else [])]
+    sentences = []
+    skipped = [result for result in gating if result.verdict == "skipped"]
+    for why in dict.fromkeys(result.reason for result in skipped):
+        checks = listed(list(dict.fromkeys(result.check for result in skipped if result.reason == why)))
+        sentences.append(f"For {name}, {checks} could not run: {why}.")
+    if skipped and skipped[0].method not in (MODEL, *design.methods):
+        sentences.append(f"Run the audit again with --require {name}.")
+    undecided = [result for result in gating if result.verdict == "inconclusive"]
+    if other := next((result for result in undecided if not result.is_due_to(STRADDLES)), None):
+        is_its_own = is_generic(other.check) and not other.is_due_to(TOO_FEW_EXAMPLES)
+        sentences.append(f"For {name}, {f'{other.path} is undecided: ' if is_its_own else ''}{other.reason}.")
+    if close := [result for result in undecided if result.is_due_to(STRADDLES)]:
+        thresholds = listed(list(dict.fromkeys(f"{result.threshold:.{digits_of(result)}f}" for result in close)))
+        figures = listed([f"{name_of(result)} is {with_range(result)}" for result in close])
+        sentences.append(f"For {name}, {figures}, which could lie on either side of {thresholds}.")
+    return sentences + advice(results, undecided) if undecided and not skipped else sentences
