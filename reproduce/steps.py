@@ -11,6 +11,7 @@ from typing import Any
 from auditor import AuditError, Report
 from auditor._config.settings import Settings
 from auditor._engine.audit import run_audit
+from auditor._engine.request import Request
 from auditor._results.folder import MANIFEST, write_file
 from auditor._util.progress import Progress
 from auditor._util.version import __version__
@@ -57,7 +58,7 @@ def audited_once(
     checkpoint: Path, data: Path, folder: Path, settings: dict[str, Any], device: str, progress: Progress
 ) -> Report:
     def make() -> dict[str, Any]:
-        run_audit(checkpoint, data, Settings.of(settings | {"device": device}), progress).save(folder)
+        run_audit(checkpoint, data, Request.of(Settings.of(settings | {"device": device}), None), progress).save(folder)
         return {}
 
     inputs = settings | {"model": sha256(checkpoint), "test": sha256(data)}

@@ -12,11 +12,10 @@ from unittest import mock
 
 import numpy as np
 
-from auditor._config.definitions import WHOLE_DATA_CHECKS
-
 ROOT = Path(__file__).parent.parent
 SAMPLE_MODEL = ROOT / "sample_data" / "model.pt"
 SAMPLE_DATA = ROOT / "sample_data" / "data.jsonl"
+WHOLE_DATA_CHECKS = ("stability", "ranking", "calibration", "abstention")
 COMMAND = [sys.executable, "-m", "auditor"]
 
 
@@ -40,8 +39,8 @@ def cli(*arguments):
     raise AssertionError("the command did not exit")
 
 
-def cli_process(*arguments, **options):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+def cli_process(*arguments, command=COMMAND, **options):
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, **options)
     return Run(done.returncode, done.stdout, done.stderr)
 
 

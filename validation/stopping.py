@@ -1,4 +1,4 @@
-"""Simulates `--examples auto` on made-up measurements, with the auditor's own looks, intervals and judging."""
+"""Simulates `--examples auto` on made-up measurements, with the auditor's own rounds, intervals and judging."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,18 @@ from math import sqrt
 
 import numpy as np
 
-from auditor._config.definitions import MEASURES
 from auditor._config.policy import Policy
-from auditor._engine.plan import AUTO_ROUNDS, is_settled
-from auditor._results.judge import Design, summarise
+from auditor._engine.plan import AUTO_ROUNDS
+from auditor._engine.registry import Registry
+from auditor._engine.rounds import Round, is_settled
+from auditor._results.design import Design
+from auditor._results.judge import Judge
+from auditor._results.summary import Measurement, Summary
 
 THRESHOLD = 2 / 3
 LIMIT = 0.025
-# Judging is what takes the time, so a look this few standard errors from the threshold is taken as undecided.
+_DEFINITIONS = Registry.built_in().definitions
+# Judging is what takes the time, so a round this few standard errors from the threshold is taken as undecided.
 SURELY_UNDECIDED = 1.5
 
 Draw = Callable[[np.random.Generator, float, int], np.ndarray]  # this many values with this mean
@@ -70,37 +74,46 @@ def simulate(
     mean: float,
     runs: int,
     reacting: float = 1,
-    looks: Sequence[int] = AUTO_ROUNDS,
+    rounds: Sequence[int] = AUTO_ROUNDS,
     undecided_within: float = SURELY_UNDECIDED,
     seed: int = 0,
 ) -> Runs:
-    rng = np.random.default_rng([seed, round(1000 * mean), round(1000 * reacting), len(looks), *shape.name.encode()])
+    rng = np.random.default_rng([seed, round(1000 * mean), round(1000 * reacting), len(rounds), *shape.name.encode()])
     outcomes = []
     for _ in range(runs):
-        values = np.where(rng.random(looks[-1]) < reacting, shape.draw(rng, mean, looks[-1]), np.nan)
-        outcomes.append(_audit(values, shape.measure, looks, undecided_within))
+        values = np.where(rng.random(rounds[-1]) < reacting, shape.draw(rng, mean, rounds[-1]), np.nan)
+        outcomes.append(_audit(values, shape.measure, rounds, undecided_within))
     return Runs(*map(np.array, zip(*outcomes, strict=True)))
 
 
-def judge(values: np.ndarray, measure: str, looks: Sequence[int]) -> tuple[str, bool]:
+def judge(values: np.ndarray, measure: str, rounds: Sequence[int]) -> tuple[str, bool]:
     """The measure's verdict, and whether the audit stops. NaN stands for an example that does not react."""
-    (check,) = (known.check for known in MEASURES if known.name == measure)
-    policy = Policy(checks=(check,))
-    place = {"check": check, "method": "attention", "measure": measure, "reason": "no reaction"}
-    measurements = [place | {"value": None if value != value else value} for value in values.tolist()]
-    summary = summarise(measurements, Design(["attention"], [check], looks, {}), policy)
-    summary = [row for row in summary if row["measure"] == measure]
-    return summary[0]["verdict"], is_settled(summary, policy, len(values))
+    (check,) = (known.check for known in _DEFINITIONS.measures.values() if known.name == measure)
+    rules = Judge(_DEFINITIONS, Policy.default(_DEFINITIONS, ["attention"]).model_copy(update={"checks": (check,)}))
+    design = Design(
+        methods=("attention",),
+        checks=(check,),
+        rounds=tuple(rounds),
+        skipped={},
+        score_output=False,
+        doubts=(),
+        estimates=(),
+    )
+    measurements = (
+        Measurement(0, check, "attention", measure, None if value != value else value) for value in values.tolist()
+    )
+    (result,) = (result for result in rules.summarise(measurements, design) if result.measure == measure)
+    return result.verdict, is_settled(rules, Round(design, Summary([result])), len(values))
 
 
-def _audit(values: np.ndarray, measure: str, looks: Sequence[int], undecided_within: float) -> tuple[str, int]:
+def _audit(values: np.ndarray, measure: str, rounds: Sequence[int], undecided_within: float) -> tuple[str, int]:
     verdict = "inconclusive"
-    for size in looks:
+    for size in rounds:
         leads = values[:size][~np.isnan(values[:size])] - THRESHOLD
         total = leads.sum()
         if total**2 < undecided_within**2 * (leads @ leads - total**2 / max(1, len(leads))):
             continue
-        verdict, settled = judge(values[:size], measure, looks)
+        verdict, settled = judge(values[:size], measure, rounds)
         if settled:
             break
     return verdict, size

@@ -103,7 +103,7 @@ def nothing_to_find(results: Results, seeds: Sequence[int]) -> None:
     rows = []
     for name in controls.UNTRAINED:
         reports = [controls.audit_untrained(name, seed) for seed in seeds]
-        verdicts = Counter(report.verdict for report in reports)
+        verdicts = Counter(str(report.verdict) for report in reports)
         reacting = sum(controls.reacting(report) for report in reports)
         audited = sum(report.run["sample"]["audited"] for report in reports)
         rows.append([name, *(verdicts[verdict] for verdict in VERDICTS), f"{reacting} of {audited}"])
@@ -117,11 +117,11 @@ def stopping_rule(results: Results, seeds: Sequence[int]) -> None:
     cases += [(shape, 0.05, AUTO_ROUNDS) for shape in (stopping.SHARE, stopping.RANKS)]
     cases += [(shape, 1, (128,)) for shape in (stopping.SHARE, stopping.RANKS)]
     rows, kept = [], True
-    for shape, reacting, looks in cases:
-        runs = stopping.simulate(shape, stopping.THRESHOLD, RUNS_AT_THRESHOLD, reacting, looks, seed=seeds[0])
+    for shape, reacting, rounds in cases:
+        runs = stopping.simulate(shape, stopping.THRESHOLD, RUNS_AT_THRESHOLD, reacting, rounds, seed=seeds[0])
         kept &= runs.keeps_its_limit
         rates = (f"{100 * runs.rate(verdict):.1f} ± {100 * runs.error(verdict):.1f}%" for verdict in VERDICTS[:2])
-        rows.append([shape.name, f"{reacting:.0%}", "auto" if len(looks) > 1 else looks[0], *rates])
+        rows.append([shape.name, f"{reacting:.0%}", "auto" if len(rounds) > 1 else rounds[0], *rates])
     results.table("At the threshold", ["Values", "React", "`--examples`", "False pass", "False fail"], rows)
     results.targets["At the threshold, false passes and false fails are each at most 2.5%"] = kept
 

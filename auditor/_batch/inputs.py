@@ -8,12 +8,12 @@ from pathlib import Path
 
 from auditor._batch.job import Work
 from auditor._batch.piped import data_name
-from auditor._util.paths import path_of
 from auditor._engine.request import Request
 from auditor._engine.sources import read_sources
 from auditor._models.user.loader_sources import parse_loader
 from auditor._report.no_text import text_withheld
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
 
 def checked_work(data: str, out: Path, request: Request) -> Work:

@@ -93,7 +93,7 @@ def _collect(events: Iterable[Event], places: dict[str, Path], progress: Progres
         if isinstance(outcome, Audited):
             outcome.report.save(place)
             changes.update(outcome.changed)
-            entries[name], said = _entry(name, place, outcome.report), outcome.report.verdict
+            entries[name], said = _entry(name, place, outcome.report), str(outcome.report.verdict)
         elif isinstance(outcome, Unchanged):
             entries[name], said = _reused(job, place)
             reused += entries[name].error is None

@@ -12,7 +12,7 @@ from auditor._data.labels import folded
 from auditor._stats.abstention import answered
 from auditor._util.causes import Cause
 
-_PERCENTS = (10, 20, 30)  # of the cases
+ABSTAINING = (10, 20, 30)  # of the cases
 _BY_SPREAD, _BY_MARGIN = "", "_by_margin"  # they end the measures' names
 _SHARES = {
     "error_rate": "Wrong, of the cases answered",
@@ -22,7 +22,7 @@ _SHARES = {
 _ENDINGS = {"": ""} | {
     f"_at_{percent}{rule}": f", abstaining on {percent}% by {doubt}"
     for rule, doubt in ((_BY_SPREAD, "spread"), (_BY_MARGIN, "margin"))
-    for percent in _PERCENTS
+    for percent in ABSTAINING
 }
 INFO = CheckInfo(
     "abstention",
@@ -70,7 +70,7 @@ def _measure(audit: Audit, predictions: Predictions) -> None:
             },
         }
         for name, by_percent in fractions.items():
-            for percent in (0, *_PERCENTS) if rule == _BY_MARGIN else _PERCENTS:
+            for percent in (0, *ABSTAINING) if rule == _BY_MARGIN else ABSTAINING:
                 findings.estimate_share(
                     INFO, f"{name}_at_{percent}{rule}" if percent else name, *by_percent[percent], undefined
                 )

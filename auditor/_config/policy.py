@@ -48,7 +48,7 @@ class Policy(Schema):
     inconclusive: Annotated[str, BeforeValidator(one_of("value of inconclusive", ("block", "warn")))] = Field(
         description='"block" or "warn"'
     )
-    accept_weak_model: StrictBool = Field(False, description="true or false")
+    accept_weak_model: StrictBool = Field(default=False, description="true or false")
     file: str | None = None
     sha256: str | None = None
 

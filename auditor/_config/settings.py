@@ -51,36 +51,36 @@ _SWITCH = "True or False"
 class Settings(Schema):
     """Each field is the `auditor check` option of the same name. None means "work it out"."""
 
-    require: Names | None = Field(None, description=_NAMES)
-    methods: Names | None = Field(None, description=_NAMES)
-    checks: Names | None = Field(None, description=_NAMES)
+    require: Names | None = Field(default=None, description=_NAMES)
+    methods: Names | None = Field(default=None, description=_NAMES)
+    checks: Names | None = Field(default=None, description=_NAMES)
     examples: Count | Literal["auto", "all"] = Field(
-        "auto", description="a whole number of at least 1, 'all' or 'auto'"
+        default="auto", description="a whole number of at least 1, 'all' or 'auto'"
     )
-    policy: Place | None = Field(None, description=_PATH)
-    baseline: Place | None = Field(None, description=_PATH)
-    text_field: Text | None = Field(None, description=_COLUMN)
-    pair_field: Text | None = Field(None, description=_COLUMN)
-    label_field: Text | None = Field(None, description=_COLUMN)
-    loader: Text | None = Field(None, description="FILE.py:FUNCTION")
-    base: Text | None = Field(None, description="a hub name or a folder")
-    labels: Annotated[tuple[str, ...], BeforeValidator(class_names)] | None = Field(None, description="class names")
-    task: Annotated[str, BeforeValidator(one_of("--task value", TASKS))] | None = Field(None, description="a task")
-    attributions: Place | None = Field(None, description=_PATH)
-    max_length: Whole | None = Field(None, ge=2, description="a whole number of at least 2")
-    hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(None, description="a way")
-    heads: StrictBool = Field(False, description=_SWITCH)
-    no_text: StrictBool = Field(False, description=_SWITCH)
+    policy: Place | None = Field(default=None, description=_PATH)
+    baseline: Place | None = Field(default=None, description=_PATH)
+    text_field: Text | None = Field(default=None, description=_COLUMN)
+    pair_field: Text | None = Field(default=None, description=_COLUMN)
+    label_field: Text | None = Field(default=None, description=_COLUMN)
+    loader: Text | None = Field(default=None, description="FILE.py:FUNCTION")
+    base: Text | None = Field(default=None, description="a hub name or a folder")
+    labels: Annotated[tuple[str, ...], BeforeValidator(class_names)] | None = Field(default=None, description="class names")
+    task: Annotated[str, BeforeValidator(one_of("--task value", TASKS))] | None = Field(default=None, description="a task")
+    attributions: Place | None = Field(default=None, description=_PATH)
+    max_length: Whole | None = Field(default=None, ge=2, description="a whole number of at least 2")
+    hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(default=None, description="a way")
+    heads: StrictBool = Field(default=False, description=_SWITCH)
+    no_text: StrictBool = Field(default=False, description=_SWITCH)
     time_limit: Annotated[float, BeforeValidator(_no_switch)] | None = Field(
-        None, gt=0, description="a number of seconds above 0"
+        default=None, gt=0, description="a number of seconds above 0"
     )
-    batch_tokens: Count | None = Field(None, description="a whole number of at least 1")
-    device: Text = Field("auto", description="a device's name")
-    seed: Whole = Field(0, description="a whole number")
+    batch_tokens: Count | None = Field(default=None, description="a whole number of at least 1")
+    device: Text = Field(default="auto", description="a device's name")
+    seed: Whole = Field(default=0, description="a whole number")
     samples: Count | None = Field(
-        None, le=MOST_SAMPLES, description=f"a whole number of at least 1 and at most {MOST_SAMPLES:,} (30 is usual)"
+        default=None, le=MOST_SAMPLES, description=f"a whole number of at least 1 and at most {MOST_SAMPLES:,} (30 is usual)"
     )
-    plugin: Places | None = Field(None, description="a Python file, or the name of an installed plug-in")
+    plugin: Places | None = Field(default=None, description="a Python file, or the name of an installed plug-in")
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":

@@ -40,7 +40,7 @@ def _shown(tokens: list[Token], most: int) -> np.ndarray:
     return np.sort(depth.argsort(kind="stable")[:most])
 
 
-def _tokens(example: Example, spelled: Sequence[str]) -> list[Token]:
+def _tokens(example: Example, spelled: list[str]) -> list[Token]:
     tokens = [Token(name or "[special]", None) for name in spelled]
     for number, unit in enumerate(example.units):
         positions = np.flatnonzero(example.unit_of == number)

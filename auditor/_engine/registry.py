@@ -24,7 +24,8 @@ class Registry:
     @classmethod
     def built_in(cls) -> "Registry":
         registry = cls()
-        for part in (*METHODS, *CHECKS):
+        parts: list[Method | Check] = [*METHODS, *CHECKS]
+        for part in parts:
             registry.add(part, "the auditor")
         return registry
 

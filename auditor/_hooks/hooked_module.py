@@ -190,7 +190,7 @@ class _Pass:
         if BLANK in self.batch:
             standard = standard.masked_fill(self.batch[BLANK][..., None], 0)
         if self.hooks.embeddings:
-            standard = _ours(self.edit.embeddings, number, standard).clone()  # the module may change it in place
+            standard = _ours(self.hooks.embeddings, number, standard).clone()  # the module may change it in place
         return lookup.native(_fill(standard, self.filled_rows), embedded)
 
     def _attention(self, number: int, weights: Tensor, source: Any) -> Tensor:

@@ -1,4 +1,4 @@
-"""Intervals that keep their coverage, however many of the planned looks are taken."""
+"""Intervals that keep their coverage, however many of the planned rounds are taken."""
 
 from collections.abc import Sequence
 from math import log, sqrt
@@ -6,31 +6,31 @@ from math import log, sqrt
 import numpy as np
 from scipy import special
 
-ERROR_RATE = 0.05  # two-sided, over all the looks of one audit
+ERROR_RATE = 0.05  # two-sided, over all the rounds of one audit
 Interval = tuple[float, float]
 
 # The saddlepoint formula can understate the exact tail by 3%. This keeps its error on the safe side.
 _SADDLEPOINT_MARGIN = 0.95
 
 
-def share_interval(successes: int, count: int, looks: int = 1) -> Interval:
-    """Clopper-Pearson, with the error rate divided among the looks."""
-    tail = ERROR_RATE / 2 / looks
+def share_interval(successes: int, count: int, rounds: int = 1) -> Interval:
+    """Clopper-Pearson, with the error rate divided among the rounds."""
+    tail = ERROR_RATE / 2 / rounds
     failures = count - successes
     low = special.betaincinv(successes, failures + 1, tail) if successes else 0.0
     high = special.betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0
     return float(low), float(high)
 
 
-def mean_interval(values: np.ndarray, bounds: Interval, looks: Sequence[int]) -> Interval:
-    """Gaffke's interval for the mean of bounded values, with the error rate divided among the looks.
+def mean_interval(values: np.ndarray, bounds: Interval, rounds: Sequence[int]) -> Interval:
+    """Gaffke's interval for the mean of bounded values, with the error rate divided among the rounds.
 
     It is Clopper-Pearson carried over to values between the bounds. Its coverage is checked by exact
     enumeration in the tests, and by simulation in `make validate`.
     """
     least, width = bounds[0], bounds[1] - bounds[0]
     scaled = np.clip((values - least) / width, 0, 1)
-    tail = _SADDLEPOINT_MARGIN * ERROR_RATE / 2 / len(looks)
+    tail = _SADDLEPOINT_MARGIN * ERROR_RATE / 2 / len(rounds)
     return least + width * _lower_limit(scaled, tail), least + width * (1 - _lower_limit(1 - scaled, tail))
 
 
@@ -58,10 +58,10 @@ def _lower_limit(values: np.ndarray, tail: float) -> float:
     return largest * limit
 
 
-def student_interval(values: np.ndarray, looks: int = 1) -> Interval | None:
+def student_interval(values: np.ndarray, rounds: int = 1) -> Interval | None:
     """An approximation, for measures with no bounds. None where it would have no width."""
     if len(values) < 2 or np.ptp(values) == 0:
         return None
-    quantile = special.stdtrit(len(values) - 1, 1 - ERROR_RATE / 2 / looks)
+    quantile = special.stdtrit(len(values) - 1, 1 - ERROR_RATE / 2 / rounds)
     margin = quantile * values.std(ddof=1) / np.sqrt(len(values))
     return float(values.mean() - margin), float(values.mean() + margin)

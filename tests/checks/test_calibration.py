@@ -193,7 +193,7 @@ def test_abstaining_by_margin_matches_sorting_the_cases(tmp_path):
 def test_the_positive_class_is_the_one_so_named_or_else_the_rarer(labels, positive):
     model, records, *_ = simulated(40, labels=labels)
     records = [record | {"label": labels[number > 5]} for number, record in enumerate(records)]
-    assert auditor.audit(model, records, **QUICK).run["survey"]["positive"] == positive
+    assert auditor.audit(model, records, **QUICK).run["abstention"]["positive"] == positive
 
 
 def test_the_cap_on_records_is_stated(monkeypatch):

@@ -22,7 +22,10 @@ from support import (
 
 import auditor
 from auditor._config.policy import Policy
-from auditor._results.judge import Design, summarise
+from auditor._engine.registry import Registry
+from auditor._results.design import Design
+from auditor._results.judge import Judge
+from auditor._results.summary import Measurement
 
 CHANGE = "attention: regression.win_rate_change"
 

@@ -5,7 +5,9 @@ from gate_support import check, flat, policy_file, saved
 from support import SAMPLE_MODEL, assert_refused, cli, rows, sample_records
 
 import auditor
-from auditor._config.policy import Policy, resolve_policy
+from auditor._config.policy import Policy
+from auditor._config.policy_file import PolicyFile
+from auditor._engine.request import Request
 from auditor._config.settings import Settings
 
 EVERY_KEY = """
@@ -18,6 +20,8 @@ erasure.win_hiding = 0.8
 "agreement.tau_loo" = 0.5
 """
 
+DEFAULT = Policy(require=("attention",), checks=("erasure", "permutation"), thresholds={}, min_examples=0, inconclusive="block")
+
 
 @pytest.fixture(autouse=True)
 def repository(tmp_path, monkeypatch):
@@ -26,7 +30,8 @@ def repository(tmp_path, monkeypatch):
 
 
 def resolved(**options):
-    return resolve_policy(Settings.of(options))
+    settings = Settings.of(options)
+    return Request.of(settings, PolicyFile.for_audit(settings)).policy
 
 
 def judged(tmp_path, text, *options):
@@ -38,11 +43,11 @@ def test_every_key_is_read_and_survives_json(tmp_path):
     assert (policy.require, policy.checks) == (("integrated-gradients",), ("erasure", "regression"))
     assert (policy.min_examples, policy.inconclusive) == (256, "warn")
     assert policy.thresholds == {"erasure.win_hiding": 0.8, "agreement.tau_loo": 0.5}
-    assert Policy.from_json(json.loads(json.dumps(policy.as_json()))) == policy
+    assert Policy.model_validate_json(policy.model_dump_json()).model_dump() == policy.model_dump()
 
 
 def test_require_beats_the_file_which_beats_the_project(tmp_path):
-    assert resolved() == Policy()
+    assert resolved() == DEFAULT
     policy_file(tmp_path, '[tool.auditor]\nrequire = ["shap"]\nmin_examples = 64', "pyproject.toml")
     file = policy_file(tmp_path, 'require = ["loo"]')
     assert resolved().require == resolved(policy="pyproject.toml").require == ("shap",)
@@ -58,7 +63,7 @@ def test_the_project_policy_is_found_above_but_not_outside_the_repository(tmp_pa
     monkeypatch.chdir(inner)
     assert (resolved().require, resolved().file) == (("shap",), "../pyproject.toml")
     (inner / ".git").mkdir()
-    assert resolved() == Policy()
+    assert resolved() == DEFAULT
 
 
 def test_a_broken_project_policy_is_not_ignored(tmp_path):

@@ -45,12 +45,12 @@ def test_each_shape_has_its_mean_and_keeps_the_limit(shape):
     assert simulate(shape, THRESHOLD, 200, reacting=0.5).keeps_its_limit
 
 
-def test_the_simulation_catches_intervals_that_do_not_pay_for_their_looks(monkeypatch):
+def test_the_simulation_catches_intervals_that_do_not_pay_for_their_rounds(monkeypatch):
     monkeypatch.setattr("auditor._stats.intervals.ERROR_RATE", 0.05 * len(AUTO_ROUNDS))
     assert not simulate(SHARE, THRESHOLD, 600).keeps_its_limit
 
 
-def test_the_looks_that_the_simulation_skips_are_undecided():
+def test_the_rounds_that_the_simulation_skips_are_undecided():
     for shape in SHAPES[1:]:
         quick, whole = (simulate(shape, 0.7, 12, 0.5, undecided_within=z) for z in (stopping.SURELY_UNDECIDED, 0))
         assert quick.verdicts.tolist() == whole.verdicts.tolist()

@@ -69,14 +69,15 @@ def observed(name, scratch):
         if name in REPORTS:
             return renderings(REPORTS[name], scratch)
         report = AUDITS[name]()
-        report.save(scratch / "report")
+        report.save(scratch / "kept-here")
         work = {
             stage: [used[key] for key in ("passes", "rows", "tokens")]
             for stage, used in report.run["stages"].items()
             if used.get("rows")
         }
         tables = {table: columns(getattr(report, table)) for table in TABLES if getattr(report, table) is not None}
-        return {"tables": tables, "work": work} | renderings(scratch / "report", scratch)
+    with chdir(scratch):  # a long path would be wrapped
+        return {"tables": tables, "work": work} | renderings(Path("kept-here"), scratch)
 
 
 def columns(table):

@@ -9,7 +9,7 @@ from support import audited, rows, sample_records, scores, skipped_methods, summ
 import auditor
 from auditor._core.model import Site
 from auditor._models.discovery import batch_size
-from auditor._models.discovery import verify as instrument
+from auditor._models.discovery import verify
 
 RECORDS = sample_records(2)
 READ_ROW = {"gpt2": lambda weights: weights[-1], "modernbert": lambda weights: weights.mean(0)}
@@ -34,7 +34,7 @@ def test_contract(family, tmp_path, monkeypatch):
     assert summary_row(report, "integrated-gradients", "missed")["value"] <= (0.5 if family == "distilbert" else 0)
 
     # With no shortcut, and one row to a pass, the numbers are the same.
-    monkeypatch.setattr(instrument, "with_shortcuts", lambda wiring, *_: wiring)
+    monkeypatch.setattr(verify, "with_speedups", lambda hooked, *_: hooked)
     options = {"methods": ["attention", "rollout", "loo"], "checks": ["erasure"], "batch_tokens": 1}
     untuned = auditor.audit(tmp_path, RECORDS[:1], **options)
     assert untuned.run["stages"]["permutation"]["tokens"] > 30 * report.examples["units"].to_numpy().min()

@@ -105,7 +105,7 @@ def test_map_and_mrr_match_brute_force_and_count_the_questions_that_they_cannot_
     assert ranking(report) == pytest.approx(np.mean(expected, axis=0))
     row = summary_row(report, "model", "map")
     assert (row["verdict"], row["n"], row["reason"]) == ("info", 7, "1 left out: the question has no right answer")
-    assert report.run["survey"]["questions"] == {"all": 8, "no_right": 1, "no_wrong": 1}
+    assert report.run["ranking"]["questions"] == {"all": 8, "no_right": 1, "no_wrong": 1}
 
 
 def test_a_stray_label_is_left_out_of_the_ranking_and_a_scale_of_labels_has_none(tmp_path):
@@ -196,7 +196,7 @@ def test_an_unknown_word_matches_itself(tmp_path):
         (("--arch", "ua", "--one-direction"), RECORDS, ["--one-direction does not apply"]),
         (("--arch", "gru", "--similarity", "euclid"), RECORDS, ["cosine, gesd"]),
         (("--arch", "gru"), [r | {"label": 0} for r in RECORDS], ["both a right and a wrong answer"]),
-        (("--arch", "gru"), [*RECORDS, RECORDS[0] | {"label": "maybe"}], ["record 25", "'maybe'"]),
+        (("--arch", "gru"), [*RECORDS, RECORDS[0] | {"label": "maybe"}], ["record 25", "neither right nor wrong"]),
         (("--arch", "gru"), [{"text": "a b", "label": 1}], ["no second text", "--pair-field"]),
     ],
 )
@@ -209,4 +209,4 @@ def test_bad_training_input_is_refused(options, records, words, tmp_path):
 def test_wikiqa_is_read_as_its_published_figures_count_it(shared, tmp_path):
     report = auditor.audit(save_ranker(tmp_path / "m.pt", ranker("gru")), shared / "wikiqa" / "test.jsonl", **QUICK)
     assert summary_row(report, "model", "map")["n"] == 243
-    assert report.run["survey"]["questions"] == {"all": 633, "no_right": 390, "no_wrong": 6}
+    assert report.run["ranking"]["questions"] == {"all": 633, "no_right": 390, "no_wrong": 6}

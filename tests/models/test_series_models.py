@@ -10,7 +10,6 @@ from support import assert_refused, audited, cli, rows, scores, summary_row, wri
 
 import auditor
 from auditor._nets.retain import SERIES_MODELS
-from auditor._results.judge import UNSTABLE
 from auditor._training.spread import measure_spread, state_of
 
 RECORDS = stays(6)
@@ -199,8 +198,11 @@ def test_contributions_pass_only_if_they_name_the_cell_that_decides(through_the_
     assert auditor.audit(save_retain(tmp_path / "m.pt", planted(through_the_gate)), records, **GATES).verdict == verdict
 
 
+UNSTABLE = "its heatmaps change too much from one set of samples to the next; raise --samples"
+
+
 def test_heatmaps_that_do_not_repeat_make_the_verdict_inconclusive_until_there_are_more_samples(tmp_path):
-    model, records = save_retain(tmp_path / "m.pt", retain("retain-stochastic")), stays(48)
+    model, records = save_retain(tmp_path / "m.pt", retain("retain-stochastic")), [{"series": stay["series"]} for stay in stays(48)]
     few, many = (
         auditor.audit(model, records, samples=samples, out=tmp_path / str(samples), **GATES) for samples in (1, 100)
     )

@@ -29,18 +29,18 @@ def exact_tail(values, limit):
 
 
 @pytest.mark.parametrize(("successes", "count"), [(0, 20), (1, 20), (43, 64), (32, 32), (700, 1024)])
-@pytest.mark.parametrize("looks", [1, 6])
-def test_a_share_has_the_clopper_pearson_interval(successes, count, looks):
-    expected = stats.binomtest(successes, count).proportion_ci(1 - 0.05 / looks)
-    assert share_interval(successes, count, looks) == pytest.approx(tuple(expected), abs=1e-9)
+@pytest.mark.parametrize("rounds", [1, 6])
+def test_a_share_has_the_clopper_pearson_interval(successes, count, rounds):
+    expected = stats.binomtest(successes, count).proportion_ci(1 - 0.05 / rounds)
+    assert share_interval(successes, count, rounds) == pytest.approx(tuple(expected), abs=1e-9)
 
 
-@pytest.mark.parametrize("looks", [[64], [32, 64, 128, 256, 512, 1024]])
-def test_a_mean_leaves_just_under_its_share_of_error_in_each_tail(looks):
-    rng, allowed = np.random.default_rng(0), 0.025 / len(looks)
+@pytest.mark.parametrize("rounds", [[64], [32, 64, 128, 256, 512, 1024]])
+def test_a_mean_leaves_just_under_its_share_of_error_in_each_tail(rounds):
+    rng, allowed = np.random.default_rng(0), 0.025 / len(rounds)
     for count in [1, 2, 3, 5, 10, 20, 50] * 15:
         values = rng.beta(*np.exp(rng.uniform(-2, 3, 2)), count).clip(1e-6, 1 - 1e-6)
-        low, high = mean_interval(values, UNIT, looks)
+        low, high = mean_interval(values, UNIT, rounds)
         assert 0.8 * allowed < exact_tail(values, low) <= allowed
         assert 0.8 * allowed < exact_tail(1 - values, 1 - high) <= allowed
 
@@ -74,7 +74,7 @@ def test_an_interval_holds_the_mean_and_has_width(values):
 
 
 @given(samples)
-def test_an_interval_ignores_order_follows_its_bounds_and_pays_for_looks(values):
+def test_an_interval_ignores_order_follows_its_bounds_and_pays_for_rounds(values):
     low, high = mean_interval(values, UNIT, [64])
     assert mean_interval(values[::-1], UNIT, [64]) == (low, high)
     assert mean_interval(1 - 2 * values, (-1, 1), [64]) == pytest.approx((1 - 2 * high, 1 - 2 * low), abs=1e-5)
@@ -85,6 +85,6 @@ def test_an_interval_ignores_order_follows_its_bounds_and_pays_for_looks(values)
 def test_an_unbounded_mean_has_students_interval_or_none():
     values = np.random.default_rng(0).normal(size=30)
     expected = stats.ttest_1samp(values, 0).confidence_interval(1 - 0.05 / 2)
-    assert student_interval(values, looks=2) == pytest.approx(tuple(expected))
+    assert student_interval(values, rounds=2) == pytest.approx(tuple(expected))
     assert student_interval(np.ones(30)) is None
     assert student_interval(values[:1]) is None
