@@ -10,7 +10,6 @@ import typer
 from auditor._cli import options
 from auditor._cli.exits import printing
 from auditor._cli.renderings import check_renderings, write_rendering
-from auditor._config.settings import Settings
 from auditor._results.destinations import inputs_of
 
 
@@ -27,6 +26,7 @@ def explain(
         str | None,
         typer.Option(metavar="A,B", help="Show only these, such as attention,shap or attention:3.7. Default: all."),
     ] = None,
+    plugin: options.Plugin = None,
     loader: options.Loader = None,
     base: options.Base = None,
     labels: options.Labels = None,
@@ -45,7 +45,10 @@ def explain(
     One input cannot say which of them to trust; `auditor check` does.
     """
     check_renderings({"html": html}, inputs_of(locals()))
-    settings = Settings.of({name: value for name, value in locals().items() if name in Settings.__annotations__})
+    arguments = dict(locals())
+    from auditor._config.settings import Settings
+
+    settings = Settings.among(arguments)
 
     # Whatever a user's model prints must not end up in the results, nor its loader move the page elsewhere.
     with redirect_stdout(sys.stderr), chdir(Path.cwd()):
@@ -53,12 +56,13 @@ def explain(
 
         explanation = explain_input(model, text, pair, settings, target, with_heads=html is not None)
 
-    from auditor._render import heatmap_terminal, heatmaps
+    from auditor._render.formats import json
+    from auditor._render.formats.terminal.explanation import of_explanation
 
     if html is not None:
-        from auditor._render.html import render_explanation_html
+        from auditor._render.formats import html as page
 
-        write_rendering("html", html, render_explanation_html(explanation))
+        write_rendering("html", html, page.of_explanation(explanation))
     with printing():
-        print(heatmaps.as_json(explanation) if as_json else heatmap_terminal.rendered(explanation, saved_in=html))
+        print(json.of_explanation(explanation) if as_json else of_explanation(explanation, saved_in=html))
     return 0
