@@ -15,10 +15,11 @@ from auditor._cli.check import check
 from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.renderings import Wanted, check_renderings, show_as
 from auditor._render.one_line import one_line
-from auditor._results.destinations import check_batch_folder, inputs_of, path_of
+from auditor._results.destinations import check_batch_folder, inputs_of
 from auditor._results.folder import DEFAULT_FOLDER
 from auditor._util.access import PUBLIC
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
 if TYPE_CHECKING:
     from auditor._batch.folder import Entry

@@ -9,8 +9,9 @@ import typer
 from auditor._cli import options
 from auditor._cli.default_folder import ignore_in_git
 from auditor._cli.renderings import check_renderings, show
-from auditor._results.destinations import inputs_of, path_of
+from auditor._results.destinations import inputs_of
 from auditor._results.folder import DEFAULT_FOLDER
+from auditor._util.paths import path_of
 
 
 def check(

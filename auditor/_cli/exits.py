@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from auditor._render.plain_text import inert
-from auditor._util.errors import AuditError, kind_and_place, traceback_without_messages
+from auditor._util.errors import AuditError, kind_and_place, shortened, traceback_without_messages
 
 BAD_INPUT, BUG, INTERRUPTED = 2, 4, 130
 _LONGEST_QUOTE = 300
@@ -38,8 +38,11 @@ def exit_code_of(run: Callable[[], int | None], record: Callable[[str], None], n
     try:
         return run() or 0
     except typer.TyperException as usage:
-        record(usage.format_message())
-        usage.show()  # type: ignore[attr-defined]
+        record(message := shortened(usage.format_message()))
+        if message == usage.format_message() or not sys.argv[1:]:  # with no arguments, it is the help
+            usage.show()  # type: ignore[attr-defined]
+        else:
+            say(f"Error: {message}")
         return BAD_INPUT
     except BaseException as caught:
         error = (caught.__cause__ if isinstance(caught, _Raised) else None) or caught

@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from auditor._render.formats.no_verdict import render_no_verdict
-from auditor._results.destinations import check_file, path_of
+from auditor._results.destinations import check_file
 from auditor._results.folder import DEFAULT_FOLDER, is_stream, write_file
 from auditor._util.access import data_files
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
 UNFINISHED = "The run has not finished: it is still going, or it was killed."
 _KINDS = ("junit", "markdown", "html")

@@ -7,8 +7,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from auditor._cli.exits import printing
-from auditor._results.destinations import check_file, path_of, write_output
+from auditor._results.destinations import check_file, write_output
 from auditor._util.access import PUBLIC, Access
+from auditor._util.paths import path_of
 
 if TYPE_CHECKING:
     from auditor._report.report import Report

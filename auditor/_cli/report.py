@@ -8,8 +8,9 @@ import typer
 from auditor._cli import options
 from auditor._cli.batch import report_batch
 from auditor._cli.renderings import check_renderings, show
-from auditor._results.destinations import inputs_of, path_of
+from auditor._results.destinations import inputs_of
 from auditor._results.folder import BATCH_MANIFEST
+from auditor._util.paths import path_of
 
 
 def report(

@@ -10,9 +10,10 @@ from auditor._cli import options
 from auditor._cli.epochs import OPTION, check_epochs, clear_epochs, epoch_file
 from auditor._cli.exits import printing
 from auditor._render.plain_text import inert
-from auditor._results.destinations import check_file, inputs_of, path_of
+from auditor._results.destinations import check_file, inputs_of
 from auditor._util.access import access_to, data_files
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
 if TYPE_CHECKING:
     from auditor._nets.checkpoint import Checkpoint

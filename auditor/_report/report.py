@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
-from auditor._results.destinations import check_folder, is_same, path_of
+from auditor._results.destinations import check_folder, is_same
 from auditor._results.folder import BATCH_MANIFEST, FORMAT, MANIFEST, read_file, write_folder
 from auditor._results.results import SCHEMAS, Results
 from auditor._results.run import FORMAT_VERSION
 from auditor._util.access import PRIVATE, Access, access_to
 from auditor._util.errors import AuditError, brief
+from auditor._util.paths import path_of
 
 _USUAL_TABLES = (*SCHEMAS, "heads", "predictions")
 

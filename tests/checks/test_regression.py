@@ -169,13 +169,19 @@ def test_a_time_limit_does_not_pass_for_want_of_evidence(baseline):
 
 
 def verdict_on(changes):
-    measurements = [
-        {"check": "regression", "method": "loo", "measure": "win_rate_change", "value": value, "reason": "no reaction"}
-        for value in changes
-    ]
-    design = Design(["loo"], ["regression"], [len(changes)], {})
-    (row,) = summarise(measurements, design, Policy(("loo",), ("regression",)))
-    return row["verdict"]
+    measurements = [Measurement(0, "regression", "loo", "win_rate_change", value, "no reaction") for value in changes]
+    definitions = Registry.built_in().definitions
+    policy = Policy.default(definitions, ["loo"]).model_copy(update={"checks": ("regression",)})
+    design = Design(
+        methods=["loo"],
+        checks=["regression"],
+        rounds=[len(changes)],
+        skipped={},
+        score_output=False,
+        doubts=(),
+        estimates=(),
+    )
+    return Judge(definitions, policy).summarise(measurements, design).verdict
 
 
 def test_too_few_pairs_are_inconclusive():

@@ -172,14 +172,14 @@ def test_a_bug_never_looks_like_a_verdict(monkeypatch):
     assert run.code == 4 and "bug in the auditor" in run.err
 
 
-@pytest.mark.parametrize(("looks_in_time", "examples"), [(0, 0), (1, 32)])
-def test_a_time_limit_judges_the_last_completed_look(looks_in_time, examples, monkeypatch):
+@pytest.mark.parametrize(("rounds_in_time", "examples"), [(0, 0), (1, 32)])
+def test_a_time_limit_judges_the_last_completed_round(rounds_in_time, examples, monkeypatch):
     from auditor._engine.runner import Runner
 
     measure, calls = Runner.measure, []
 
     def with_a_clock_that_runs_out(self, *arguments):
-        self.deadline = float("inf") if len(calls) < looks_in_time else 0
+        self._audit.meter.deadline = float("inf") if len(calls) < rounds_in_time else 0
         calls.append(measure(self, *arguments))
         return calls[-1]
 

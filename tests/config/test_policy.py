@@ -20,7 +20,9 @@ erasure.win_hiding = 0.8
 "agreement.tau_loo" = 0.5
 """
 
-DEFAULT = Policy(require=("attention",), checks=("erasure", "permutation"), thresholds={}, min_examples=0, inconclusive="block")
+DEFAULT = Policy(
+    require=("attention",), checks=("erasure", "permutation"), thresholds={}, min_examples=0, inconclusive="block"
+)
 
 
 @pytest.fixture(autouse=True)

@@ -202,7 +202,10 @@ UNSTABLE = "its heatmaps change too much from one set of samples to the next; ra
 
 
 def test_heatmaps_that_do_not_repeat_make_the_verdict_inconclusive_until_there_are_more_samples(tmp_path):
-    model, records = save_retain(tmp_path / "m.pt", retain("retain-stochastic")), [{"series": stay["series"]} for stay in stays(48)]
+    model, records = (
+        save_retain(tmp_path / "m.pt", retain("retain-stochastic")),
+        [{"series": stay["series"]} for stay in stays(48)],
+    )
     few, many = (
         auditor.audit(model, records, samples=samples, out=tmp_path / str(samples), **GATES) for samples in (1, 100)
     )
