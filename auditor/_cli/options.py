@@ -27,16 +27,16 @@ Methods = Annotated[
     str | None,
     typer.Option(
         metavar="A,B",
-        help="Run only these and the required ones: attention, rollout, gradient, gradient-norm, "
-        "integrated-gradients, loo, shap, random. Only on request: attention-gradient, attention:L (a layer), "
-        "attention:L.H (a head).",
+        help="Run only these and the required ones, such as attention, rollout, gradient, gradient-norm, "
+        "integrated-gradients, loo, shap. Some run only on request, such as attention-gradient, attention:L (a layer) "
+        "and attention:L.H (a head).",
     ),
 ]
 Checks = Annotated[
     str | None,
     typer.Option(
         metavar="A,B",
-        help="Run only these and the gating ones: erasure, permutation, agreement, adversarial, position, "
+        help="Run only these and the gating ones, such as erasure, permutation, agreement, adversarial, position, "
         "plausibility, ranking, calibration, abstention, stability.",
     ),
 ]

@@ -47,8 +47,12 @@ def explain_input(
             raise AuditError(f"There is nothing to explain in this text: {predicted}. Try another.")
         example = predicted if target is None else _toward(target, predicted, probe)
         methods = registry.methods_for(settings.methods or registry.methods, traits)
-        if not settings.methods:  # what was not asked for, and could never run here, is no loss
-            methods = [each for each in methods if each.name != "custom" and each.unmet(traits) != NO_LAYERS]
+        if not settings.methods:  # every view of the attention is cheap; one that needs layers is no loss without them
+            methods = [
+                each
+                for each in methods
+                if (not each.opt_in or each.info.reads_attention) and each.unmet(traits) != NO_LAYERS
+            ]
         heatmaps, skipped, notes = _heatmaps(probe, example, methods)
         return Explanation(
             model=loaded.provenance.name,

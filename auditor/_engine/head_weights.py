@@ -1,6 +1,5 @@
 """Every head's weights for one input, with a name for each token."""
 
-from collections.abc import Sequence
 from itertools import accumulate
 from math import isqrt
 

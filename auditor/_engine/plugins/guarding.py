@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,11 @@ _SLACK = 1e-6  # of a measure's range, for rounding
 
 
 def guarded_method(name: str, function: Callable[..., Any], grouped: bool) -> Attribute:
-    who = f"The plug-in method {name}"
+    plugin = _Plugin(f"The plug-in method {name}", function, grouped)
 
     def attribute(probe: Probe, examples: Sequence[Example]) -> list[np.ndarray]:
-        results = _results(who, function, grouped, probe, examples)
-        return [_scores(who, result, example) for result, example in zip(results, examples, strict=True)]
+        results = plugin.results(probe, [(example,) for example in examples])
+        return [_scores(plugin.who, result, example) for result, example in zip(results, examples, strict=True)]
 
     return attribute
 
@@ -40,73 +41,61 @@ def guarded_method(name: str, function: Callable[..., Any], grouped: bool) -> At
 def guarded_check(
     info: CheckInfo, function: Callable[..., Any], grouped: bool
 ) -> Callable[[Audit, Sequence[Explained], Sequence[Method]], None]:
-    who = f"The plug-in check {info.name}"
+    plugin = _Plugin(f"The plug-in check {info.name}", function, grouped)
 
     def measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
-        examples = [item.example for item in group]
         for method in methods:
-            scores = [item.scores[method.name].copy() for item in group]  # other checks read them too
-            results = _results(who, function, grouped, audit.probe, examples, scores)
-            for example, result in zip(examples, results, strict=True):
-                audit.findings.measure(example, info, method.name, _values(who, info, result, example), _UNDEFINED)
+            # Copies, since other checks read the scores too.
+            results = plugin.results(audit.probe, [(item.example, item.scores[method.name].copy()) for item in group])
+            for item, result in zip(group, results, strict=True):
+                values = _values(plugin.who, info, result, item.example)
+                audit.findings.measure(item.example, info, method.name, values, _UNDEFINED)
 
     return measure
-
-
-def _results(
-    who: str,
-    function: Callable[..., Any],
-    grouped: bool,
-    probe: Probe,
-    examples: Sequence[Example],
-    *more: Sequence[Any],
-) -> list[Any]:
-    """One for each example."""
-    if len(examples) > 1:
-        if grouped:
-            with suppress(_PluginFailed):  # then each is tried alone, to find the row
-                return _called(who, function, True, probe, examples, *more)
-        alone = [
-            _called(who, function, grouped, probe, [each], *([own[at]] for own in more))
-            for at, each in enumerate(examples)
-        ]
-        return _called(who, function, True, probe, examples, *more) if grouped else [result for (result,) in alone]
-    return _called(who, function, grouped, probe, examples, *more) if examples else []
 
 
 class _PluginFailed(AuditError):
     pass
 
 
-def _called(
-    who: str,
-    function: Callable[..., Any],
-    grouped: bool,
-    probe: Probe,
-    examples: Sequence[Example],
-    *more: Sequence[Any],
-) -> list[Any]:
-    first = examples[0].record.row
-    where = (
-        f"row {first}" if len(examples) == 1 else f"a group of {len(examples)} examples that starts with row {first}"
-    )
-    arguments = [list(each) if grouped else each[0] for each in (examples, *more)]
-    try:
-        with probe.gradients():
-            results = list(function(probe, *arguments)) if grouped else [function(probe, *arguments)]
-    except (ModelFailed, OutOfTime):
-        raise
-    except AuditError as error:
-        raise _PluginFailed(f"{who} failed on {where}. {error}", quote=error.quote) from error
-    except (Exception, SystemExit) as error:
-        if is_out_of_memory(error):
+@dataclass(frozen=True)
+class _Plugin:
+    who: str
+    function: Callable[..., Any]
+    grouped: bool
+
+    def results(self, probe: Probe, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """One for each of `calls`, which is an example with any further arguments."""
+        if self.grouped and len(calls) > 1:
+            try:
+                return self._called(probe, calls)
+            except _PluginFailed:
+                for call in calls:  # to find the row at fault
+                    self._called(probe, [call])
+                raise
+        return [self._called(probe, [call])[0] for call in calls]
+
+    def _called(self, probe: Probe, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+        where = f"row {calls[0][0].record.row}" + (f" and {len(calls) - 1} more together" if len(calls) > 1 else "")
+        try:
+            with probe.gradients():
+                if self.grouped:
+                    results = list(self.function(probe, *map(list, zip(*calls, strict=True))))
+                else:
+                    results = [self.function(probe, *calls[0])]
+        except (ModelFailed, OutOfTime):
             raise
-        # It has seen the text, so its own words may hold some.
-        message = f"{who} failed on {where} ({_kind_and_line(error, function)}). Fix it there."
-        raise _PluginFailed(message, quote=brief(error)) from error
-    if len(results) != len(examples):
-        raise _PluginFailed(f"{who} gave {counted(len(results), 'result')} for {where}. Return one for each example.")
-    return results
+        except AuditError as error:
+            raise _PluginFailed(f"{self.who} failed on {where}. {error}", quote=error.quote) from error
+        except (Exception, SystemExit) as error:
+            if is_out_of_memory(error):
+                raise
+            # It has seen the text, so its own words may hold some.
+            message = f"{self.who} failed on {where} ({_kind_and_line(error, self.function)}). Fix it there."
+            raise _PluginFailed(message, quote=brief(error)) from error
+        if len(results) != len(calls):
+            raise _PluginFailed(f"{self.who} gave {counted(len(results), 'result')} for {where}. Return one for each.")
+        return results
 
 
 def _kind_and_line(error: BaseException, function: Callable[..., Any]) -> str:
