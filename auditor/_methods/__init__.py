@@ -11,6 +11,7 @@ _FILES = (
     "integrated_gradients",
     "loo",
     "shap",
+    "keep_one",
     "custom",
     "control",
 )
