@@ -11,6 +11,7 @@ _FILES = (
     "adversarial",
     "position",
     "plausibility",
+    "sparsity",
     "completeness",
     "regression",
     "stability",
