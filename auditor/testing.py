@@ -3,7 +3,6 @@
 Each function raises `AssertionError` with the promise that was broken, so it can be the body of a test.
 """
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -20,8 +19,8 @@ from auditor._core.probe import Probe
 from auditor._data import Data, Record
 from auditor._engine.preparing import prepared
 from auditor._engine.request import Request
-from auditor._models.discovery.weights_in_use import tensors_sha256
 from auditor._models.user.wrapped import Wrapped, wrap
+from auditor._util.errors import AuditError
 
 __all__ = ["check_method", "check_model"]
 
@@ -59,15 +58,11 @@ def check_method(method: Method | str, model: Any = None, data: Data | None = No
     with _in_use(model, data, request) as (probe, examples):
         (found,) = request.registry.methods_for([name], probe.traits)
         assert not (cause := found.unmet(probe.traits)), f"{name} cannot run on this model: {cause}."
-        inputs = copy.deepcopy([example.inputs for example in examples])
-        together = found.attribute(probe, examples)
-        for example, before, scores in reversed(list(zip(examples, inputs, together, strict=True))):
+        for example, scores in reversed(list(zip(examples, found.attribute(probe, examples), strict=True))):
             where = f"row {example.record.row}"
             assert scores.shape == (len(example.units),), f"{name} does not give one score for each unit of {where}."
             assert np.isfinite(scores).all(), f"{name} gives scores that are not finite for {where}."
             assert found.info.signed or (scores >= 0).all(), f"{name} gives negative scores, so declare signed=True."
-            unchanged = all(np.array_equal(values, example.inputs[key]) for key, values in before.items())
-            assert unchanged, f"{name} changes the inputs of {where}. Work on a copy."
             probe.forget()
             unsteady = f"{name} gives other scores for {where} alone, or a second time. Draw from model.rng(example)"
             _same(scores, found(probe, example), unsteady)
@@ -80,15 +75,11 @@ def check_method(method: Method | str, model: Any = None, data: Data | None = No
 def _in_use(model: Any, data: Data, asked: dict[str, Any] | Request) -> Iterator[tuple[Probe, list[Example]]]:
     request = asked if isinstance(asked, Request) else Request.of(Settings.of(asked), None)
     with TURN, prepared(model, data, request) as ready:
-        before = _state_of(ready.probe.module)
-        yield ready.probe, ready.sample.draw_to(_EXAMPLES, ready.probe)
+        try:
+            yield ready.probe, ready.sample.draw_to(_EXAMPLES, ready.probe)
+        except AuditError as error:
+            raise AssertionError(str(error)) from error
         assert not ready.sample.failures, str(next(iter(ready.sample.failures.values())))
-        assert _state_of(ready.probe.module) == before, "The module's weights, mode or hooks changed while it ran."
-
-
-def _state_of(module: nn.Module) -> object:
-    parts = [(part.training, len(part._forward_hooks), "forward" in vars(part)) for part in module.modules()]
-    return tensors_sha256(module.state_dict().items()), parts
 
 
 def _serves_the_same(probe: Probe, example: Example, served: Any) -> None:

@@ -122,7 +122,7 @@ BROKEN = {
     "ranks '": (lambda model, example: -drops(model, example), True),
     "signed=True": (drops, False),
     "a second time": (lambda model, example: np.random.default_rng().random(len(example.units)), False),
-    "changes the inputs": (overwrites, True),
+    "an example's inputs": (overwrites, True),
     "not finite": (lambda model, example: drops(model, example) * np.nan, True),
 }
 

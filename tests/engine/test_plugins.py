@@ -209,6 +209,8 @@ def check_that(body):
         (method_that("return [unit.text for unit in example.units]"), ["method mine", "not of numbers"]),
         (method_that("return model.target(example, [[True]])"), ["method mine", "row 1", "flags"]),
         (method_that("return []", options=", grouped=True"), ["method mine", "0 results for row 1"]),
+        (method_that("model.module.train(); return [1] * 6"), ["method mine", "mode", "row 1"]),
+        (method_that("next(model.module.parameters()).mul_(2); return [1] * 6"), ["method mine", "weights"]),
         (check_that("return 1 / 0"), ["check mine", "row 1", "ZeroDivisionError"]),
         (check_that("return 1.5"), ["check mine", "row 1", "not within"]),
         (check_that("return {'b': 1}"), ["check mine", "row 1", "keys a"]),

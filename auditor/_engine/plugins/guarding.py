@@ -66,6 +66,16 @@ class _Plugin:
 
     def results(self, probe: Probe, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         """One for each of `calls`, which is an example with any further arguments."""
+        before = _state(probe, calls)
+        results = self._in_turn(probe, calls)
+        if _state(probe, calls) != before:  # all that is measured afterwards would be of another model
+            raise AuditError(
+                f"{self.who} changed the module's weights, mode or hooks, or an example's inputs, in the group that "
+                f"starts with row {calls[0][0].record.row}. Undo that before it returns, or work on a copy."
+            )
+        return results
+
+    def _in_turn(self, probe: Probe, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         if self.grouped and len(calls) > 1:
             try:
                 return self._called(probe, calls)
@@ -96,6 +106,12 @@ class _Plugin:
         if len(results) != len(calls):
             raise _PluginFailed(f"{self.who} gave {counted(len(results), 'result')} for {where}. Return one for each.")
         return results
+
+
+def _state(probe: Probe, calls: Sequence[tuple[Any, ...]]) -> object:
+    parts = [(part.training, len(part._forward_hooks), len(part._forward_pre_hooks)) for part in probe.module.modules()]
+    weights = [(id(each), each.is_inference() or each._version) for each in probe.module.parameters()]
+    return parts, weights, [values.tobytes() for example, *_ in calls for values in example.inputs.values()]
 
 
 def _kind_and_line(error: BaseException, function: Callable[..., Any]) -> str:
