@@ -135,7 +135,7 @@ def report_of(folder: Path, entry: Entry) -> Report | str:
         report = Report.load(folder / entry.folder)
     except AuditError as error:
         return str(error)
-    if report.run.get("batch", {}).get("fingerprint") != entry.fingerprint:
+    if (report.run.get("batch") or {}).get("fingerprint") != entry.fingerprint:
         return f"{folder / entry.folder} was replaced after this batch ended. Run the batch again."
     return report
 

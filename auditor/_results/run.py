@@ -181,6 +181,9 @@ class Run(Schema):
         self.policy.verify(self.definitions)
         for method in self.design.methods:
             self.definitions.method(method)
+        skips = (cause for own in self.design.skipped.values() for cause in own.values())
+        for cause in (*skips, *(doubt.cause for doubt in self.design.doubts)):
+            _ = cause.with_remedy  # raises now, and not when it is shown, if it lacks some of its data
         if not self.design.rounds:
             raise ValueError("no round was planned")
         return self

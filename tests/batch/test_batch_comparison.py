@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from render_support import shown
 from scipy.stats import binomtest
 
-from auditor._config.policy import Policy
-from auditor._render import comparison, series
-from auditor._report.report import table
-from auditor._results.judge import Design, overall_verdict, summarise
+from auditor._results import changes as sign_tests
+from auditor._results.results import summary_table, table
+from auditor._results.summary import Measurement
 
 
 @pytest.fixture
@@ -26,11 +26,13 @@ def planted(sample_report):
             for check, values in (("erasure", wins), ("permutation", {"moved": float(share)}))
             for measure, value in values.items()
         ]
-        policy = Policy(require=require)
-        rows = summarise(measurements, Design(require, ["erasure", "permutation"], [len(moved)], {}), policy)
-        run = sample_report.run | {"verdict": overall_verdict(rows), "policy": policy.as_json(), "warnings": []}
-        tables = {"summary": rows, "measurements": measurements, "examples": [{"row": row} for row in numbers]}
-        return replace(sample_report, **{name: table(name, content) for name, content in tables.items()}, run=run)
+        run = sample_report.run | {"policy": sample_report.run["policy"] | {"require": require}, "warnings": []}
+        run["design"] = run["design"] | {"methods": require, "rounds": [len(moved)], "skipped": {}, "estimates": []}
+        tables = {"measurements": measurements, "examples": [{"row": row} for row in numbers], "attributions": []}
+        unjudged = replace(sample_report, **{name: table(name, content) for name, content in tables.items()}, run=run)
+        summary = unjudged.judge.summarise((Measurement(**each) for each in measurements), unjudged.info.design)
+        judged = {"verdict": summary.verdict, "causes": summary.cause_codes()}
+        return replace(unjudged, summary=summary_table(summary), run=run | judged)
 
     return report
 
@@ -40,13 +42,13 @@ def ones(count):
 
 
 def changes(reports):
-    return [(c["since"], c["at"]) for c in json.loads(comparison.as_json(reports))["changes"]]
+    return [(c["since"], c["at"]) for c in json.loads(shown(reports, "json"))["changes"]]
 
 
 def test_the_table_shows_where_faithfulness_changed(planted):
     reports = [(f"run/epoch-{n}.pt", planted(ones(count))) for n, count in enumerate((95, 96, 20, 21), 1)]
     reports.insert(2, ("run/broken.pt", "It is [/b]damaged\x1b[2J."))
-    text = comparison.rendered(reports)
+    text = shown(reports, "terminal")
     cells = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line.startswith(("epoch", "broken"))}
     assert cells["epoch-2.pt"][0] == "pass" and cells["epoch-2.pt"][2:] == ["1.00", "1.00", "0.96", "attention"]
     assert cells["epoch-3.pt"][0] == "fail" and cells["epoch-3.pt"][2:] == ["1.00", "1.00", "0.20x", "none"]
@@ -66,24 +68,24 @@ def test_a_slow_drift_shows_once_the_sign_test_proves_it(planted):
 
 def test_noise_is_rarely_called_a_change(planted):
     rng = np.random.default_rng(0)
-    line, gate = series.line_of("", planted(ones(70))), ("attention", "permutation", "moved")
+    gates, gate = sign_tests.Gates.of("", planted(ones(70))), ("permutation.moved", "attention")
 
     def noisy():
         values = (rng.random(100) < 0.7).astype(float)
-        return replace(line, gates={gate: line.gates[gate] | {"value": values.mean()}}, values={gate: values})
+        return replace(gates, means={gate: replace(gates.means[gate], value=values.mean())}, values={gate: values})
 
-    assert np.mean([any(series.changes([noisy() for _ in range(10)])) for _ in range(300)]) <= 0.05
+    assert np.mean([any(sign_tests.changes([noisy() for _ in range(10)])) for _ in range(300)]) <= 0.05
 
 
 def test_different_examples_are_announced(planted):
     reports = [("a", planted(ones(90))), ("b", planted(ones(90), first_row=4))]
-    assert "100 each, and 97 in common" in " ".join(comparison.rendered(reports).split())
-    assert json.loads(comparison.as_json(reports))["warnings"] and not changes(reports)
+    assert "100 each, and 97 in common" in " ".join(shown(reports, "terminal").split())
+    assert json.loads(shown(reports, "json"))["warnings"] and not changes(reports)
 
 
 def test_long_names_and_several_methods_fit(planted):
     report = planted(ones(70), require=("attention", "integrated-gradients"))
     names = [f"{letter}/{'字' * 15}-{'x' * 20}.pt" for letter in "ab"]
-    text = comparison.rendered([(name, report) for name in names])
+    text = shown([(name, report) for name in names], "terminal")
     assert max(map(len, text.splitlines())) <= 80
     assert all(name in text.splitlines() for name in names) and text.count("\n  integrated-gradients") == 2

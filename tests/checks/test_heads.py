@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from render_support import page_of, said_of, shown
 from support import SAMPLE_DATA, SAMPLE_MODEL, assert_refused, audited, cli, rows, sample_records, summary_row
 from torch import nn
 
 import auditor
 from auditor._checks import heads as measuring
-from auditor._engine.runner import OutOfTime
-from auditor._render.heads import head_findings, terminal_lines
-from auditor._render.html import render_html
+from auditor._core.meter import OutOfTime
 
 WORDS = ["<pad>", "good", "bad", *(f"w{number}" for number in range(30))]
 
@@ -62,6 +61,10 @@ def report():
     )
 
 
+def said_of_heads(report):
+    return said_of(report).partition("Which heads point at words that matter? ")[2].partition(" Model ")[0]
+
+
 def test_the_planted_head_is_found_confirmed_and_recommended(report):
     idle, working, previous = report.heads.to_pylist()
     assert min(idle["win_rate"], working["win_rate"]) > 0.8 > previous["high"]
@@ -70,7 +73,7 @@ def test_the_planted_head_is_found_confirmed_and_recommended(report):
     facts = report.run["heads"]
     assert (facts["best"], facts["examples"]) == ("attention:1.2", 40)
     assert (facts["confirmation"]["verdict"], facts["confirmation"]["examples"]) == ("pass", 60)
-    assert "--require attention:1.2" in " ".join(head_findings(report))
+    assert "--require attention:1.2" in said_of_heads(report)
 
 
 def test_an_idle_head_gets_no_credit_for_its_neighbour(report):
@@ -93,7 +96,7 @@ def test_the_rest_of_the_report_is_untouched(report):
         checks=["permutation", "erasure"],
         heads=False,
     )
-    assert plain.heads is None and not list(terminal_lines(plain))
+    assert plain.heads is None and not said_of_heads(plain)
     assert plain.run["sample"] == report.run["sample"]
     for name in ("summary", "examples", "measurements", "attributions", "curves"):
         assert getattr(plain, name).equals(getattr(report, name))
@@ -102,51 +105,51 @@ def test_the_rest_of_the_report_is_untouched(report):
 def test_a_best_head_that_fails_afresh_is_not_recommended():
     with mock.patch.object(measuring, "_best", return_value="attention:1.1"):
         report = audit(planted(), cued(60), examples=8)
-    said = " ".join(head_findings(report))
+    said = said_of_heads(report)
     assert report.run["heads"]["confirmation"]["verdict"] == "fail"
     assert "own weights do not drive" in said and "--require" not in said
 
 
 def test_confirmation_uses_no_example_that_chose_the_head():
     seen = {1: set(), 3: set()}  # by the number of heads measured
-    explained = measuring._explained
+    explained = measuring._checked
 
-    def watched(probe, group, names):
+    def watched(audit, group, names, checks):
         seen[len(names)] |= {example.record.row for example in group}
-        return explained(probe, group, names)
+        return explained(audit, group, names, checks)
 
-    with mock.patch.multiple(measuring, _explained=watched, MOST_EXAMPLES=10):
+    with mock.patch.multiple(measuring, _checked=watched, MOST_EXAMPLES=10):
         audit(planted(), cued(30), examples=20)
     assert (len(seen[3]), len(seen[1])) == (10, 20) and not seen[1] & seen[3]
 
 
 def test_it_says_so_when_no_fresh_example_is_left():
-    said = " ".join(head_findings(audit(planted(), cued(24), examples="all")))
+    said = said_of_heads(audit(planted(), cued(24), examples="all"))
     assert "the data has no other examples" in said and "--require" not in said
 
 
 def test_a_model_that_never_reacts_has_no_best_head():
     report = audit(planted(used=(0.01, 0.01, 0.0)), cued(8))
     assert report.run["heads"]["best"] is None and report.heads["win_rate"].null_count == 3
-    assert "cannot be ranked" in render_html(report)
+    assert "cannot be ranked" in page_of(report)
 
 
 def test_a_time_limit_is_reported():
-    with mock.patch.object(measuring, "_measure_group", side_effect=OutOfTime):
+    with mock.patch.object(measuring, "_checked", side_effect=OutOfTime):
         report = audit(planted(), cued(8))
-    assert head_findings(report) == ["The time limit stopped the audit of the heads at 0 examples."]
-    assert "time limit stopped" in render_html(report)
+    assert said_of_heads(report).startswith("The time limit stopped the audit of the heads at 0 examples.")
+    assert "time limit stopped" in page_of(report)
 
 
 def test_the_table_is_saved_and_mapped(report, tmp_path):
     report.save(tmp_path)
     loaded = auditor.Report.load(tmp_path)
     assert (tmp_path / "heads.parquet").is_file() and loaded.heads.equals(report.heads)
-    lines = [line.plain for line in terminal_lines(loaded)]
+    lines = shown(loaded, "terminal").partition("Which heads")[2].splitlines()
     rates = [f"{100 * rate:.0f}" for rate in report.heads["win_rate"].to_pylist()]
     assert lines[2].split() == ["layer", "1", rates[0], f"{rates[1]}*", rates[2]]
     assert max(map(len, lines)) <= 80
-    assert 'data-head="attention:1.3"' in render_html(loaded)
+    assert 'data-head="attention:1.3"' in page_of(loaded)
 
 
 def test_patterns_equal_a_count_over_transformers_own_weights(tmp_path):

@@ -6,12 +6,12 @@ import tiny
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from render_support import page_of
 from support import cli, rows, sample_records, summary_row
 from torch import nn
 
 import auditor
 from auditor._checks.position import BINS, profile
-from auditor._render.html import render_html
 
 IDS = {word: number for number, word in enumerate(["<pad>", "good", "bad", *(f"w{n}" for n in range(40))])}
 
@@ -49,7 +49,7 @@ def test_attention_that_leans_where_the_evidence_does_not_is_found(slope, end, o
     report.save(tmp_path / "report")
     said = f"attention leans to the {end} more than the evidence does"
     assert said in " ".join(cli("report", tmp_path / "report").out.split())
-    assert said in (page := render_html(report)) and "Position profile of attention" in page
+    assert said in (page := page_of(report)) and "Position profile of attention" in page
 
 
 @pytest.mark.parametrize(("slope", "cue_at"), [(30, -1), (-30, 0), (0, None)])
@@ -58,7 +58,7 @@ def test_there_is_no_excess_where_the_evidence_lies_as_the_attention_does(slope,
     for measure in ("excess_bias", "excess_start", "excess_end"):
         row = summary_row(report, "attention", measure)
         assert row["low"] <= 0 <= row["high"] and abs(row["value"]) < 0.08
-    assert "No lean of attention is proven" in render_html(report)
+    assert "No lean of attention is proven" in page_of(report)
 
 
 @given(st.lists(st.floats(0, 9), min_size=1, max_size=50).filter(lambda weights: sum(weights) > 1e-3))

@@ -145,7 +145,8 @@ def test_the_cell_is_in_the_quote_unless_no_text_is_given():
 
 
 def test_the_notes_of_an_older_report_are_shown_only_at_a_terminal(monkeypatch):
-    from auditor._render.terminal import rendered
+    from auditor._render.formats.terminal import of_audit
+    from auditor._render.sections.audit import Account
 
     stored = Path(shutil.copytree(ROOT / "tests/fixtures/0.2.0/report", "old")) / "run.json"
     run, note = json.loads(stored.read_text()), f"The labels ({MARK}@example.com) do not match."
@@ -156,7 +157,7 @@ def test_the_notes_of_an_older_report_are_shown_only_at_a_terminal(monkeypatch):
     assert "withheld" in without_a_leak("report", "old", "--json").out
     report = auditor.Report.load("old")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    assert note in report.run["notes"] and MARK in rendered(report)
+    assert note in report.run["notes"] and MARK in of_audit(Account(report))
 
 
 def test_a_killed_run_leaves_no_copy_of_piped_data(tmp_path):

@@ -11,17 +11,19 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from render_support import page_of
 from support import SAMPLE_MODEL, audited, rows, sample_records
 
 import auditor
 from auditor._checks import erasure
-from auditor._config import definitions as _catalog
-from auditor._methods import METHODS
-from auditor._render.html import charts, classes, figures, measures, render_batch_html, render_html
-from auditor._render.html.passages import marked_units, passages
-from auditor._render.html.tables import Tables
+from auditor._render.formats.html import charts
 from auditor._render.plain_text import inert
-from auditor._report.report import SCHEMAS, table
+from auditor._render.sections.audit import Account
+from auditor._render.sections.blocks import Histogram, Scale
+from auditor._render.sections.classes import top_words
+from auditor._render.views.text import marked_units, passages
+from auditor._results.attributions import Attributions
+from auditor._results.results import SCHEMAS, table
 from auditor._util.words import word_spans
 
 
@@ -53,7 +55,7 @@ def enlarged(report, examples, words):
 
 
 def test_the_verdict_comes_first_and_every_row_is_there(sample_report):
-    page = render_html(sample_report)
+    page = page_of(sample_report)
     assert sample_report.verdict in re.search("<main>\\s*<header.*?</h1>", page, re.S)[0]
     for row in sample_report.summary.to_pylist():
         if row["verdict"] != "skipped":
@@ -64,19 +66,18 @@ def test_the_verdict_comes_first_and_every_row_is_there(sample_report):
 def test_it_is_rendered_from_the_saved_report_without_torch(sample_report, tmp_path):
     sample_report.save(tmp_path / "audit")
     script = (
-        "import sys, auditor; from auditor._render.html import render_html;"
-        "sys.stdout.buffer.write(render_html(auditor.Report.load(sys.argv[1])).encode());"
+        "import sys, auditor; sys.stdout.buffer.write(auditor.Report.load(sys.argv[1])._repr_html_().encode());"
         "assert 'torch' not in sys.modules"
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "audit"], capture_output=True, check=True)
-    assert done.stdout.decode() == render_html(sample_report)
+    assert done.stdout.decode() == sample_report._repr_html_()
 
 
-def test_the_page_knows_every_measure_and_method(sample_report):
-    assert set(measures.MEANINGS) == {measure.path for measure in _catalog.MEASURES}
-    assert set(measures.QUESTIONS) == set(_catalog.CHECKS)
-    assert Tables(sample_report).signed == {method.name for method in METHODS if method.signed}
-    assert figures.PERCENTS == erasure.PERCENTS
+def test_the_page_gives_every_measure_a_meaning_and_every_method_its_sign(sample_report):
+    page = page_of(sample_report)
+    assert '<th scope="row"> <small>' not in page and "{units}" not in page
+    signed = {method["name"] for method in data_of(page)["methods"] if method["signed"]}
+    assert signed == {"gradient", "integrated-gradients", "loo", "shap"}
 
 
 def test_an_erasure_curve_averages_each_percent_own_k(sample_report):
@@ -86,20 +87,22 @@ def test_an_erasure_curve_averages_each_percent_own_k(sample_report):
         at_k = {round(point["x"] * example["units"]): point["y"] for point in points}
         sizes = [min(example["units"] - 1, -(-percent * example["units"] // 100)) for percent in erasure.PERCENTS]
         expected.append([at_k[size] for size in sizes])
-    assert figures.mean_curve(Tables(sample_report), "loo", "hiding") == pytest.approx(np.mean(expected, axis=0))
+    percents, effects = zip(*Account(sample_report).erasure.charts["loo"][0].curves[0].points, strict=True)
+    assert percents == erasure.PERCENTS and effects == pytest.approx(np.mean(expected, axis=0))
 
 
 def test_a_histogram_puts_values_in_their_bins():
-    chart = charts.histogram("", {"values": [0.01, 0.99, 1.0, 1.0]}, (0, 1), "")
-    points, y = chart["series"][0]["points"], chart["y"]
+    chart = charts.drawn(Histogram("", {"values": [0.01, 0.99, 1.0, 1.0]}, Scale(0, 1)))
+    points, y = chart["lines"][0]["points"], chart["y"]
     assert [point[1] for point in points[1:-1:2]] == pytest.approx([y.at(25), *[y.at(0)] * 18, y.at(75)])
 
 
 @given(st.lists(st.floats(-1e6, 1e6), max_size=5))
 def test_an_axis_covers_its_values(values):
-    least, most = charts.covering(values)
+    axis = charts.Axis.of(Scale.around(values), 0, 100)
+    least, most = axis.least, axis.most
     assert least < most and all(least - 1e-6 <= value <= most + 1e-6 for value in values)
-    assert 2 <= len(charts.Axis(least, most, 0, 100).ticks) <= 7
+    assert 2 <= len(axis.ticks) <= 7
 
 
 def test_top_words_are_not_merely_the_commonest(sample_report):
@@ -111,8 +114,8 @@ def test_top_words_are_not_merely_the_commonest(sample_report):
         for row, text in enumerate(texts)
         for number, unit in enumerate(units_of(text))
     ]
-    tables = Tables(replace(sample_report, attributions=table("attributions", attributions)))
-    assert classes.top_words(tables, "loo", examples) == [("cue", 3, 3), ("other3", 1, 1), ("the", 4, 8)]
+    heatmaps = Attributions(replace(sample_report, attributions=table("attributions", attributions)))
+    assert top_words(heatmaps, "loo", examples) == [("cue", 3, 3), ("other3", 1, 1), ("the", 4, 8)]
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"]), max_size=40))
@@ -130,13 +133,13 @@ def test_an_answer_is_marked_in_the_text_that_holds_it():
 
 
 def test_512_long_examples_fit_in_5_mb(sample_report):
-    page = render_html(enlarged(sample_report, 512, 250))
+    page = page_of(enlarged(sample_report, 512, 250))
     assert len(page.encode()) < 5_000_000 and len(data_of(page)["examples"]) == 512
 
 
 def test_past_its_size_a_page_keeps_the_worst_and_says_so(sample_report, monkeypatch):
-    monkeypatch.setattr("auditor._render.html.MOST_BYTES", 300_000)
-    page = render_html(enlarged(sample_report, 64, 250))
+    monkeypatch.setattr("auditor._render.formats.html.MOST_BYTES", 300_000)
+    page = page_of(enlarged(sample_report, 64, 250))
     kept = [example["row"] for example in data_of(page)["examples"]]
     assert len(page.encode()) < 320_000 and 0 < len(kept) < 64 and kept == list(range(1, len(kept) + 1))
     assert f"leaves out {64 - len(kept)}." in page
@@ -144,19 +147,19 @@ def test_past_its_size_a_page_keeps_the_worst_and_says_so(sample_report, monkeyp
 
 def test_a_report_of_no_examples_says_why():
     report = auditor.audit(SAMPLE_MODEL, sample_records(40), time_limit=1e-6)
-    page = render_html(report)
+    page = page_of(report)
     assert not audited(report) and "time limit" in page and "no example to show" in page
-    assert "time limit" in render_batch_html([("late.pt", report)])
+    assert "time limit" in page_of([("late.pt", report)])
 
 
 def test_a_regression_is_shown_with_its_rule(tmp_path):
     options = {"require": ["random"], "methods": ["random"], "examples": 128}
     auditor.audit(SAMPLE_MODEL, sample_records(140), out=tmp_path, **options)
     report = auditor.audit(SAMPLE_MODEL, sample_records(140), baseline=tmp_path, **options)
-    for page in (render_html(report), render_batch_html([("new.pt", report)])):
+    for page in (page_of(report), page_of([("new.pt", report)])):
         assert 'data-measure="win_rate_change"' in page and "not proven below -0.05" in page
 
 
 def test_a_batch_of_errors_alone_has_a_page():
-    page = render_batch_html(iter([("a.pt", "It is <b>broken</b>.")]))
+    page = page_of([("a.pt", "It is <b>broken</b>.")])
     assert "0 of 1 checkpoint passed" in page and "It is &lt;b&gt;broken" in page

@@ -8,12 +8,11 @@ import made_up
 import numpy as np
 import pytest
 import tiny
+from render_support import page_of, shown
 from support import SAMPLE_MODEL, audited, cli, rows, sample_records, scores
 
 import auditor
-from auditor._render.html import render_batch_html, render_html
 from auditor._render.plain_text import inert
-from auditor._report.no_text import without_text
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 FLAGS += ["--disable-component-update", "--disable-sync"]
@@ -94,7 +93,7 @@ def in_percent(values):
 
 
 def test_choosing_an_example_shows_its_own_heatmaps_and_both_predictions(show, sample_report):
-    page, example = show(render_html(sample_report)), audited(sample_report)[5]
+    page, example = show(page_of(sample_report)), audited(sample_report)[5]
     row = example["row"]
     page.click(f'#example-list [data-row="{row}"]')
     assert page.inner_text("#example h3").startswith(f"Record {row}")
@@ -107,7 +106,7 @@ def test_choosing_an_example_shows_its_own_heatmaps_and_both_predictions(show, s
 
 
 def test_switching_the_method_puts_its_worst_examples_first(show, sample_report):
-    page = show(render_html(sample_report))
+    page = show(page_of(sample_report))
     for method in ("attention", "loo"):
         page.select_option("#method", method)
         rates = {
@@ -121,7 +120,7 @@ def test_switching_the_method_puts_its_worst_examples_first(show, sample_report)
 
 
 def test_the_filters(show, sample_report):
-    page, examples = show(render_html(sample_report)), audited(sample_report)
+    page, examples = show(page_of(sample_report)), audited(sample_report)
     page.fill("#filter", "WE ")
     page.select_option("#predicted", "positive")
     expected = {each["row"] for each in examples if "we" in each["text"].lower() and each["prediction"] == "positive"}
@@ -131,7 +130,7 @@ def test_the_filters(show, sample_report):
 
 
 def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_report):
-    page = show(render_html(sample_report))
+    page = show(page_of(sample_report))
     page.focus("#filter")
     for key in ("Tab", "Space", "Tab", "ArrowDown", "ArrowDown"):
         page.keyboard.press(key)
@@ -140,7 +139,7 @@ def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_report
 
 
 def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_report):
-    page = show(render_html(sample_report))
+    page = show(page_of(sample_report))
     buttons = page.locator(".save:visible").all()
     assert len(buttons) == 10
     for button in buttons:
@@ -155,7 +154,7 @@ def test_a_series_has_a_map_of_its_contributions_and_one_of_their_spread(show, t
     names = [HOSTILE[0], "pressure", "noise"]
     model = made_up.save_retain(tmp_path / "model.pt", made_up.retain("ua"), names)
     report = auditor.audit(model, made_up.stays(12), methods="attention", examples=2, samples=4)
-    page = show(render_html(report))
+    page = show(page_of(report))
     titles = page.locator("#model .chart .title").all_text_contents()
     assert [title.split()[0] for title in titles] == ["Reliability", "Errors", "False", "Recall"]
     for example in audited(report):
@@ -173,7 +172,7 @@ def test_a_series_has_a_map_of_its_contributions_and_one_of_their_spread(show, t
 def test_hostile_text_stays_text_in_a_report_a_batch_and_a_notebook(show):
     labels = ["<script>window.broken = 1</script>", '"><img src=x>\x1b']
     report = auditor.audit(SAMPLE_MODEL, [{"text": text, "id": text} for text in HOSTILE], labels=labels, methods="loo")
-    source = render_html(report)
+    source = page_of(report)
     page = show(source)
     assert not set(source) & set("\x00\x1b\u202e")
     for row, text in enumerate(HOSTILE, 1):
@@ -183,7 +182,7 @@ def test_hostile_text_stays_text_in_a_report_a_batch_and_a_notebook(show):
         assert page.locator(".chosen .unit").all_text_contents() == words
     assert page.eval_on_selector(".chosen .passage", "passage => getComputedStyle(passage).direction") == "rtl"
 
-    page = show(render_batch_html([(HOSTILE[0], report), (HOSTILE[1], HOSTILE[0])]))
+    page = show(page_of([(HOSTILE[0], report), (HOSTILE[1], HOSTILE[0])]))
     assert page.locator("h3 bdi").all_text_contents() == [inert(text) for text in HOSTILE[:2]]
     assert page.text_content(".error-message") == HOSTILE[0]
 
@@ -202,7 +201,7 @@ def test_hostile_text_stays_text_in_the_head_view(show, bert, tmp_path):
 
 
 def test_a_report_without_text_shows_numbered_words(show, sample_report):
-    source = render_html(without_text(sample_report))
+    source = shown(sample_report, "html", "--no-text")
     assert not any(example["text"][:20] in source for example in audited(sample_report))
     page = show(source)
     assert page.text_content(".chosen .passage").startswith("#1 #2 ")
@@ -219,18 +218,18 @@ def test_scores_tags_and_answers(show, tmp_path, head, labels, paired):
     data = [{"question": PAIR[1], "context": text} if paired else {"text": text} for text in texts]
     fields = {"text_field": "question", "pair_field": "context"} if paired else {}
     report = auditor.audit(tmp_path / "model", data, methods=["gradient"], examples=2, **fields)
-    page, example = show(render_html(report)), audited(report)[0]
+    page, example = show(page_of(report)), audited(report)[0]
     page.click(f'#example-list [data-row="{example["row"]}"]')
-    shown = [text for text in (example["text"], example["pair"]) if text]
-    assert page.locator(".chosen .passage").all_text_contents() == shown
+    inputs = [text for text in (example["text"], example["pair"]) if text]
+    assert page.locator(".chosen .passage").all_text_contents() == inputs
     assert levels(page, "gradient") == in_percent(scores(report, "gradient", example["row"]))
-    explained = "" if head == "classes" else shown[-1][example["target_start"] : example["target_end"]]
+    explained = "" if head == "classes" else inputs[-1][example["target_start"] : example["target_end"]]
     assert "".join(page.locator(".chosen .marked").all_text_contents()) == explained.replace(" ", "")
-    assert show(render_html(without_text(report))).locator(".chosen .unit").count() > 0
+    assert show(shown(report, "html", "--no-text")).locator(".chosen .unit").count() > 0
 
 
 def test_a_batch_charts_each_checkpoint(show, sample_report):
-    page = show(render_batch_html([("runs/1.pt", sample_report), ("runs/2.pt", sample_report), ("runs/3.pt", "Lost.")]))
+    page = show(page_of([("runs/1.pt", sample_report), ("runs/2.pt", sample_report), ("runs/3.pt", "Lost.")]))
     page.select_option("#across select", "shap")
     chart = page.locator(".chart:visible").first
     assert chart.locator("circle").count() == 2 and "shap: win_hiding" in chart.text_content()
@@ -290,7 +289,7 @@ def test_144_heads_past_128_tokens_say_what_is_left_out(show, tmp_path):
 
 def test_a_dark_phone_needs_no_sideways_scrolling(show, sample_report, bert, tmp_path):
     explained = explain_page(tmp_path, bert[0], "x" * 300, "--methods", "attention")
-    for source in (render_html(sample_report), render_batch_html([("y" * 200, sample_report)]), explained):
+    for source in (page_of(sample_report), page_of([("y" * 200, sample_report)]), explained):
         page = show(source)
         page.set_viewport_size({"width": 360, "height": 700})
         page.emulate_media(color_scheme="dark")

@@ -11,13 +11,11 @@ import torch
 from gate_support import check, contents, flat, junit_results, measured, policy_file, saved
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
+from render_support import shown
 from rich.cells import cell_len
 from support import ROOT, SAMPLE_DATA, assert_refused, audited, cli, rows, sample_records, write_jsonl
 
 import auditor
-from auditor._render import terminal
-from auditor._render.junit import render_junit
-from auditor._render.markdown import render_markdown
 
 FILES = {"--junit": "j.xml", "--markdown": "m.md", "--html": "h.html"}
 EVERY_FILE = [piece for pair in FILES.items() for piece in pair]
@@ -85,10 +83,10 @@ def test_junit_is_green_only_with_exit_code_0(tmp_path, method, text, code, resu
 
 def test_names_stay_text():
     report = renamed(AWKWARD)
-    assert "\\x1b[31m" in ElementTree.fromstring(render_junit(report))[0].get("name")
-    printed = terminal.rendered(report)
+    assert "\\x1b[31m" in ElementTree.fromstring(shown(report, "junit"))[0].get("name")
+    printed = shown(report, "terminal")
     assert "\x1b" not in printed and max(map(cell_len, printed.splitlines())) <= 80
-    for markdown in (render_markdown(report), render_markdown([(AWKWARD, report), ("other", AWKWARD)])):
+    for markdown in (shown(report, "markdown"), shown([(AWKWARD, report), ("other", AWKWARD)], "markdown")):
         page = MarkdownIt("commonmark").enable("table").render(markdown)
         tags = set(re.findall(r"<(\w+)", page))
         assert not tags & {"a", "b", "em", "code"} and "table" in tags
@@ -98,17 +96,17 @@ def test_names_stay_text():
 
 def test_several_reports_and_errors():
     named = [("first.pt", renamed("first.pt")), ("broken.pt", "It is cut short."), ("last.pt", renamed("last.pt"))]
-    suites = JUnitXml.fromstring(render_junit(iter(named)).encode())
+    suites = JUnitXml.fromstring(shown(named, "junit").encode())
     counts = [(suite.name, suite.tests, suite.errors) for suite in suites]
     assert counts == [("first.pt", 2, 0), ("broken.pt", 1, 1), ("last.pt", 2, 0)]
-    markdown = render_markdown(iter(named))
+    markdown = shown(named, "markdown")
     assert "1 error, 2 pass" in markdown and "| broken.pt | ERROR | It is cut short. |" in markdown
     assert markdown.count(measured().run["data"]["sha256"]) == 1
 
 
 def test_a_long_batch_still_fits_a_comment_and_keeps_the_worst():
-    markdown = render_markdown(
-        [*((str(n), renamed(f"{n:3000}".replace(" ", "x"))) for n in range(12)), ("z", "Broken.")]
+    markdown = shown(
+        [*((str(n), renamed(f"{n:3000}".replace(" ", "x"))) for n in range(12)), ("z", "Broken.")], "markdown"
     )
     assert len(markdown) <= 65_536 and "Broken." in markdown and "more do not fit" in markdown
 
@@ -127,7 +125,8 @@ def test_the_suggested_command_repeats_the_audit(tmp_path):
 
 def everything_in(folder):
     report = auditor.Report.load(folder)
-    tables = [table.to_pylist() for table in vars(report).values() if hasattr(table, "to_pylist")]
+    parts = [*vars(report).values(), *report.further_tables.values()]
+    tables = [table.to_pylist() for table in parts if hasattr(table, "to_pylist")]
     assert len(tables) + 1 == len(contents(folder))
     return json.dumps([tables, report.run])
 
