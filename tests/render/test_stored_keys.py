@@ -74,6 +74,8 @@ def test_a_missing_key_gives_the_verdict_or_a_refusal(report, tmp_path):
             done = cli("report", tmp_path / "audit", *options)
             if done.code not in (report.exit_code, 2):
                 wrong[damage] = done.code, done.err[-400:]
+            if "Name a folder that" in done.err:  # refused at load, before any format is chosen
+                break
     assert wrong == {}
 
 
