@@ -35,7 +35,7 @@ def _by_path(table: Any) -> Any:
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given), Field(min_length=1)
 ]
-_NAMES = "a list of names in quotes that is not empty"
+_NAMES = "a list of names in quotes (with none, nothing would gate)"
 
 
 class Policy(Schema):

@@ -70,6 +70,7 @@ def explain_input(
             skipped=skipped,
             warnings=[*loaded.provenance.warnings, *_warnings(example, limit)],
             notes=[*loaded.provenance.notes, *notes],
+            predicts_text=traits.task.predicts_text,
             heads=read_heads(probe, example) if with_heads and traits.layers and not traits.no_attention else None,
         )
 

@@ -48,6 +48,7 @@ class Explanation:
     skipped: dict[str, str]  # why, by method
     warnings: list[str]
     notes: list[str]
+    predicts_text: bool
     heads: HeadWeights | None = None
 
     @property
@@ -58,7 +59,7 @@ class Explanation:
     @property
     def answer(self) -> str | None:
         """The prediction, where it is a piece of the input."""
-        return self.prediction if self.task == "span" else None
+        return self.prediction if self.predicts_text else None
 
 
 def percents(scores: np.ndarray) -> np.ndarray:

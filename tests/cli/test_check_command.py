@@ -55,7 +55,7 @@ def test_a_pass_writes_the_promised_folder(tmp_path):
         table = pq.read_table(tmp_path / "audit" / f"{name}.parquet")
         assert len(table) and set(columns.split()) <= set(table.column_names)
     described = json.loads((tmp_path / "audit" / "run.json").read_text())
-    assert (described["format_version"], described["verdict"]) == (1, "pass")
+    assert (described["format_version"], described["verdict"]) == (2, "pass")
     assert described["stages"]["shap"]["rows"] > 0
 
 
@@ -246,4 +246,4 @@ def test_nothing_slow_is_imported_without_need(arguments, absent):
 def test_the_python_api_refuses_what_the_command_would():
     with pytest.raises(auditor.AuditError, match="Did you mean 'examples'"):
         auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, example=3)
-    assert auditor.__all__ == ["AuditError", "Report", "audit", "wrap"]
+    assert auditor.__all__ == ["AuditError", "Measure", "Report", "audit", "check", "method", "wrap"]

@@ -88,7 +88,7 @@ def test_a_broken_project_policy_is_not_ignored(tmp_path):
         ("thresholds.erasure.win_hiding = true", "must be a number"),
         ('[thresholds]\nerasure.gain = 0.1\n"erasure.gain" = 0.2', "set twice"),
         ("[thresholds]\nmin_examples = 256", "Move it above"),
-        ("thresholds = 0.8", "must be a table"),
+        ("thresholds = 0.8", "takes a table"),
         ('inconclusive = "warning"', "Did you mean 'warn'"),
         ('min_examples = "many"', "whole number"),
         ("require = [1]", "list of names"),

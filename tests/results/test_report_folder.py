@@ -24,7 +24,7 @@ def pair(sample_report, tmp_path_factory):
     for name, size in (("old", 1), ("new", 2)):
         tables = {table: getattr(sample_report, table)[:size] for table in ("examples", "measurements", "curves")}
         tables["attributions"] = sample_report.attributions[: 200 * size]
-        tables["heads"] = pa.table({"layer": [1]}) if name == "old" else None
+        tables["further_tables"] = {"heads": pa.table({"layer": [1]})} if name == "old" else {}
         summary = sample_report.summary
         replace(sample_report, **tables, summary=pa.concat_tables([summary, summary[: size - 1]])).save(folder / name)
         reports[folder / name] = Report.load(folder / name)
