@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,10 @@ def audited_once(
     checkpoint: Path, data: Path, folder: Path, settings: dict[str, Any], device: str, progress: Progress
 ) -> Report:
     def make() -> dict[str, Any]:
-        run_audit(checkpoint, data, Request.of(Settings.of(settings | {"device": device}), None), progress).save(folder)
+        request = Request.of(Settings.of(settings | {"device": device}), None)
+        # The papers' weakest models are part of the comparison, and they were loaded rightly.
+        policy = request.policy.model_copy(update={"accept_weak_model": True})
+        run_audit(checkpoint, data, replace(request, policy=policy), progress).save(folder)
         return {}
 
     inputs = settings | {"model": sha256(checkpoint), "test": sha256(data)}
