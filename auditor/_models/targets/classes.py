@@ -11,17 +11,17 @@ from torch import Tensor
 from auditor._core.example import Example
 from auditor._core.outputs import log_odds, mean_of_samples, two_classes
 from auditor._core.probe import Probe
-from auditor._core.skill import CHECK_THE_MODEL, FEWEST, NEAR_CHANCE, Skill, beyond_chance
+from auditor._core.skill import CHECK_THE_MODEL, NEAR_CHANCE, Skill, beyond_chance
 from auditor._core.target import Target
 from auditor._core.task import Task
 from auditor._data.labels import match_labels
+from auditor._models.targets.shared import can_tell
 from auditor._results.design import Doubt
 from auditor._stats.calibration import auroc
 from auditor._util.causes import Cause
 from auditor._util.failures import isolating
 
 _FAR_BETTER = 0.25
-_FEWEST_OF_A_CLASS = 5
 _TRIED_ALONE = 64
 _NEAR_CHANCE = Cause("near-chance", "accuracy is {accuracy:.0%}, near chance ({chance:.0%})", remedy=CHECK_THE_MODEL)
 _OTHER_ORDER = Cause(
@@ -60,8 +60,7 @@ class Classes(Task):
         match = match_labels(labels, self.labels)
         examples = [example for example in examples if match.class_of(example.record.label) is not None]
         truths = np.array([match.class_of(example.record.label) for example in examples], dtype=int)
-        # With one class in the data, a model that is wrong cannot be told from data that is hard.
-        if len(truths) < FEWEST or len(truths) - np.bincount(truths).max() < _FEWEST_OF_A_CLASS:
+        if not can_tell(truths):
             return None
         shares = np.zeros((len(self.labels),) * 2)
         np.add.at(shares, (truths, np.array([example.target.index for example in examples])), 1 / len(truths))
@@ -78,11 +77,11 @@ class Classes(Task):
             names = shlex.quote(",".join(spelled.get(number, self.labels[number]) for number in order))
             advice = names if len(order) <= 6 else "in the order of the model's outputs"
             return Skill(value, Doubt(_OTHER_ORDER.of(accuracy=accuracy, reordered=reordered, names=advice)))
-        if value < NEAR_CHANCE and self._were_flagged(examples[:_TRIED_ALONE], probe):
+        if value < NEAR_CHANCE and self._were_flagged(examples[:_TRIED_ALONE], accuracy, probe):
             return Skill(value)
         return Skill.of(value, _NEAR_CHANCE.of(accuracy=accuracy, chance=chance))
 
-    def _were_flagged(self, examples: Sequence[Example], probe: Probe) -> bool:
+    def _were_flagged(self, examples: Sequence[Example], accuracy: float, probe: Probe) -> bool:
         """Whether the model itself chose these records, which then say nothing of its accuracy.
 
         A detector gives its class to nearly all of them, and not to a word picked from them at random.
@@ -98,7 +97,14 @@ class Classes(Task):
             whole = np.array([float(log_odds(probe.reference(example), number)) for example in toward])
             shifts = isolating(toward, one_unit_each)
             alone = [odds + shift for odds, shift in zip(whole, shifts, strict=True) if isinstance(shift, float)]
-            if alone and np.median(alone) < min(log(2), np.quantile(whole, 0.05) - log(2)):
+            if not alone:
+                continue
+            # Where every record has that class, some may lie just past even odds.
+            unanimous = all(example.target.index == number for example in examples)
+            raised = np.median(alone) < min(log(2), np.quantile(whole, 0.5 if unanimous else 0.05) - log(2))
+            # An unsure model raises it by less, but then the labels mostly agree.
+            mostly_right = unanimous and beyond_chance(accuracy, 1 / len(self.labels)) >= NEAR_CHANCE
+            if raised or (mostly_right and np.quantile(alone, 0.25) < 0):
                 return True
         return False
 

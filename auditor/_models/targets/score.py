@@ -10,10 +10,11 @@ from torch import Tensor
 
 from auditor._core.example import Example
 from auditor._core.probe import Probe
-from auditor._core.skill import FEWEST, Skill
+from auditor._core.skill import Skill
 from auditor._core.target import Target
 from auditor._core.task import Task
 from auditor._data.labels import label_text
+from auditor._models.targets.shared import can_tell
 from auditor._results.design import Doubt
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
@@ -54,7 +55,7 @@ class Score(Task):
                 if isfinite(truth := float(label_text(example.record.label) or "")):
                     pairs.append((float(probe.reference(example)), truth))
         scores, truths = np.array(pairs).reshape(-1, 2).T
-        if len(pairs) < FEWEST or not np.ptp(truths):
+        if not can_tell(truths):
             return None
         correlation = float(spearmanr(scores, truths).statistic) if np.ptp(scores) else 0.0
         # As a share of the most that these labels allow, which is little if nearly all are equal.

@@ -11,9 +11,15 @@ from torch.nn.functional import logsigmoid
 from auditor._core.skill import CHECK_THE_MODEL, FEWEST, Skill, beyond_chance
 from auditor._util.causes import Cause
 
+_FEWEST_OTHERS = 5
 _NEAR_CHANCE = Cause(
     "near-chance", "the model is right {right:.0%} of the time, near chance ({chance:.0%})", remedy=CHECK_THE_MODEL
 )
+
+
+def can_tell(truths: np.ndarray) -> bool:
+    """With nearly one label in the data, a model that is wrong cannot be told from data that is hard."""
+    return len(truths) >= FEWEST and len(truths) - np.unique(truths, return_counts=True)[1].max() >= _FEWEST_OTHERS
 
 
 def all_hold(parts: list[Tensor]) -> Tensor:
