@@ -27,7 +27,9 @@ def checked_work(data: str, out: Path, request: Request) -> Work:
         sources = read_sources(name, request)
     dataset = sources.dataset
     if not sources.first_page.records:
-        raise AuditError(f"{dataset.name} has no {dataset.kind}. If the wrong column was read, name another with --text-field.")
+        raise AuditError(
+            f"{dataset.name} has no {dataset.kind}. If the wrong column was read, name another with --text-field."
+        )
     hashes = {"sha256": dataset.sha256, "attributions_sha256": sources.heatmaps.sha256 if sources.heatmaps else None}
     hashes["variables_sha256"] = dataset.variables_sha256
     return Work(

@@ -1,5 +1,6 @@
 """Turns every way that a command can end into its exit code. A crash must never look like a failed audit."""
 
+import errno
 import os
 import sys
 import traceback
@@ -77,6 +78,8 @@ def _as_refusal(error: BaseException) -> AuditError | None:
         if isinstance(cause, PermissionError):
             place = cause.filename or f"a file ({kind_and_place(cause)})"
             return AuditError(f"Cannot use {place}: Permission denied. Check its permissions and those of its folders.")
+        if isinstance(cause, OSError) and cause.errno == errno.ENAMETOOLONG:
+            return AuditError(f"Cannot use {cause.filename}: the name is too long for a file. Check the path.")
     return None
 
 

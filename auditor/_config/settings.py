@@ -64,11 +64,17 @@ class Settings(Schema):
     label_field: Text | None = Field(default=None, description=_COLUMN)
     loader: Text | None = Field(default=None, description="FILE.py:FUNCTION")
     base: Text | None = Field(default=None, description="a hub name or a folder")
-    labels: Annotated[tuple[str, ...], BeforeValidator(class_names)] | None = Field(default=None, description="class names")
-    task: Annotated[str, BeforeValidator(one_of("--task value", TASKS))] | None = Field(default=None, description="a task")
+    labels: Annotated[tuple[str, ...], BeforeValidator(class_names)] | None = Field(
+        default=None, description="class names"
+    )
+    task: Annotated[str, BeforeValidator(one_of("--task value", TASKS))] | None = Field(
+        default=None, description="a task"
+    )
     attributions: Place | None = Field(default=None, description=_PATH)
     max_length: Whole | None = Field(default=None, ge=2, description="a whole number of at least 2")
-    hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(default=None, description="a way")
+    hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(
+        default=None, description="a way"
+    )
     heads: StrictBool = Field(default=False, description=_SWITCH)
     no_text: StrictBool = Field(default=False, description=_SWITCH)
     time_limit: Annotated[float, BeforeValidator(_no_switch)] | None = Field(
@@ -78,7 +84,9 @@ class Settings(Schema):
     device: Text = Field(default="auto", description="a device's name")
     seed: Whole = Field(default=0, description="a whole number")
     samples: Count | None = Field(
-        default=None, le=MOST_SAMPLES, description=f"a whole number of at least 1 and at most {MOST_SAMPLES:,} (30 is usual)"
+        default=None,
+        le=MOST_SAMPLES,
+        description=f"a whole number of at least 1 and at most {MOST_SAMPLES:,} (30 is usual)",
     )
     plugin: Places | None = Field(default=None, description="a Python file, or the name of an installed plug-in")
 

@@ -14,7 +14,7 @@ from auditor._models.builtin.loading import load_built_in
 from auditor._models.data_shape import DataShape
 from auditor._models.discovery.verify import verify
 from auditor._models.files.names import is_hub_name, is_part_of_folder
-from auditor._models.files.weights import naming_permissions, read_weights_file, sha256_of, state_dict_in
+from auditor._models.files.weights import naming_bad_paths, read_weights_file, sha256_of, state_dict_in
 from auditor._models.inputs.encoders import SubwordEncoder
 from auditor._models.inputs.words import Words
 from auditor._models.loaded import LoadedModel, TextModule
@@ -38,7 +38,7 @@ def load_model(model: Any, settings: Settings, shape: DataShape) -> LoadedModel:
     return LoadedModel(words, text.provenance, partial(verify, text, settings.hide))
 
 
-@naming_permissions()
+@naming_bad_paths()
 def _load(model: Any, settings: Settings, shape: DataShape) -> LoadedModel | TextModule:
     if isinstance(model, Wrapped):
         return model.loaded()

@@ -247,3 +247,13 @@ def test_the_python_api_refuses_what_the_command_would():
     with pytest.raises(auditor.AuditError, match="Did you mean 'examples'"):
         auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, example=3)
     assert auditor.__all__ == ["AuditError", "Measure", "Report", "audit", "check", "method", "wrap"]
+
+
+@pytest.mark.parametrize("long", ["z" * 10**6, "two words\n" * 10**5], ids=["word", "lines"])
+@pytest.mark.parametrize("option", ["MODEL", "DATA", "--seed", "--methods", "--text-field", "--policy", "--plugin"])
+def test_no_message_quotes_more_than_a_few_lines_of_an_argument(option, long):
+    model, data = (
+        long if option == name else usual for name, usual in (("MODEL", SAMPLE_MODEL), ("DATA", SAMPLE_DATA))
+    )
+    run = cli("check", model, data, *([option, long] if option.startswith("--") else []))
+    assert run.code == 2 and len(run.err) < 1200 and run.err.count("\n") < 6

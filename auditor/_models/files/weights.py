@@ -1,7 +1,9 @@
 """Reads a weights file without running any code from it, and says plainly what is wrong with a bad one."""
 
 import argparse
+import errno
 import hashlib
+import os
 import pickle
 import re
 import types
@@ -62,14 +64,16 @@ def _harmless_globals() -> list[Any]:
 
 
 @contextmanager
-def naming_permissions() -> Iterator[None]:
-    """Even asking whether a file exists raises, in a folder that may not be entered."""
+def naming_bad_paths() -> Iterator[None]:
+    """Even asking whether a file exists raises, in a folder that may not be entered or for a name that is too long."""
     try:
         yield
-    except PermissionError as error:
+    except OSError as error:
+        remedies = {errno.EACCES: "its permissions and those of its folders", errno.ENAMETOOLONG: "the path"}
+        if (code := errno.EACCES if isinstance(error, PermissionError) else error.errno) not in remedies:
+            raise
         raise AuditError(
-            f"Cannot read {error.filename or 'the model'}: Permission denied. "
-            "Check its permissions and those of its folders."
+            f"Cannot read {error.filename or 'the model'}: {os.strerror(code)}. Check {remedies[code]}."
         ) from error
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor._models.files.weights import naming_permissions
+from auditor._models.files.weights import naming_bad_paths
 from auditor._models.huggingface import files as hf_files
 from auditor._util.errors import AuditError
 
@@ -14,7 +14,7 @@ _LEAD = "a"  # many tokenizers spell a word differently at the start of a text
 _REMEDY = "Give --embeddings a model that was saved whole, with its tokenizer, or a GloVe or fastText text file."
 
 
-@naming_permissions()
+@naming_bad_paths()
 def model_vectors(name: str, words: Sequence[str]) -> dict[str, np.ndarray]:
     """The mean over each word's pieces. A word with an unknown piece is left out."""
     folder = hf_files.folder_of(name)
