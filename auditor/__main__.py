@@ -1,5 +1,6 @@
 """The `auditor` program."""
 
+import gc
 import sys
 
 from auditor._cli import run
@@ -11,7 +12,11 @@ from auditor._cli.supervisor import supervised
 def main() -> None:
     steady_streams()
     arguments = sys.argv[1:]
-    sys.exit(supervised(lambda: run(arguments), ResultFiles(arguments).state))
+    # Importing torch makes a million lasting objects, which Python would search for cycles again and again.
+    gc.set_threshold(20_000)
+    code = supervised(lambda: run(arguments), ResultFiles(arguments).state)
+    gc.freeze()  # and once more on the way out
+    sys.exit(code)
 
 
 if __name__ == "__main__":
