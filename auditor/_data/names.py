@@ -20,6 +20,8 @@ def _names(words: str) -> frozenset[str]:
 
 
 TEXT = _names("text")
+PAIR_SIDES = frozenset().union(*PAIRS) - TEXT
+FIRST_SIDES = frozenset(first for first, _ in PAIRS) - frozenset(second for _, second in PAIRS)
 LIKELY_TEXT = _names(
     "texts sentence sentences review reviewtext reviewbody tweet tweettext content body comment commenttext message "
     "document utterance input inputs phrase"
@@ -32,6 +34,7 @@ LABELS = (
     _names("label labels goldlabel"),
     _names("class category target sentiment y gold intent polarity emotion quality isduplicate labeltext labelname"),
     _names("nertags tags score rating stars answer"),
+    _names("answers"),
 )
 IDS = ("id", "uid", "guid", "idx", "pairid")
 NEVER_LABEL = _names("index group split fold source genre lang language date year user author url") | set(IDS)

@@ -10,7 +10,7 @@ from auditor._data.formats.table import Row
 MOST_CLASSES = 1000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
-_NOT_WORDS = re.compile(r"""\{["']|\[[\[{]|[\d\W]+$""")  # JSON, or a date or a list of numbers
+_NOT_WORDS = re.compile(r"""\{["']|\[[\[{]|[\d\W]+$|.{0,20}\d:\d\d:\d\d.{0,12}$""")  # JSON, numbers or a date
 _ENOUGH = 400  # characters, to tell what a cell holds
 
 
@@ -51,7 +51,7 @@ class Profile:
         if isinstance(value, str):
             text = value[:_ENOUGH].strip()
             self.lists |= text.startswith(("['", '["'))
-        elif isinstance(value, bytes):
+        elif isinstance(value, bytes) and b"\0" not in value[:_ENOUGH]:
             text = value[:_ENOUGH].decode("utf-8", "ignore").strip()
         elif isinstance(value, list) and all(isinstance(item, str) for item in value):
             text, self.lists = " ".join(value)[:_ENOUGH], True

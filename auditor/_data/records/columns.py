@@ -26,7 +26,7 @@ def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
             "One column is named for two roles. Give --text-field, --pair-field and --label-field their own."
         )
     if text is None:
-        text, pair = _find_texts(table, [c for c in table.columns if c != label], pair, profiles, notes)
+        text, pair = _find_texts(table, [c for c in table.columns if c != label], pair, profiles)
     if label is None and not unlabelled:
         label = _find_label(table, [c for c in table.columns if c not in (text, pair)], text, profiles, notes)
     return Fields(text, pair, label)
@@ -59,6 +59,8 @@ def find_column(table: Table, wanted: str, remedy: str) -> str:
         return table.columns[int(wanted) - 1]
     if len(alike := named(table.columns, [plain_name(wanted)])) == 1:
         return alike[0]
+    if shown := [column for index, column in enumerate(table.columns) if wanted == numbered(index)]:
+        return shown[0]
     outer, dot, inner = wanted.partition(".")
     if dot and outer in table.columns and any(nested(row.get(outer), inner) is not None for row in table.rows()):
         return wanted
@@ -85,17 +87,22 @@ def _private_names(table: Table, columns: Sequence[str]) -> str | None:
 
 
 def _option(table: Table, role: str, column: str) -> str:
+    return f"--{role}-field {option_value(table, column)}"
+
+
+def option_value(table: Table, column: str) -> str:
+    """How to name a column on the command line."""
     index = table.columns.index(column)
-    return f"--{role}-field {index + 1 if table.shown(column) == numbered(index) else shlex.quote(column)}"
+    if table.shown(column) != numbered(index) and not column.startswith("-"):
+        return shlex.quote(column)
+    return shlex.quote(numbered(index)) if str(index + 1) in table.columns else str(index + 1)
 
 
-def _find_texts(
-    table: Table, columns: list[str], pair: str | None, profiles: Profiles, notes: list[str]
-) -> tuple[str, str | None]:
+def _find_texts(table: Table, columns: list[str], pair: str | None, profiles: Profiles) -> tuple[str, str | None]:
     pairs = named_pairs(columns)
     if pair is not None:
         partners = [a if b == pair else b for a, b in pairs if pair in (a, b)]
-        return (partners[0] if partners else _find_text(table, [c for c in columns if c != pair], profiles, [])), pair
+        return (partners[0] if partners else _find_text(table, [c for c in columns if c != pair], profiles)), pair
     # Beside a column called "text", a "pair" or a "question" may be a mere code.
     pairs = [both for both in pairs if not named(both, names.TEXT) or all(profiles()[c].has_phrases for c in both)]
     # An answer that is a class, such as yes or no, is the label.
@@ -103,19 +110,19 @@ def _find_texts(
         answers = profiles()[pairs[0][1]]
         pairs = [] if answers.repeats and not answers.has_phrases else pairs
     if not pairs:
-        return _find_text(table, columns, profiles, notes), None
+        return _find_text(table, columns, profiles), None
     first = pairs[0]
     spelled = [plain_name(column) for column in first]
     rivals = [c for other in pairs if not set(other) & set(first) for c in other]
     rivals += [c for c in named(columns, {*names.TEXT, *spelled}) if c not in first]
     if rivals:
-        raise _several_texts(table, list(dict.fromkeys([*first, *rivals])))
+        raise several_texts(table, list(dict.fromkeys([*first, *rivals])))
     return first
 
 
-def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list[str]) -> str:
+def _find_text(table: Table, columns: list[str], profiles: Profiles) -> str:
     if len(exact := named(columns, names.TEXT)) > 1:
-        raise _several_texts(table, exact)
+        raise several_texts(table, exact)
     if exact or (len(columns) == len(table.columns) == 1 and plain_name(columns[0]) in {"line", *names.LIKELY_TEXT}):
         return (exact or columns)[0]
     found = profiles()
@@ -131,13 +138,10 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list
     prose = main or named(prose, names.TOKENS) or prose
     likely = named(phrases, names.LIKELY_TEXT)
     if len(likely) == 1 and all(found[column].words <= found[likely[0]].words for column in prose):
-        if others := [column for column in prose if column != likely[0]]:
-            other = table.shown(others[0])
-            notes.append(f"'{other}' also holds text, and was not read. For a pair, name it with --pair-field.")
         return likely[0]
     candidates = [column for column in columns if column in prose or column in likely]
     if len(candidates) > 1:
-        raise _several_texts(table, candidates)
+        raise several_texts(table, candidates)
     if candidates := candidates or named(columns, names.LIKELY_TEXT | names.TOKENS):
         return candidates[0]
     raise AuditError(
@@ -148,7 +152,7 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles, notes: list
     )
 
 
-def _several_texts(table: Table, columns: list[str]) -> AuditError:
+def several_texts(table: Table, columns: list[str]) -> AuditError:
     first, second = (_option(table, "text", column) for column in columns[:2])
     return AuditError(
         f"{table.name} has several columns that could be the text ({_listed(table, columns)}). "

@@ -12,6 +12,7 @@ from auditor._data.records.dataset import Dataset
 from auditor._data.records.other_columns import OtherColumns
 from auditor._data.records.record import Fields, Record
 from auditor._data.records.span_fit import SpanRules
+from auditor._data.records.unread_texts import unread_texts
 from auditor._util.errors import AuditError
 from auditor._util.wording import counted
 
@@ -19,6 +20,7 @@ from auditor._util.wording import counted
 def read_texts(table: Table, wanted: Fields, others: OtherColumns) -> Dataset:
     notes = list(table.notes)
     fields = choose_fields(table, wanted, notes)
+    unread = unread_texts(table, fields, notes) if wanted.text is None and fields.pair is None else ()
     rationales = _rationale_columns(table, fields, notes)
 
     def records() -> Iterator[Record]:
@@ -30,7 +32,17 @@ def read_texts(table: Table, wanted: Fields, others: OtherColumns) -> Dataset:
     chosen = (fields.text, fields.pair, fields.label)
     shown = Fields(*(column and encodable(table.shown(column)) for column in chosen))
     name, notes = encodable(table.name), [encodable(note) for note in notes]
-    dataset = Dataset("text", name, table.sha256, table.format, shown, records, notes, SpanRules())
+    dataset = Dataset(
+        "text",
+        name,
+        table.sha256,
+        table.format,
+        shown,
+        records,
+        notes,
+        SpanRules(),
+        other_texts=tuple(map(encodable, unread)),
+    )
     return dataset
 
 
