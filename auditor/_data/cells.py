@@ -1,15 +1,13 @@
 """Turns a cell into a text, a label or a rationale, whichever format it came from."""
 
-import ast
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from auditor._data.labels import NamedLabel, label_text
+from auditor._data.literals import literal_in
 
 SURROGATE = re.compile("[\ud800-\udfff]")
-_LONGEST_LIST = 100_000  # characters; Python's own parser needs far more memory than its input
 
 
 def encodable(text: str) -> str:
@@ -37,22 +35,13 @@ def text_in(value: Any) -> str | None:
 
 
 def list_in(value: Any) -> Any:
-    """A list that a CSV file or a sheet holds as JSON, or as Python prints it. Anything else, unchanged."""
-    if not isinstance(value, str) or not (text := value.strip()).startswith("[") or len(text) > _LONGEST_LIST:
-        return value
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            # NumPy prints ['a' 'b'], which Python would read as one string.
-            parsed = parse(text if parse is json.loads or "," in text else text.replace("' '", "', '"))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        return parsed if isinstance(parsed, list) else value
-    return value
+    """A list that a cell holds as text. Anything else, unchanged."""
+    return parsed if isinstance(parsed := literal_in(value), list) else value
 
 
 def label_in(value: Any, class_names: Sequence[str] | None) -> Any:
     if isinstance(value, str):
-        return None if not value.strip() else list_in(value) if "[" in value else value
+        return None if not value.strip() else literal_in(value) if "[" in value else value
     if class_names and isinstance(value, list):
         return [label_in(item, class_names) for item in value]
     if class_names and isinstance(value, int):

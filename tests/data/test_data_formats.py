@@ -107,6 +107,11 @@ FORMATS = {
     "a.tsv": (delimited(HEADER + PAIRS, delimiter="\t"), "tab-separated"),
     "unicode-text.txt": (delimited(HEADER + PAIRS, delimiter="\t").encode("utf-16"), "UTF-16"),
     "no-bom.txt": (delimited(HEADER + PAIRS, delimiter="\t").encode("utf-16-be"), "UTF-16-be"),
+    "r.tsv": (delimited([*HEADER, *((n, *pair) for n, pair in enumerate(PAIRS, 1))], delimiter="\t"), ", header"),
+    "r.txt": (
+        delimited([*HEADER, *((n, *pair) for n, pair in enumerate(PAIRS, 1))], delimiter=" ", quoting=csv.QUOTE_ALL),
+        "space-separated",
+    ),
     "bars.txt": (delimited(HEADER + PAIRS, delimiter="|"), "bar-separated"),
     "fasttext.txt": (lines("__label__{label} {text}"), "fastText"),
     "fasttext-last.txt": (lines("{text} __label__{label}"), "fastText"),
@@ -257,6 +262,30 @@ def test_a_folder_saved_by_datasets_gives_its_shards_and_class_names(tmp_path):
         read(tmp_path / "test")
 
 
+@pytest.mark.parametrize("name", ["part.{0}.parquet", "test-{0:05}-of-00012-{1:016x}.parquet"])
+def test_shards_are_read_in_the_order_of_their_numbers(tmp_path, name):
+    for number in range(12):
+        part = pa.Table.from_pylist(RECORDS[2 * number : 2 * number + 2])
+        saved(tmp_path, name.format(number, random.Random(number).getrandbits(64)), columnar(pq.ParquetWriter, part))
+    assert read(tmp_path)[1] == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("start", "line"),
+    [
+        ("", "{word}\t{tag}"),
+        ("-DOCSTART- -X- -X- O\n\n", "{word} NN I-NP {tag}"),
+        ("# sent_id = 1\n", "{n}\t{word}\t_\t{tag}\t_\t_\t0\troot\t_\t_"),
+    ],
+)
+def test_conll_is_read_as_sentences(tmp_path, start, line):
+    sentences = [("Ann went home , alone", ["B-PER", "O", "B-place", "O", "O"]), ('" # 1', ["O", "O", "O"])] * 2
+    blocks = (enumerate(zip(text.split(), tags, strict=True), 1) for text, tags in sentences)
+    content = "\n".join("".join(line.format(n=n, word=w, tag=t) + "\n" for n, (w, t) in block) for block in blocks)
+    dataset = open_dataset(saved(tmp_path, "dev.txt", start + content), Fields())
+    assert [(record.text, record.label) for record in dataset.records()] == sentences
+
+
 def test_rival_sheets_stop_until_one_is_named(tmp_path):
     path = saved(tmp_path, "a.xlsx", workbook(train=HEADER + PAIRS[:20], test=HEADER + PAIRS[20:]))
     with pytest.raises(AuditError, match=r"a\.xlsx#train"):
@@ -273,7 +302,7 @@ def test_squad_in_its_own_layout(tmp_path):
 
 def test_a_lone_record_is_not_taken_for_a_wrapper(tmp_path):
     record = {"context": "Ann has a cat.", "question": "Who has it?", "answers": [{"text": "Ann"}]}
-    assert read(saved(tmp_path, "a.jsonl", json.dumps(record)))[1] == [("Ann has a cat.", None)]
+    assert read(saved(tmp_path, "a.jsonl", json.dumps(record)), label="none")[1] == [("Ann has a cat.", None)]
 
 
 def test_python_objects():

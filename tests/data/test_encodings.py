@@ -46,6 +46,23 @@ def test_each_encoding_is_read_and_an_old_one_is_called_a_guess(tmp_path, encodi
     assert any("is a guess" in note for note in dataset.notes) != encoding.startswith("utf")
 
 
+POLISH_REVIEWS = [
+    "Pokój był czysty, ale śniadanie mogłoby być lepsze",
+    "Nie polecam, obsługa jest niemiła i długo się czeka",
+    "Świetny film, który oglądałem już trzy razy",
+    "Książka nudna, szkoda pieniędzy",
+    "Telefon działa dobrze, choć bateria trzyma krótko",
+    "Źle zapakowana przesyłka dotarła późno",
+]
+
+
+@pytest.mark.parametrize("encoding", ["iso8859-2", "cp1250"])
+@pytest.mark.parametrize("count", [2, 6, 600])
+def test_the_two_encodings_of_polish_are_told_apart(tmp_path, encoding, count):
+    pairs = [(f"{POLISH_REVIEWS[n % 6]} ({n})", str(n % 2)) for n in range(count)]
+    assert read(saved(tmp_path, "a.csv", delimited(HEADER + pairs).encode(encoding)))[1] == pairs
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_a_late_first_accent_is_found_in_flat_memory(tmp_path, encoding):
     def peak(count):

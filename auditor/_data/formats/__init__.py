@@ -28,6 +28,7 @@ _MODULES = (
     "json_files",
     "plain",
     "fasttext",
+    "conll",
     "delimited",
     "lines",
 )
@@ -38,6 +39,8 @@ def open_table(data: Data, given: Collection[str] = ()) -> Table:
     """`given` holds the columns that the user asked for, which help to find a header."""
     table = _open(os.fspath(data), given) if isinstance(data, str | os.PathLike) else read_objects(data)
     public = EVERY_NAME | {plain_name(name) for name in given if not name.isdecimal()}
+    asked = {plain_name(name) for name in given}
+    table.require(column for column in table.faults if plain_name(column) in asked)
     return replace(table, private=frozenset(column for column in table.private if plain_name(column) not in public))
 
 

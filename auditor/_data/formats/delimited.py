@@ -12,10 +12,11 @@ from typing import Any
 from auditor._data.formats.format import DataFile, Format
 from auditor._data.formats.grid import Layout, find_layout, is_blank
 from auditor._data.formats.quotes import count_quotes
+from auditor._data.formats.resaved import restored
 from auditor._data.formats.table import Row, Table
 from auditor._data.formats.text_file import TextFile
 from auditor._data.limits import MAX_RECORD_CHARACTERS, check_width, too_long
-from auditor._data.names import HEATMAP
+from auditor._data.names import EVERY_NAME, HEATMAP, plain_name
 from auditor._data.profile import is_number, word_count
 from auditor._util.errors import AuditError
 from auditor._util.wording import counted
@@ -28,6 +29,7 @@ _QUOTINGS: dict[str, dict[str, Any]] = {
     "quoted with backslashes": {"strict": True, "escapechar": "\\", "doublequote": False},
 }
 _CODE = re.compile(r"[\w:/-]{1,60}", re.ASCII)  # such as a label or an id
+_QUOTED_NAMES = re.compile(r'"[^"]+"(?: "[^"]+")+')  # the header that R writes by default
 
 
 class _Misfit(AuditError):
@@ -66,10 +68,14 @@ class _Reading:
 def _read(data: DataFile) -> Table | None:
     """None if the file is lines of text rather than a table."""
     file, given = data.text, data.given
+    original = _before_resaving(file, given)
+    file = original or file
     dialect = _find_separator(file, given)
     if dialect is None:
         return None
     reading, notes = _find_quoting(file, dialect, given)
+    if original:
+        notes.append(f"{file.name} was saved again with semicolons, each line as one cell. It was split at its commas.")
     layout = reading.layout
     check_width(len(layout.columns), file.name)
 
@@ -80,7 +86,25 @@ def _read(data: DataFile) -> Table | None:
 
     kind = f"{_SEPARATORS[dialect.separator]}-separated" if dialect.separator else "one column"
     words = f"{kind}, {file.encoding_in_words}, {reading.dialect.quoting}, {layout.in_words}"
-    return Table(words, layout.columns, rows, layout.notes(reading.repeats) + notes, private=layout.private)
+    return Table(
+        words,
+        layout.columns,
+        rows,
+        layout.notes(reading.repeats) + notes,
+        private=layout.private,
+        may_group_thousands=dialect.separator == ";",
+    )
+
+
+def _before_resaving(file: TextFile, given: Collection[str]) -> TextFile | None:
+    if (original := restored(file)) is None or (dialect := _find_separator(original, given)) is None:
+        return None
+    reading = _try(original, dialect, given)
+    columns = reading.layout.columns
+    if dialect.separator != "," or any(";" in column for column in columns):
+        return None
+    is_table = reading.layout.known or (reading.fit >= 0.9 and _has_column_of_codes(reading, named=False))
+    return original if is_table else None
 
 
 def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
@@ -90,12 +114,23 @@ def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
     widths = Counter(len(row) for row in rows if not is_blank(row))
     width = max(widths, key=lambda width: (widths[width], width), default=0) if dialect.separator else 1
     check_width(width if dialect.separator == "\t" or file.source.extension == ".csv" else 0, file.name)
+    if _has_row_names(rows, width):
+        rows[0].insert(0, "")
     layout = find_layout(rows, given, width)
     body = [row for row in rows[layout.start :] if not is_blank(row)]
     fitting = sum(_fits(row, layout) for row in body)
     # A stray quote ends the trial early, and the few rows before it prove little.
     whole = len(rows) >= min(len(file.head), 20) / 4
     return _Reading(dialect, layout, body, fitting / len(body) if body and whole else 0)
+
+
+def _has_row_names(rows: list[list[str]], width: int) -> bool:
+    """R numbers the rows, and leaves that column out of the header."""
+    if len(rows) < 3 or len(rows[0]) != width - 1 or width < 3 or not all(cell[:1].isalpha() for cell in rows[0]):
+        return False
+    numbers = [row[0] for row in rows[1:] if row]
+    is_header = any(plain_name(cell) in EVERY_NAME for cell in rows[0])
+    return is_header and all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers)
 
 
 def _fits(cells: list[str], layout: Layout) -> bool:
@@ -107,6 +142,8 @@ def _find_separator(file: TextFile, given: Collection[str]) -> _Dialect | None:
     first = next((line for line in file.head if line.strip()), "")
     if set(first.lower().strip().split(" ")) >= HEATMAP:
         return _Dialect(" ", padded=True)
+    if _QUOTED_NAMES.fullmatch(first.strip()) and _try(file, _Dialect(" "), given).layout.known:
+        return _Dialect(" ")
     readings = []
     for separator in "\t;|,":
         if lines := [line for line in file.head if separator in line]:
@@ -142,6 +179,11 @@ def _is_table(reading: _Reading, file: TextFile) -> bool:
     named = file.source.extension in (".csv", ".tsv")
     if named and reading.fit >= 0.9 and not dialect.padded:
         return True
+    return _has_column_of_codes(reading, named)
+
+
+def _has_column_of_codes(reading: _Reading, named: bool) -> bool:
+    dialect, split = reading.dialect, [row for row in reading.body if len(row) > 1]
     for cells in ([row[end].strip() for row in split] for end in (0, -1)):
         repeats = len(set(cells)) <= len(cells) / 2 and all(word_count(cell) <= 2 for cell in cells[1:])
         codes = not dialect.padded and all(_CODE.fullmatch(cell) for cell in cells)

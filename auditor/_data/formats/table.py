@@ -1,8 +1,10 @@
 """What every format is read into."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from auditor._util.errors import AuditError
 
 Row = Mapping[str, Any]
 
@@ -20,6 +22,13 @@ class Table:
     name: str = ""
     sha256: str = ""
     private: frozenset[str] = frozenset()  # columns whose name may be a cell: a guessed header, or a key that is an id
+    faults: Mapping[str, str] = field(default_factory=dict)  # why a column cannot be read; no matter unless it is used
+    may_group_thousands: bool = False  # with points, as people do whose spreadsheets write semicolons
+
+    def require(self, columns: Iterable[str | None]) -> None:
+        for column in columns:
+            if column is not None and column in self.faults:
+                raise AuditError(self.faults[column])
 
     def rows_with(self, columns: Collection[str]) -> Iterator[Row]:
         """Rows that hold at least these columns."""

@@ -4,18 +4,30 @@ import json
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import IO, Any
 
 from auditor._data.formats.format import DataFile, Format
-from auditor._data.formats.grid import Layout, find_layout, is_blank
+from auditor._data.formats.grid import Layout, find_layout
 from auditor._data.formats.scratch import Scratch
+from auditor._data.formats.sheet_cells import (
+    ERRORS,
+    Unsaved,
+    awaits_calculation,
+    has_formulas,
+    rows_in,
+    unsaved_formulas,
+)
 from auditor._data.formats.source import Source, unreadable
 from auditor._data.formats.table import Row, Table, numbered
 from auditor._data.limits import MAX_WORKBOOK_ROW_BYTES, MAX_WORKBOOK_TEXT_BYTES, too_long
 from auditor._util.errors import AuditError, unknown_name
+from auditor._util.paths import path_of
+from auditor._util.wording import counted
 
 _HEAD_ROWS = 1000
 _ROW_TAG = re.compile(rb"<(?:\w+:)?row[\s>/]")
@@ -24,20 +36,33 @@ _ROW_TAG = re.compile(rb"<(?:\w+:)?row[\s>/]")
 def _read(data: DataFile) -> Table | None:
     if not data.start.startswith(b"PK\x03\x04"):
         return None
-    import openpyxl
-
     source = data.source.unpacked()
     try:
         with source.stored() as file, zipfile.ZipFile(file) as archive:
             _check_archive(archive, source)
-        with source.stored() as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
-                return _read_sheet(book, source.name, data.sheet, data.given)
+            any_formulas, zeros_stand_in = has_formulas(archive), awaits_calculation(archive)
+        with _opened(source, saved_values=True) as book:
+            title, layout, notes = _find_sheet(book, source.name, data.sheet, data.given)
+            unsaved = {}
+            if any_formulas:
+                with _opened(source, saved_values=False) as formulas:
+                    unsaved = unsaved_formulas(book[title], formulas[title], layout.start, zeros_stand_in)
+            table = _read_sheet(book[title], layout, notes)
+            return _with_faults(table, unsaved, source.name) if unsaved else table
     except AuditError:
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged part raises
         raise unreadable(source.name, error) from error
+
+
+@contextmanager
+def _opened(source: Source, saved_values: bool) -> Iterator[Any]:
+    import openpyxl
+
+    with source.stored() as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=saved_values, keep_links=False)) as book:
+            yield book
 
 
 def _check_archive(archive: zipfile.ZipFile, source: Source) -> None:
@@ -68,25 +93,37 @@ def _check_rows(sheet: IO[bytes], name: str) -> None:
             raise too_long(f"{name}, row {rows} of a sheet")
 
 
-def _read_sheet(book: Any, name: str, sheet_name: str | None, given: Collection[str]) -> Table:
+def _find_sheet(book: Any, name: str, sheet_name: str | None, given: Collection[str]) -> tuple[str, Layout, list[str]]:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if sheet_name is not None and sheet_name not in sheets:
         raise unknown_name("sheet", sheet_name, sheets)
     titles = [sheet_name] if sheet_name else [title for title in sheets if sheets[title].sheet_state == "visible"]
     outlines = {title: outline for title in titles if (outline := _outline(sheets[title], given))[1]}
     if not outlines:
-        return Table("xlsx", [], lambda: iter(()))
+        title = (titles or list(sheets))[0]
+        sheets[title].reset_dimensions()
+        return title, Layout([], 0, 0, None), []
     title = _choose_sheet(outlines, name)
-    layout = outlines[title][0]
+    notes = (
+        [f"Only the sheet '{title}' was read. {_how_to_name(name, 'another', 'SHEET')}"] if len(outlines) > 1 else []
+    )
+    return title, outlines[title][0], notes
+
+
+def _read_sheet(sheet: Any, layout: Layout, notes: list[str]) -> Table:
     width, repeats = len(layout.columns), 0
+    errors: Counter[int] = Counter()
 
     def records() -> Iterator[bytes]:
         nonlocal width, repeats
-        for cells in islice(_rows(sheets[title]), layout.start, None):
+        for cells in islice(rows_in(sheet), layout.start, None):
             if cells and layout.is_header(cells):
                 repeats += 1
             elif cells:
                 width = max(width, len(cells))
+                for index in [index for index, cell in enumerate(cells) if cell in ERRORS]:
+                    errors[index] += 1
+                    cells[index] = None
                 yield json.dumps(cells, default=str).encode() + b"\n"
 
     scratch = Scratch(records())
@@ -98,27 +135,36 @@ def _read_sheet(book: Any, name: str, sheet_name: str | None, given: Collection[
                 cells = json.loads(line)
                 yield dict(zip(columns, cells + [None] * (width - len(cells)), strict=True))
 
-    notes = layout.notes(repeats)
-    if len(outlines) > 1:
-        notes.append(f"Only the sheet '{title}' was read. Name another as '{name}#SHEET'.")
-    return Table(f"xlsx, sheet '{title}', {layout.in_words}", columns, rows, notes, private=layout.private)
+    words = f"xlsx, sheet '{sheet.title}', {layout.in_words}"
+    table = Table(words, columns, rows, layout.notes(repeats) + notes, private=layout.private)
+    if errors:
+        where = ", ".join(f"{count:,} in '{table.shown(columns[index])}'" for index, count in errors.most_common(5))
+        table.notes.append(f"{counted(errors.total(), 'error cell')}, such as #N/A, counted as empty: {where}.")
+    return table
 
 
-def _rows(sheet: Any) -> Iterator[list[Any]]:
-    """Without the blank cells at the end of each."""
-    from openpyxl.utils.escape import unescape
+def _with_faults(table: Table, unsaved: dict[int, Unsaved], name: str) -> Table:
+    def fault(formulas: Unsaved) -> str:
+        return (
+            f"{name}, cell {formulas.first} is a formula with no saved value ({formulas.count:,} in its column). "
+            "Open the workbook in a spreadsheet and save it. If the cell is a text that starts with =, "
+            "write the data as CSV, or store that cell as a string."
+        )
 
-    sheet.reset_dimensions()  # some writers state a size that is too small
-    for row in sheet.iter_rows(values_only=True):
-        cells = [unescape(cell) if isinstance(cell, str) and "_x00" in cell else cell for cell in row]
-        while cells and is_blank(cells[-1:]):
-            cells.pop()
-        yield cells
+    first = unsaved[min(unsaved)]
+    if next(table.rows(), None) is None:
+        raise AuditError(fault(first))
+    total = sum(formulas.count for formulas in unsaved.values())
+    note = f"Columns that hold {counted(total, 'formula')} with no saved value, as {first.first} is, were not used."
+    faults = {
+        table.columns[index]: fault(formulas) for index, formulas in unsaved.items() if index < len(table.columns)
+    }
+    return replace(table, notes=[*table.notes, note], faults=faults)
 
 
 def _outline(sheet: Any, given: Collection[str]) -> tuple[Layout, int]:
     """The layout, and how many cells the first rows fill."""
-    head = list(islice(_rows(sheet), _HEAD_ROWS))
+    head = list(islice(rows_in(sheet), _HEAD_ROWS))
     layout = find_layout(head, given, max(map(len, head), default=0))
     return layout, sum(map(len, head))
 
@@ -132,9 +178,15 @@ def _choose_sheet(outlines: dict[str, tuple[Layout, int]], name: str) -> str:
     if len(titles) > 1:
         raise AuditError(
             f"{name} has several sheets that could be the data ({', '.join(titles)}). "
-            f"Name one after the file, as in '{name}#{titles[0]}'."
+            + _how_to_name(name, "one", titles[0])
         )
     return titles[0]
+
+
+def _how_to_name(name: str, which: str, title: str) -> str:
+    if path_of(name).is_file():
+        return f"Name {which} after the file, as in '{name}#{title}'."
+    return f"Save the workbook as a file, and name {which} after that, as in 'book.xlsx#{title}'."
 
 
 FORMAT = Format(_read, ".xlsx", has_sheets=True)
