@@ -37,10 +37,10 @@ LABELS = (
     _names("answers"),
 )
 IDS = ("id", "uid", "guid", "idx", "pairid")
-NEVER_LABEL = _names("index group split fold source genre lang language date year user author url") | set(IDS)
+GROUPS = ("group", "questionid", "qid", "queryid")
+NEVER_LABEL = _names("index split fold source genre lang language date year user author url") | {*IDS, *GROUPS}
 
 QUESTIONS = _names("question query")
-GROUPS = ("group", "questionid", "qid", "queryid")
 
 SERIES = _names("series timeseries")
 # In order of precedence.
@@ -50,10 +50,12 @@ SERIES_IDS = (
 )
 STEPS = (
     *("step", "timestep", "hour", "hours", "time", "t", "timeidx", "timeindex", "timestamp", "datetime", "charttime"),
-    *("minute", "minutes", "day", "date", "visit"),
+    *("minute", "minutes", "day", "date", "visit", "month"),
 )
+# Whole numbers in these count steps, however few of them have a row.
+COUNTED_STEPS = _names("step timestep hour hours timeidx timeindex day visit month")
 OUTCOMES = _names("outcome mortality death died inhospitaldeath")
-ROW_NUMBERS = _names("index unnamed0 indexlevel0")
+ROW_NUMBERS = _names("index idx unnamed0 indexlevel0 row rowid rownum rownumber")
 
 HEATMAP = _names("row start end score")
 KNOWN = frozenset().union(TEXT, LIKELY_TEXT, TOKENS, *LABELS, IDS, HEATMAP, *PAIRS, ["headline", "index"])

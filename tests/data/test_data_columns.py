@@ -50,6 +50,7 @@ def fields_of(data, **wanted):
         ("review:id when:date Kommentar:prose Stimmung:class", ("Kommentar", None, "Stimmung")),
         ("tweet:prose airline:bit airline_sentiment:class", ("tweet", None, "airline_sentiment")),
         ("tokens:tokens pos_tags:tags ner_tags:tags", ("tokens", None, "ner_tags")),
+        ("question:short context:prose answers:tags", ("context", "question", "answers")),
         ("id:id text:prose split:class", ("text", None, None)),
     ],
 )
@@ -64,6 +65,8 @@ def test_columns_are_found_in_any_order_of_columns_and_rows(columns, expected):
         ("a:prose b:short", "--text-field a --pair-field b", {"text": "a", "pair": "b"}, ("a", "b", None)),
         ("comment:short story:prose", "--text-field story", {"text": "story"}, ("story", None, None)),
         ("text:prose premise:short hypothesis:short", "--text-field", {"text": "text"}, ("text", None, None)),
+        ("text:prose hypothesis:short", "--pair-field hypothesis", {"pair": "2"}, ("text", "hypothesis", None)),
+        ("text:prose context:short", "--text-field context --pair-field text", {"text": "1"}, ("text", None, None)),
         ("text:prose Text:short", "--text-field Text", {"text": "Text"}, ("Text", None, None)),
         ("text:prose label:bit gold_label:class", "--label-field label", {"label": "label"}, ("text", None, "label")),
         ("x:prose a:bit b:class", "--label-field none", {"label": "none"}, ("x", None, None)),
@@ -111,6 +114,36 @@ def test_guesses_and_columns_left_unread_are_noted():
     assert "'mood' was taken for the label" in open_dataset(records("text:prose mood:class"), Fields()).notes[0]
     assert "No label was read" in open_dataset(records("text:prose toxic:bit insult:class"), Fields()).notes[0]
     assert "'reply' also holds text" in open_dataset(records("sentence:prose reply:short"), Fields()).notes[0]
+
+
+def test_prose_that_could_be_a_second_text_is_offered_unless_the_text_was_named():
+    data = records("text:prose reply:short reviewTitle:short created:date pos:tags label:bit")
+    detected, chosen = open_dataset(data, Fields()), open_dataset(data, Fields("text"))
+    assert detected.other_texts == ("reply",) and "'reply' and 'reviewTitle' also hold text" in detected.notes[0]
+    assert (chosen.other_texts, chosen.notes) == ((), [])
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("[0 2 5]", [0, 2, 5]),
+        ("[ 1 -1\n 10]", [1, -1, 10]),
+        ("[0. 1.]", [0, 1]),
+        ("[ True False]", [True, False]),
+        ("['a' 'b'\r\n 'c']", ["a", "b", "c"]),
+        ("""['a, b' "it's" ' ']""", ["a, b", "it's", " "]),
+        ("[np.str_('a'), np.int64(1)]", ["a", 1]),
+        ("[[0 3]\n [5 9]]", [[0, 3], [5, 9]]),
+        ("{'text': array(['Ann'], dtype=object), 'start': array([3], dtype=int32)}", {"text": ["Ann"], "start": [3]}),
+        ("[0 1 ... 8 9]", "[0 1 ... 8 9]"),
+        ("[not rated]", "[not rated]"),
+    ],
+)
+def test_labels_as_numpy_prints_them(tmp_path, cell, expected):
+    (record,) = open_dataset(
+        saved(tmp_path, "a.csv", delimited([("text", "label"), ("a b", cell)])), Fields()
+    ).records()
+    assert record.label == expected
 
 
 def test_tokens_are_joined_and_several_labels_stay_a_list(tmp_path):
@@ -161,4 +194,5 @@ def test_a_malformed_rationale_is_left_out_and_counted(bad):
 def test_public_data_sets(shared, name, expected):
     dataset = open_dataset(shared / name / "dev.jsonl", Fields())
     marked = any(record.rationale for record in list(dataset.records()))
-    assert (tuple(vars(dataset.fields).values()), marked, dataset.notes) == (expected, name in ("babi1", "snli"), [])
+    assert (tuple(vars(dataset.fields).values()), marked) == (expected, name in ("babi1", "snli"))
+    assert [note[:7] for note in dataset.notes] == ["'title'"] * (name == "agnews") and not dataset.other_texts

@@ -1,11 +1,14 @@
 """Decides which columns hold the text, its pair and the label: by name, and failing that by content."""
 
+import re
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from auditor._data import names
-from auditor._data.formats.table import Table, numbered
+from auditor._data.formats.table import Row, Table, numbered
+from auditor._data.literals import literal_in
 from auditor._data.names import plain_name
 from auditor._data.profile import MOST_CLASSES, Profile, is_number, profiles_of
 from auditor._data.records.record import Fields
@@ -29,6 +32,7 @@ def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
         text, pair = _find_texts(table, [c for c in table.columns if c != label], pair, profiles)
     if label is None and not unlabelled:
         label = _find_label(table, [c for c in table.columns if c not in (text, pair)], text, profiles, notes)
+    table.require([text, pair, label])
     return Fields(text, pair, label)
 
 
@@ -36,8 +40,12 @@ def named(columns: Sequence[str], spellings: Collection[str]) -> list[str]:
     return [column for column in columns if plain_name(column) in spellings]
 
 
+def all_named(columns: Sequence[str], by_precedence: Sequence[str]) -> list[str]:
+    return [column for name in by_precedence for column in named(columns, [name])]
+
+
 def first_named(columns: Sequence[str], by_precedence: Sequence[str]) -> str | None:
-    return next((column for name in by_precedence for column in named(columns, [name])), None)
+    return next(iter(all_named(columns, by_precedence)), None)
 
 
 def named_pairs(columns: Sequence[str]) -> list[tuple[str, str]]:
@@ -61,19 +69,36 @@ def find_column(table: Table, wanted: str, remedy: str) -> str:
         return alike[0]
     if shown := [column for index, column in enumerate(table.columns) if wanted == numbered(index)]:
         return shown[0]
-    outer, dot, inner = wanted.partition(".")
-    if dot and outer in table.columns and any(nested(row.get(outer), inner) is not None for row in table.rows()):
-        return wanted
+    path = re.sub(r"\[(\d+)\]", r".\1", wanted)
+    if "." in path and (outer := outermost(table, path)) in table.columns:
+        if any(cell_at(row, path) is not None for row in table.rows_with([outer])):
+            return path
+        raise AuditError(
+            f"{table.name} has no column '{wanted}': no record has that path inside '{outer}'. A path names every "
+            f"key, and every place in a list from 0, as in {outer}.0.value. {remedy}: {_listed(table, table.columns)}.",
+            quote=_private_names(table, table.columns),
+        )
     raise AuditError(
         f"{table.name} has no column '{wanted}'. {remedy}: {_listed(table, table.columns)}.",
         quote=_private_names(table, table.columns),
     )
 
 
-def nested(value: object, path: str) -> object:
-    """The value at a path such as `review.body`."""
+def outermost(table: Table, path: str) -> str:
+    return path if path in table.columns else path.partition(".")[0]
+
+
+def cell_at(row: Row, path: str) -> Any:
+    """In a column, or at a path such as `review.body` or `annotations.0.label`."""
+    if path in row or "." not in path:
+        return row.get(path)
+    value: Any = row
     for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
+        value = literal_in(value)
+        if isinstance(value, list):
+            value = value[int(key)] if key.isdecimal() and len(key) < 9 and int(key) < len(value) else None
+        else:
+            value = value.get(key) if isinstance(value, Mapping) else None
     return value
 
 
@@ -125,6 +150,7 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles) -> str:
         raise several_texts(table, exact)
     if exact or (len(columns) == len(table.columns) == 1 and plain_name(columns[0]) in {"line", *names.LIKELY_TEXT}):
         return (exact or columns)[0]
+    table.require(named(columns, names.LIKELY_TEXT | names.TOKENS))  # it would look empty, and another would be read
     found = profiles()
     labels = named(columns, names.LABELS[0])
     columns = [column for column in columns if column not in labels and not column.endswith("rationale")]
@@ -144,9 +170,11 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles) -> str:
         raise several_texts(table, candidates)
     if candidates := candidates or named(columns, names.LIKELY_TEXT | names.TOKENS):
         return candidates[0]
+    table.require(columns)
     raise AuditError(
         f"{table.name} has no usable text: no column holds sentences ({_listed(table, table.columns)}). "
         "Name the text with --text-field; for a nested field, write outer.inner. "
+        "If each row is one word, save a record for each sentence, with the list 'tokens'. "
         "Time series need a column 'series', or the columns 'id' and 'step'.",
         quote=_private_names(table, table.columns),
     )

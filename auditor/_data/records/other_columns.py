@@ -5,7 +5,7 @@ from typing import Any
 
 from auditor._data.cells import encodable
 from auditor._data.formats.table import Row, Table
-from auditor._data.records.columns import find_column, nested
+from auditor._data.records.columns import cell_at, find_column, outermost
 
 
 class OtherColumns:
@@ -13,14 +13,15 @@ class OtherColumns:
 
     def __init__(self, table: Table, wanted: Iterable[str]) -> None:
         found = {name: find_column(table, name, "Add it to the data, or ask for one of these") for name in wanted}
-        self._paths = {name: [path] if path in table.columns else path.split(".", 1) for name, path in found.items()}
-        self.outermost = {path[0] for path in self._paths.values()}
+        self._paths = found
+        self.outermost = {outermost(table, path) for path in found.values()}
+        table.require(self.outermost)
 
     def cells_in(self, row: Row) -> dict[str, Any]:
         """As the file has them. An empty cell is None in every format."""
         cells = {}
-        for name, (outer, *inner) in self._paths.items():
-            cell = nested(row.get(outer), inner[0]) if inner else row.get(outer)
+        for name, path in self._paths.items():
+            cell = cell_at(row, path)
             if isinstance(cell, str):
                 cell = encodable(cell) or None
             cells[name] = None if cell != cell else cell

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 from auditor._data import names
 from auditor._data.cells import SURROGATE, encodable, identity_in, label_in, list_in, spans_in, text_in
 from auditor._data.formats.table import Row, Table
 from auditor._data.limits import MAX_RECORD_CHARACTERS, too_long
-from auditor._data.records.columns import choose_fields, first_named, named, named_pairs, nested
+from auditor._data.records.columns import cell_at, choose_fields, first_named, named, named_pairs, outermost
 from auditor._data.records.dataset import Dataset
+from auditor._data.records.groups import Grouping, GroupReader, find_grouping
 from auditor._data.records.other_columns import OtherColumns
 from auditor._data.records.record import Fields, Record
 from auditor._data.records.span_fit import SpanRules
@@ -22,9 +24,18 @@ def read_texts(table: Table, wanted: Fields, others: OtherColumns) -> Dataset:
     fields = choose_fields(table, wanted, notes)
     unread = unread_texts(table, fields, notes) if wanted.text is None and fields.pair is None else ()
     rationales = _rationale_columns(table, fields, notes)
+    table.require(column for _, column in rationales)
+
+    @cache
+    def grouping() -> Grouping | None:
+        remarks: list[str] = []
+        found = find_grouping(table, fields, remarks)
+        for remark in remarks:
+            dataset.note(remark)
+        return found
 
     def records() -> Iterator[Record]:
-        reader = _RecordReader(table, fields, rationales, others)
+        reader = _RecordReader(table, fields, rationales, others, grouping())
         yield from reader.records()
         for oddity, count in reader.oddities.items():
             dataset.note(f"In {counted(count, 'record')} (first: record {reader.first[oddity]:,}), {oddity}.")
@@ -68,10 +79,18 @@ def _rationale_columns(table: Table, fields: Fields, notes: list[str]) -> list[t
 class _RecordReader:
     """One pass over a table, counting what the user should hear about."""
 
-    def __init__(self, table: Table, fields: Fields, rationales: list[tuple[int, str]], others: OtherColumns) -> None:
+    def __init__(
+        self,
+        table: Table,
+        fields: Fields,
+        rationales: list[tuple[int, str]],
+        others: OtherColumns,
+        grouping: Grouping | None,
+    ) -> None:
         self._table, self._fields, self._rationales, self._others = table, fields, rationales, others
         self._id = first_named(table.columns, names.IDS)
-        self._group = first_named(table.columns, names.GROUPS) if fields.pair is not None else None
+        self._group = grouping.column if grouping else None
+        self._groups = GroupReader(grouping) if grouping else None
         self._token_columns = named(table.columns, names.TOKENS)
         self.oddities: Counter[str] = Counter()
         self.first: dict[str, int] = {}
@@ -86,7 +105,7 @@ class _RecordReader:
             label = None if fields.label is None else label_in(row.get(fields.label), class_names)
             identity = None if self._id is None else identity_in(row.get(self._id))
             rationale = self._rationale(row, (text, pair or ""), number) if self._rationales else ()
-            group = None if self._group is None else identity_in(row.get(self._group))
+            group = None if self._groups is None else self._groups.group_in(row)
             yield Record(
                 number, text, pair, label, identity, rationale, group=group, columns=self._others.cells_in(row)
             )
@@ -95,14 +114,12 @@ class _RecordReader:
         table, fields = self._table, self._fields
         used = {fields.text, fields.pair, fields.label, self._id, self._group}
         used |= {column for _, column in self._rationales}
-        paths = {path: path.split(".", 1) for path in used if path is not None and path not in table.columns}
-        used |= {outer for outer, _ in paths.values()} | self._others.outermost
+        paths = [path for path in used if path is not None and path not in table.columns]
+        used |= {outermost(table, path) for path in paths} | self._others.outermost
         rows = table.rows_with([column for column in table.columns if column in used])
         if not paths:
             return rows
-        return (
-            {**row, **{path: nested(row.get(outer), inner) for path, (outer, inner) in paths.items()}} for row in rows
-        )
+        return ({**row, **{path: cell_at(row, path) for path in paths}} for row in rows)
 
     def _count(self, oddity: str, number: int) -> None:
         self.oddities[oddity] += 1

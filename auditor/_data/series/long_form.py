@@ -1,12 +1,8 @@
 """Time series as a table with a row for each record and step, and a column for each variable."""
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from fractions import Fraction
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,18 +13,18 @@ from auditor._data.formats.table import Table, numbered
 from auditor._data.labels import folded, label_text
 from auditor._data.numbers import NotANumber, TableNumbers
 from auditor._data.profile import profiles_of
-from auditor._data.records.columns import first_named, named
+from auditor._data.records.columns import all_named, first_named, named
 from auditor._data.records.other_columns import OtherColumns
 from auditor._data.records.record import Fields
 from auditor._data.series.dataset import SeriesDataset, series_dataset, series_label
 from auditor._data.series.record import SeriesRecord, Variables
+from auditor._data.series.spacing import step_numbers
+from auditor._data.series.steps import Step, step_in, timeline_of
 from auditor._util.errors import AuditError
 from auditor._util.wording import counted
 
 _ROWS_TRIED = 1000
-_MOST_FILLING = 20  # steps for each row of the file
 _TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
-_CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d))?")
 
 
 @dataclass
@@ -37,7 +33,9 @@ class _Rows:
 
     number: int
     label: Any = None
-    steps: dict[Fraction, np.ndarray] = field(default_factory=dict)
+    lines: list[int] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    values: list[np.ndarray] = field(default_factory=list)
     cells: dict[str, Any] = field(default_factory=dict)
 
     def add_cells(self, cells: dict[str, Any], where: str) -> None:
@@ -51,9 +49,11 @@ class _Rows:
 
 def read_long_form(table: Table, wanted: Fields, others: OtherColumns) -> SeriesDataset | None:
     """None if the table is not one. It is held whole, since a record's rows can be anywhere."""
-    id_column, step_column = first_named(table.columns, names.SERIES_IDS), first_named(table.columns, names.STEPS)
-    if wanted.text or wanted.pair or id_column is None or step_column is None:
+    ids = all_named(table.columns, names.SERIES_IDS)
+    step_column = first_named(table.columns, names.STEPS)
+    if wanted.text or wanted.pair or not ids or step_column is None or named(table.columns, names.TEXT):
         return None
+    id_column = next((column for column in ids if len(ids) > 1 and _repeats(table, column)), ids[0])
     rest = [column for column in table.columns if column not in (id_column, step_column)]
     if _holds_text(table, id_column, rest):
         return None
@@ -61,20 +61,38 @@ def read_long_form(table: Table, wanted: Fields, others: OtherColumns) -> Series
     outcomes = named(rest, names.LABELS[0] | names.OUTCOMES)  # one that is not the label would give it away
     unnamed = [column for at, column in enumerate(table.columns) if column in ("", numbered(at))]
     counters = named(rest, names.ROW_NUMBERS)
-    columns = [column for column in rest if column not in (label, *outcomes, *unnamed, *counters)]
+    columns = [column for column in rest if column not in (label, *outcomes, *unnamed, *counters, *ids)]
+    table.require([id_column, step_column, label, *columns])
     found, numeric = _by_record(table, id_column, step_column, label, columns, others)
     variables = [column for column, is_variable in zip(columns, numeric, strict=True) if is_variable]
     if not variables:
         raise AuditError(f"{table.name} has records and steps, but no variable. Add a column of numbers for each.")
+    if all(len(rows.steps) == 1 for rows in found.values()) and len({rows.steps[0] for rows in found.values()}) > 1:
+        raise AuditError(
+            f"Each row of {table.name} has its own '{id_column}', so no record would have a second step. "
+            "Give the column that tells the records apart the name 'record_id'."
+        )
     notes = []
     if unread := [column for column in rest if column not in (label, *variables)]:
         notes.append(f"Not read as variables: {', '.join(repr(table.shown(column)) for column in unread[:9])}.")
+    arrays = _on_a_grid(list(found.values()), table, step_column, notes)
     records = [
         SeriesRecord(rows.number, label=rows.label, id=identity, columns=rows.cells, series=series[:, numeric])
-        for (identity, rows), series in zip(found.items(), _on_a_grid(list(found.values()), table, notes), strict=True)
+        for (identity, rows), series in zip(found.items(), arrays, strict=True)
     ]
     described = Variables(len(variables), tuple(variables), 1)
     return series_dataset(table, f"{id_column} by {step_column}", label, described, lambda: iter(records), notes)
+
+
+def _repeats(table: Table, column: str) -> bool:
+    """An id that never does is a row number."""
+    seen = set()
+    for row in table.rows_with([column]):
+        if (identity := identity_in(row.get(column))) in seen:
+            return True
+        if identity is not None:
+            seen.add(identity)
+    return False
 
 
 def _holds_text(table: Table, id_column: str, columns: Sequence[str]) -> bool:
@@ -82,7 +100,7 @@ def _holds_text(table: Table, id_column: str, columns: Sequence[str]) -> bool:
     profiles = profiles_of(islice(table.rows(), _ROWS_TRIED), table.columns)
     one_row_each = len(profiles[id_column].values) == profiles[id_column].rows
     wordy = [column for column in columns if profiles[column].has_phrases]
-    known = named(columns, names.TEXT) or named(wordy, names.KNOWN - names.LABELS[0])
+    known = named(wordy, names.KNOWN - names.LABELS[0])
     return bool(known) or any(one_row_each or not profiles[column].repeats for column in wordy)
 
 
@@ -91,25 +109,29 @@ def _by_record(
 ) -> tuple[dict[str, _Rows], np.ndarray]:
     """Also flags the columns that are variables. One that holds only text is a remark."""
     found: dict[str, _Rows] = {}
-    numbers = TableNumbers()
+    numbers = TableNumbers(table.may_group_thousands)
     faults: dict[int, AuditError] = {}  # each column's first
     has_numbers = np.zeros(len(variables), bool)
     for line, row in enumerate(table.rows(), 1):
         if (identity := identity_in(row.get(id_column))) is None:
-            raise AuditError(f"{table.name}, row {line} has no '{id_column}'. Give every row its record's.")
+            raise AuditError(
+                f"{table.name}, row {line} has no '{id_column}'. "
+                "Give every row its record's, and remove any of totals or units."
+            )
         if identity.casefold() in _TOTALS:
             raise AuditError(f"{table.name}, row {line} is a row of totals, not a step of a record. Remove it.")
         rows = found.get(identity) or found.setdefault(identity, _Rows(len(found) + 1))
         where = f"{table.name}, record {rows.number} (row {line})"
-        if (step := _step_in(row.get(step_column))) is None:
+        if (step := step_in(row.get(step_column))) is None:
             raise AuditError(
                 f"{where} has no step that can be read in '{step_column}'. "
                 "Write each step as a number, as HH:MM, or as an ISO date and time.",
                 quote=str(row.get(step_column) or "")[:40] or None,
             )
-        if step in rows.steps:
-            raise AuditError(f"{where} repeats a '{step_column}'. Give each record one row for each step.")
-        values = rows.steps[step] = np.empty(len(variables), np.float32)
+        values = np.empty(len(variables), np.float32)
+        rows.lines.append(line)
+        rows.steps.append(step)
+        rows.values.append(values)
         for place, column in enumerate(variables):
             try:
                 values[place] = numbers.read(row.get(column), where)
@@ -130,48 +152,21 @@ def _by_record(
         rows.add_cells(others.cells_in(row), where)
     if fault := next((fault for place, fault in faults.items() if has_numbers[place]), None):
         raise fault
-    numbers.check_commas()
+    numbers.check_marks()
     return found, np.array([place not in faults for place in range(len(variables))], bool)
 
 
-def _step_in(value: Any) -> Fraction | None:
-    """Clock times and dates count in seconds."""
-    text = str(value).strip()
-    if text.isdecimal() and len(text) < 20:
-        return Fraction(int(text))
-    if clock := _CLOCK.fullmatch(text):
-        return Fraction(3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3] or 0))
-    try:
-        return Fraction(float(text.replace(",", "."))).limit_denominator(1000)
-    except (ValueError, OverflowError):
-        pass
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return Fraction(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()).limit_denominator(1000)
+def _on_a_grid(found: Sequence[_Rows], table: Table, step_column: str, notes: list[str]) -> list[np.ndarray]:
+    """A step that has no row is one with nothing observed."""
 
+    def where(record: int, row: int) -> str:
+        return f"{table.name}, record {record + 1} (row {found[record].lines[row]})"
 
-def _on_a_grid(found: Sequence[_Rows], table: Table, notes: list[str]) -> list[np.ndarray]:
-    """A step that has no row is one with nothing observed. Dropping it would move the others in time."""
-    ordered = [sorted(rows.steps) for rows in found]
-    earliest = min(steps[0] for steps in ordered)
-    # Steps that count from admission share their start. Dates do not.
-    shared_start = 2 * sum(steps[0] == earliest for steps in ordered) >= len(ordered) and earliest in (0, 1)
-    starts = [earliest if shared_start else steps[0] for steps in ordered]
-    gaps = {b - a for start, steps in zip(starts, ordered, strict=True) for a, b in pairwise([start, *steps])} - {0}
-    spacing = Fraction(math.gcd(*(gap.numerator for gap in gaps)) or 1, math.lcm(*(gap.denominator for gap in gaps)))
-    lengths = [int((steps[-1] - start) / spacing) + 1 for start, steps in zip(starts, ordered, strict=True)]
-    given = sum(map(len, ordered))
-    if sum(lengths) > _MOST_FILLING * given:
-        raise AuditError(
-            f"The steps in {table.name} are not evenly spaced: its {given:,} rows would need {sum(lengths):,} steps. "
-            "Round them to the model's step, such as the hour, with one row for each."
-        )
-    if filled := sum(lengths) - given:
-        notes.append(f"{counted(filled, 'step')} with no row counted as having nothing observed.")
+    timeline = timeline_of([rows.steps for rows in found], step_column, where, notes)
     arrays = []
-    for rows, start, length in zip(found, starts, lengths, strict=True):
-        arrays.append(np.full((length, len(next(iter(rows.steps.values())))), np.nan, np.float32))
-        arrays[-1][[int((step - start) / spacing) for step in rows.steps]] = list(rows.steps.values())
+    for rows, numbers in zip(found, step_numbers(timeline, step_column, where), strict=True):
+        arrays.append(np.full((max(numbers) + 1, len(rows.values[0])), np.nan, np.float32))
+        arrays[-1][numbers] = rows.values
+    if filled := sum(map(len, arrays)) - sum(len(rows.steps) for rows in found):
+        notes.append(f"{counted(filled, 'step')} with no row counted as having nothing observed.")
     return arrays

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from auditor._data import names
-from auditor._data.cells import identity_in, label_in
+from auditor._data.cells import identity_in, label_in, list_in
 from auditor._data.formats.table import Table
 from auditor._data.numbers import NotANumber, all_usable, number_in
 from auditor._data.records.columns import first_named, named, resolve
@@ -35,6 +35,7 @@ def read_nested(table: Table, wanted: Fields, others: OtherColumns) -> SeriesDat
         return None
     label = series_label(table, wanted, [other for other in table.columns if other != column])
     id_column = first_named(table.columns, names.IDS)
+    table.require([column, label])
     notes = []
     if unread := [other for other in table.columns if other not in (column, label, id_column)]:
         listed = ", ".join(repr(table.shown(other)) for other in unread[:5])
@@ -78,14 +79,14 @@ def _series_column(table: Table, wanted: Fields) -> str | None:
 
 
 def _parsed(value: Any) -> Any:
-    """A CSV file holds the lists as JSON, or as Python prints them."""
+    """A CSV file holds the lists as JSON, or as Python or NumPy prints them."""
     if not isinstance(value, str) or not value.lstrip().startswith("["):
         return value
     spellings = {"None": "null", "nan": "NaN", "inf": "Infinity"}
     try:
         return json.loads(re.sub(r"\b(None|nan|inf)\b", lambda word: spellings[word[0]], value))
     except (ValueError, RecursionError):
-        return value
+        return list_in(value)
 
 
 def _array(steps: Any, where: str) -> np.ndarray:
