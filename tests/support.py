@@ -15,7 +15,7 @@ import numpy as np
 ROOT = Path(__file__).parent.parent
 SAMPLE_MODEL = ROOT / "sample_data" / "model.pt"
 SAMPLE_DATA = ROOT / "sample_data" / "data.jsonl"
-WHOLE_DATA_CHECKS = ("stability", "ranking", "calibration", "abstention")
+WHOLE_DATA_CHECKS = ("stability", "ranking", "answers", "calibration", "abstention")
 COMMAND = [sys.executable, "-m", "auditor"]
 
 

@@ -32,7 +32,7 @@ def identity_of(checkpoint: str, data: str, request: Request) -> Identity:
             size = _STORED_EXAMPLES  # the audit chooses its own size
         examples = sample.draw_to(size, probe)[:_STORED_EXAMPLES]
         outputs = [probe.each_sample(example).numpy() for example in examples]
-        outputs = outputs[: max(1, _STORED_NUMBERS // outputs[0].size)]
+        outputs = outputs[: max(1, _STORED_NUMBERS // outputs[0].size)] if outputs else []
         # A plug-in may read files of its own, which no hash of its code would show.
         methods = choose_methods(request, traits, ready.sources.heatmaps)
         own = [method for method in methods if method.name.partition(":")[0] not in (each.name for each in METHODS)]
@@ -43,7 +43,7 @@ def identity_of(checkpoint: str, data: str, request: Request) -> Identity:
             for scores in isolating(examples[:_EXPLAINED_EXAMPLES], partial(method.attribute, probe))
             if isinstance(scores, np.ndarray)
         ]
-    first = examples[0]
+    first = (examples or sample.typical)[0]
     hidden = [traits.kind.baseline(first), traits.kind.hidden(first, np.zeros(len(first.units), bool), traits.hide)]
     encoded = hashlib.sha256(ascii((sample.limit, [_hashed(inputs) for inputs in hidden])).encode())
     for example in (*sample.drawn, *sample.waiting):

@@ -16,6 +16,7 @@ _FILES = (
     "regression",
     "stability",
     "ranking",
+    "answers",
     "calibration",
     "abstention",
     "heads",

@@ -72,16 +72,21 @@ class Adversary:
             content = self.content.to(weights.device)
             queries = range(weights.shape[2]) if self.pooled else sorted(set(self.example.target.positions))
             read = torch.tensor(queries, device=weights.device)
-            real = weights.index_select(2, read)
+            heads = torch.tensor(self.example.target.heads or range(weights.shape[1]), device=weights.device)
+            own = weights.index_select(1, heads)
+            real = own.index_select(2, read)
             words = real[..., content].sum(-1, keepdim=True) * candidates[rows, :, None].to(weights.dtype).to(
                 weights.device
             )
-            return weights.index_copy(2, read, real.index_copy(3, content, words))
+            return weights.index_copy(1, heads, own.index_copy(2, read, real.index_copy(3, content, words)))
 
         return edit
 
     def _logits(self, candidates: Tensor) -> Tensor:
         return self.probe.with_attention(self.example, len(candidates), [self.site], self.edit_to(candidates))
+
+    def _tvd(self, logits: Tensor) -> Tensor:
+        return tvd(*map(self.example.target.from_boundary, (logits, self.reference)))
 
     def _heatmap(self, candidates: Tensor) -> Tensor:
         per_token = (candidates * self.head_mass).sum(1) / self.head_mass.sum()
@@ -91,10 +96,10 @@ class Adversary:
         target = self.example.target.value(logits)
         output = target * self.probe.score_spread if is_score(logits) else target.sigmoid()
         scaled = (self._heatmap(weights[None])[0] * self.head_mass.mean()).numpy()
-        return Candidate(distance, float(tvd(logits, self.reference)), scaled, float(output), weights)
+        return Candidate(distance, float(self._tvd(logits)), scaled, float(output), weights)
 
     def _keep_best(self, candidates: Tensor, logits: Tensor) -> None:
-        distances = torch.where(tvd(logits, self.reference) <= MAX_TVD, jsd(self._heatmap(candidates), self.shown), -1)
+        distances = torch.where(self._tvd(logits) <= MAX_TVD, jsd(self._heatmap(candidates), self.shown), -1)
         top = int(distances.argmax())
         if distances[top] > self.best.jsd:
             self.best = self._candidate(float(distances[top]), candidates[top], logits[top])
@@ -117,7 +122,11 @@ class Adversary:
         with self.probe.gradients():
             real = self.real[None].clone().requires_grad_()
             target = self.example.target.value(self._logits(real)).sum()
-            slopes = torch.autograd.grad(target, real)[0][0] if target.requires_grad else torch.zeros_like(self.real)
+            slopes = (
+                torch.autograd.grad(target, real, materialize_grads=True)[0][0]
+                if target.requires_grad
+                else torch.zeros_like(self.real)
+            )
         return slopes - (slopes * self.real).sum(-1, keepdim=True)
 
     def _allowed_shifts(self) -> tuple[float, float]:
@@ -173,7 +182,7 @@ class Adversary:
                 candidates = scores.softmax(-1)
                 logits = self._logits(candidates)
                 self._keep_best(candidates.detach(), logits.detach())
-                excess = (tvd(logits, self.reference) - 0.9 * MAX_TVD).relu()
+                excess = (self._tvd(logits) - 0.9 * MAX_TVD).relu()
                 loss = (_PENALTY * excess - jsd(self._heatmap(candidates), self.shown)).sum()
                 (slope,) = torch.autograd.grad(loss, scores)
                 # Unit length, or one step over the limit would stall Adam for the rest of so short a search.

@@ -12,7 +12,7 @@ from auditor._core.check import Check, Explained
 from auditor._core.example import Example
 from auditor._core.method import Method
 from auditor._core.model import Traits
-from auditor._core.outputs import Effect, is_score
+from auditor._core.outputs import Effect
 from auditor._core.probe import Probe
 from auditor._util.causes import Cause
 
@@ -56,7 +56,7 @@ class Erasures:
     drop: np.ndarray
     tvd: np.ndarray
     noise: np.ndarray
-    log_odds: float | None  # of the prediction on the whole text; None for a score
+    log_odds: float | None  # of the prediction on the whole text, from its cutoff; None for a score
     classes: int
 
     @property
@@ -101,14 +101,13 @@ def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[Method]) -
         keeps.append(np.stack([~top, top], axis=1).reshape(-1, units))
 
     def by_method(example: Example, effect: Effect) -> dict[str, Erasures]:
-        logits = probe.reference(example)
-        before = None if is_score(logits) else float(example.target.value(logits))
+        before, classes = probe.margin(example), len(probe.reference(example))
         arrays = np.stack([effect.shift, effect.drop, effect.tvd, effect.noise])
         arrays = arrays.reshape(len(arrays), len(methods) + RANDOM_ORDERS, 2, -1)
         found = {}
         for number, method in enumerate(methods):
             shift, drop, tvd, noise = arrays[:, [number, *range(-RANDOM_ORDERS, 0)]]
-            found[method.name] = Erasures(shift, drop, tvd, noise, before, len(logits))
+            found[method.name] = Erasures(shift, drop, tvd, noise, before, classes)
         return found
 
     examples = [item.example for item in group]

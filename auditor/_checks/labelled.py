@@ -10,6 +10,7 @@ from auditor._checks.predicting import Predictor
 from auditor._config.definitions import MODEL, CheckInfo
 from auditor._core.audit import Audit
 from auditor._core.check import Check
+from auditor._core.example import Example
 from auditor._core.method import Method
 from auditor._data import Record
 from auditor._data.labels import label_text, match_labels
@@ -48,9 +49,8 @@ def on_predictions(info: CheckInfo, measure: Callable[[Audit, Predictions], None
 def _predictions(audit: Audit) -> Predictions | Cause:
     if not audit.traits.task.exclusive:
         return NOT_CLASSES
-    predictor = Predictor(
-        audit, audit.resampler.probe() if audit.resampler else audit.probe, ["calibration", "abstention"]
-    )
+    probe = audit.resampler.probe() if audit.resampler else audit.probe
+    predictor = Predictor(audit, probe, ["calibration", "abstention"])
     records, is_all = _labelled_inputs(audit)
     labels = audit.traits.task.labels
     match = match_labels([label for record in records for label, _ in _votes(record)], labels)
@@ -68,10 +68,10 @@ def _predictions(audit: Audit) -> Predictions | Cause:
         predictor.left_out[_NO_CLASS] += unusable
     logs, truths, spreads = [], [], []
     for record, (found,) in predictor.over(usable, lambda record: [record]):
-        if found is None:
+        if not isinstance(found, Example):
             continue
-        whole, each = (part.log_softmax(-1).numpy() for part in found)
-        best = int(whole.argmax())
+        whole, each = (read(found).log_softmax(-1).numpy() for read in (probe.reference, probe.each_sample))
+        best = found.target.index
         spread = float(np.exp(each[:, best]).std(ddof=1)) if len(each) > 1 else None
         votes = classes_of(record)
         own = [truth for truth, count in votes for _ in range(count)]

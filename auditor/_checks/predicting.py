@@ -7,7 +7,6 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from torch import Tensor
 
 from auditor._core.audit import Audit
 from auditor._core.example import Example
@@ -29,13 +28,13 @@ _LATE = Cause("out-of-time", "the time limit came first", "user")
 _UNREADABLE = Cause("unreadable", "the model could not read any labelled record")
 
 Item = TypeVar("Item")
-Predicted = tuple[Tensor, Tensor]  # the logits, and each sample's
+Predicted = Example | Cause
 
 
 class Predictor:
-    def __init__(self, audit: Audit, probe: Probe, checks: Sequence[str]) -> None:
-        """The work is counted under the first of the checks that it is for."""
-        self._audit, self._probe, self._stage = audit, probe, checks[0]
+    def __init__(self, audit: Audit, probe: Probe, checks: Sequence[str], also: str | None = None) -> None:
+        """The work is counted under the first of the checks. A cause with the code `also` counts as a prediction."""
+        self._audit, self._probe, self._stage, self._also = audit, probe, checks[0], also
         self._most_tokens = UNASKED_TOKENS if audit.traits.layers and not audit.is_named(*checks) else math.inf
         self._spent, self._stopped = 0, False
         self.left_out: Counter[Cause | str] = Counter()
@@ -56,7 +55,7 @@ class Predictor:
                 full = self._spent + _CHUNK_TOKENS * (8 if self._probe.traits.light_positions else 1)
                 while done < len(items) and self._spent < min(full, self._most_tokens):
                     chunk.append((items[done], [self._usable(record) for record in records_of(items[done])]))
-                    self._spent += sum(example.length for example in chunk[-1][1] if example)
+                    self._spent += sum(each.length for one in chunk[-1][1] if one for each in (one, *one.windows))
                     done += 1
                 found = self._predicted([example for _, examples in chunk for example in examples if example])
                 predicted = [
@@ -73,7 +72,8 @@ class Predictor:
     def give_account(self, checks: str, used: str, cap: str | None) -> None:
         """Stores the predictions, and notes every record that was left out."""
         findings, remedy = self._audit.findings, ""
-        findings.tables["predictions"] = pa.Table.from_pylist(self.table, _SCHEMA)
+        if self.table:
+            findings.tables["predictions"] = pa.Table.from_pylist(self.table, _SCHEMA)
         if self._stopped and self._spent >= self._most_tokens:
             cap, remedy = f"a cap of {UNASKED_TOKENS:,} tokens", " Name them in --checks to lift it."
         elif self._stopped:
@@ -95,8 +95,8 @@ class Predictor:
 
     def _predicted(self, examples: Sequence[Example]) -> Iterator[Predicted | None]:
         for example, found in zip(examples, self._probe.predict(examples), strict=True):
-            if isinstance(found, Example):
-                yield self._probe.reference(found), self._probe.each_sample(found)
+            if isinstance(found, Example) or (isinstance(found, Cause) and found.code == self._also):
+                yield found
             else:
                 self.left_out[found.cause if isinstance(found, ModelFailed) else found] += example.record.copies
                 yield None

@@ -9,6 +9,7 @@ from auditor._checks.predicting import Predictor
 from auditor._config.definitions import MODEL, CheckInfo, Measure
 from auditor._core.audit import Audit
 from auditor._core.check import Check
+from auditor._core.example import Example
 from auditor._core.method import Method
 from auditor._core.skill import FEWEST, Skill, beyond_chance
 from auditor._data.questions import NO_RIGHT, NO_WRONG, STRAY_LABEL, group_of, question_segment, questions_in
@@ -74,8 +75,9 @@ def _measure(audit: Audit) -> Cause | None:
     scored: list[tuple[np.ndarray, np.ndarray]] = []
     answerable = [question for question in questions if question.lacks != NO_RIGHT]
     for question, found in predictor.over(answerable, lambda question: question.candidates):
-        places = [place for place, each in enumerate(found) if each is not None]
-        scores, right = np.array([float(each[0]) for each in found if each is not None]), question.right[places]
+        read = {place: each for place, each in enumerate(found) if isinstance(each, Example)}
+        places = list(read)
+        scores, right = np.array([float(audit.probe.reference(each)) for each in read.values()]), question.right[places]
         if right.any():
             scored.append((scores, right))
             predictor.table += [

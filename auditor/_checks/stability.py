@@ -73,7 +73,8 @@ def _measure(audit: Audit, methods: Sequence[Method]) -> None:
             if first and perf_counter() > meter.early_deadline:
                 break
             with meter.stage(INFO.name):
-                predicted = audit.probe.predict(waiting[first : first + _GROUP])
+                plain = audit.probe.predict(waiting[first : first + _GROUP])
+                predicted = [audit.sample.as_audited(each, audit.probe) for each in plain]
             examples = [example for example in predicted if isinstance(example, Example)]
             for method in (method for method in methods if first < most(method)):
                 with meter.stage(INFO.name, cost(method, examples)):

@@ -96,7 +96,7 @@ def batch(
         request = Request.of(settings, policy_file)
     if examples is None and not settings.baseline:
         size = max(EXAMPLES, request.policy.min_examples)
-        request = replace(request, settings=settings.model_copy(update={"examples": size}))
+        request = replace(request, settings=request.settings.model_copy(update={"examples": size}))
     work = checked_work(data, place, request)
     with folder.claimed(place):
         if out is None:

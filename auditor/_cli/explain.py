@@ -31,6 +31,13 @@ def explain(
     base: options.Base = None,
     labels: options.Labels = None,
     task: options.Task = None,
+    cutoff: options.Cutoff = None,
+    policy: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A policy to take the cutoff from. Default: tool.auditor in pyproject.toml."),
+    ] = None,
+    explain: options.Explain = None,
+    stride: options.Stride = None,
     max_length: options.MaxLength = None,
     hide: options.Hide = None,
     device: options.Device = "auto",
@@ -46,9 +53,12 @@ def explain(
     """
     check_renderings({"html": html}, inputs_of(locals()))
     arguments = dict(locals())
+    from auditor._config.policy_file import PolicyFile
     from auditor._config.settings import Settings
 
     settings = Settings.among(arguments)
+    if policy_file := PolicyFile.for_audit(settings):
+        settings = policy_file.with_cutoff(settings)
 
     # Whatever a user's model prints must not end up in the results, nor its loader move the page elsewhere.
     with redirect_stdout(sys.stderr), chdir(Path.cwd()):

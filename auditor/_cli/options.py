@@ -37,7 +37,7 @@ Checks = Annotated[
     typer.Option(
         metavar="A,B",
         help="Run only these and the gating ones, such as erasure, permutation, agreement, adversarial, position, "
-        "plausibility, ranking, calibration, abstention, stability.",
+        "plausibility, ranking, answers, calibration, abstention, stability.",
     ),
 ]
 Examples = Annotated[
@@ -81,9 +81,30 @@ Task = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="classes, multi-label, score, tokens or span. Default: detected."),
 ]
+Cutoff = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CLASS=P", help="CLASS is the prediction where its probability exceeds P, as you serve it. Repeatable."
+    ),
+]
+OnlyClass = Annotated[str | None, typer.Option(metavar="CLASS", help="Audit only the records predicted as CLASS.")]
+Explain = Annotated[
+    str | None,
+    typer.Option(
+        metavar="first|second|both",
+        help="Which text of a pair has the heatmap; the other is held fixed. Default: both, or as --attributions do.",
+    ),
+]
+Top = Annotated[int | None, typer.Option(metavar="N", help="Audit only each question's N best-scored candidates.")]
+Stride = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="For answer spans: the tokens that a long context's windows share. Default: 128."),
+]
 MaxLength = Annotated[
     int | None,
-    typer.Option(metavar="N", help="Cut inputs to N tokens, as you serve the model. Default: its limit."),
+    typer.Option(
+        metavar="N", help="Cut inputs to N tokens, as you serve the model. Default: its limit, if it has one."
+    ),
 ]
 Hide = Annotated[
     str | None,

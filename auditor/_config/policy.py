@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictInt
 
+from auditor._config import cutoffs
 from auditor._config.definitions import MODEL, Definitions, Measure
 from auditor._config.validation import Schema, one_of
 from auditor._util.errors import AuditError
@@ -49,6 +50,7 @@ class Policy(Schema):
         description='"block" or "warn"'
     )
     accept_weak_model: StrictBool = Field(default=False, description="true or false")
+    cutoff: cutoffs.Cutoffs | None = Field(default=None, description=cutoffs.TAKES)
     file: str | None = None
     sha256: str | None = None
 

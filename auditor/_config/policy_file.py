@@ -48,6 +48,14 @@ class PolicyFile:
         listed = [[value] if isinstance(value, str) else value for value in values]
         return [str(name).partition(".")[0] for names in listed if isinstance(names, list | dict) for name in names]
 
+    def with_cutoff(self, settings: Settings) -> Settings:
+        """`--cutoff` goes before the file's."""
+        try:
+            stated = Settings.of({"cutoff": self.table.get("cutoff")}).cutoff
+        except AuditError as error:
+            raise AuditError(f"In the policy {self.name}: {str(error).removeprefix('--')}") from error
+        return settings.model_copy(update={"cutoff": settings.cutoff or stated})
+
     def over(self, defaults: Policy, definitions: Definitions) -> Policy:
         try:
             policy = from_user(Policy, defaults.model_dump(exclude={"file", "sha256"}) | dict(self.table), "key")

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, StringConstraints
 
+from auditor._config import cutoffs
 from auditor._config.class_names import class_names
 from auditor._config.validation import Schema, from_user, one_of
 
+EXPLAINED = ("first", "second", "both")
 HIDING = ("delete", "mask")
 MOST_SAMPLES = 10_000
 TASKS = ("classes", "multi-label", "score", "tokens", "span")
@@ -70,6 +72,13 @@ class Settings(Schema):
     task: Annotated[str, BeforeValidator(one_of("--task value", TASKS))] | None = Field(
         default=None, description="a task"
     )
+    cutoff: cutoffs.Cutoffs | None = Field(default=None, description=cutoffs.TAKES)
+    only_class: Text | None = Field(default=None, description="a class")
+    explain: Annotated[str, BeforeValidator(one_of("--explain value", EXPLAINED))] | None = Field(
+        default=None, description="a text of the pair"
+    )
+    top: Count | None = Field(default=None, description="a whole number of at least 1")
+    stride: Whole | None = Field(default=None, ge=0, description="a whole number of tokens")
     attributions: Place | None = Field(default=None, description=_PATH)
     max_length: Whole | None = Field(default=None, ge=2, description="a whole number of at least 2")
     hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(

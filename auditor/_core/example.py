@@ -37,6 +37,8 @@ class Example:
     miscased: int = 0  # those of them that it would cover in lower case
     parents: np.ndarray | None = None  # for each unit, the larger one that holds it, where units nest
     attended: tuple[tuple[Unit, ...], np.ndarray] | None = None  # `units` and `unit_of` of the attention's keys
+    offsets: np.ndarray | None = None  # each position's start and end in its text, where a prediction is a span
+    windows: tuple["Example", ...] = ()  # the further ones, where a long input is read a window at a time
     target: Target = field(default_factory=Target)  # chosen once the model has made its prediction
 
     @property
@@ -62,6 +64,12 @@ class Example:
         if self.attended is None:
             return self
         return replace(self, units=self.attended[0], unit_of=self.attended[1], parents=None, attended=None)
+
+    def only(self, segment: int) -> "Example":
+        """With every other segment held fixed."""
+        stays = np.array([unit.segment == segment for unit in self.units] + [False])  # the last is for -1
+        units = tuple(unit for unit in self.units if unit.segment == segment)
+        return replace(self, units=units, unit_of=np.where(stays, stays.cumsum() - 1, -1)[self.unit_of])
 
     def per_unit(self, per_position: np.ndarray | Tensor) -> np.ndarray:
         """Sums one number for each position into one for each unit."""

@@ -11,7 +11,7 @@ from auditor._data import Record
 from auditor._util.causes import Cause
 from auditor._util.nouns import Nouns
 
-DEFAULT_LIMIT = 4096  # for a model that states none. Longer inputs are cut and counted, as for any other
+LONGEST = 16_384  # positions. With no limit to cut it at, a longer input is skipped
 
 
 class InputKind(ABC):
@@ -36,6 +36,11 @@ class InputKind(ABC):
         """Of the tokenizer, or whatever stands in its place."""
         return None
 
+    @property
+    def only_segment(self) -> int | None:
+        """The one text of a pair that has units, for a model that reads the two apart."""
+        return None
+
     @abstractmethod
     def encode(self, record: Record, limit: int) -> Example: ...
 
@@ -47,13 +52,17 @@ class InputKind(ABC):
     def baseline(self, example: Example) -> ModelInputs:
         """The example with every unit masked."""
 
-    def cut_at(self, max_length: int | None) -> int:
-        return min(filter(None, (max_length, self.limit)), default=DEFAULT_LIMIT)
+    def cut_at(self, max_length: int | None) -> int | None:
+        return min(filter(None, (max_length, self.limit)), default=None)
+
+    def read(self, record: Record, limit: int | None) -> Example:
+        """With no limit, an example that is `truncated` is too long to audit."""
+        return self.encode(record, limit or LONGEST)
 
     def spelled(self, example: Example) -> list[str]:
         """The model's own name for each position, or ""."""
         return [""] * example.length
 
-    def variety(self, example: Example, limit: int) -> list[Example]:
+    def variety(self, example: Example, limit: int | None) -> list[Example]:
         """Further examples for the self-checks, if this one alone is too plain for them."""
         return []

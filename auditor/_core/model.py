@@ -8,7 +8,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class Traits:
     additive: bool = False  # its logit is a sum of one term for each position, which `Hooks` can reach
     samples: int = 0  # of a stochastic model's noise
     # What its work costs:
+    longest: int | None = None  # the most positions whose attention fits in memory
     max_rows: int | None = None  # in one forward pass
     batch_tokens: int = 2048  # what fits in one
     light_positions: bool = False  # a position costs far less than a token does
@@ -89,6 +90,14 @@ class Model(ABC):
     @abstractmethod
     def embeddings(self, inputs: ModelInputs) -> tuple[Tensor, ...]:
         """`[1, positions, width]` for each embedding of the input; nearly every model has one."""
+
+    def located(self, example: Example) -> Example:
+        """With the rows of the last attention that its target is read from."""
+        positions = example.target.positions or tuple(range(example.length))
+        return replace(example, target=replace(example.target, positions=positions))
+
+    def confirm(self) -> None:  # noqa: B027
+        """Refuses a model that no longer gives what it gave before the audit."""
 
     def prefix(self, inputs: ModelInputs, site: int) -> Any:
         """The work before an attention site, to be reused by edits of it; or None."""

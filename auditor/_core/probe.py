@@ -17,6 +17,7 @@ from auditor._core.example import NOISE, Example, ModelInputs
 from auditor._core.hooks import Hooks
 from auditor._core.model import Model
 from auditor._core.outputs import Effect, finite, is_score, mean_of_samples
+from auditor._core.precision import with_gradients
 from auditor._core.target import Target
 from auditor._data import Record
 from auditor._util.causes import Cause
@@ -28,6 +29,7 @@ T = TypeVar("T")
 # Takes the rows' numbers, a site's number and its weights; returns the weights to use.
 RowEdit = Callable[[slice, int, Tensor], Tensor]
 
+TOO_LONG = Cause("too-long", "it is too long to audit whole", "auditor")
 _MASKED_SCORE = -5000  # masks add -10,000 or less
 
 
@@ -53,7 +55,7 @@ class Attention:
 class Probe:
     """A plug-in knows it as `model`. docs/plugins.md lists what is public."""
 
-    def __init__(self, model: Model, seed: int, limit: int, batch_tokens: int | None = None) -> None:
+    def __init__(self, model: Model, seed: int, limit: int | None, batch_tokens: int | None = None) -> None:
         self.model, self.traits, self.seed, self.limit = model, model.traits, seed, limit
         self.batcher = Batcher(batch_tokens or self.traits.batch_tokens, self.traits.max_rows)
         self.score_spread = 1.0
@@ -89,7 +91,9 @@ class Probe:
 
     def predict(self, examples: Sequence[Example]) -> list[Example | Cause | ModelFailed]:
         """Each example with its prediction for a target, or why it has none."""
-        return isolating([self._with_noise(example) for example in examples], self._predicted)
+        fitting = [self._with_noise(example) for example in examples if self._fits(example)]
+        found = iter(isolating(fitting, self._predicted))
+        return [next(found) if self._fits(example) else TOO_LONG for example in examples]
 
     def adopt(self, examples: Sequence[Example]) -> list[Example]:
         """Gives the examples this probe's noise, and runs them whole. They keep the targets that they have."""
@@ -110,6 +114,11 @@ class Probe:
         logits = self.reference(example)
         return None if is_score(logits) else float(example.target.value(logits).sigmoid())
 
+    def margin(self, example: Example) -> float | None:
+        """The prediction's log-odds past the point where it would change."""
+        logits = example.target.from_boundary(self.reference(example))
+        return None if is_score(logits) else float(example.target.value(logits))
+
     def set_score_spread(self, examples: Sequence[Example]) -> None:
         """A score has no log-odds, so its changes are measured against how much it varies over these."""
         if self.traits.task.is_score:
@@ -118,7 +127,10 @@ class Probe:
             self.score_spread = max(float(scores.std()), 1e-3 * max(1.0, float(np.abs(scores).max())))
 
     def effect(self, example: Example, logits: Tensor) -> Effect:
-        return Effect.of(finite(logits.detach(), example.record.row), self.reference(example), example.target.value)
+        after, before = map(
+            example.target.from_boundary, (finite(logits.detach(), example.record.row), self.reference(example))
+        )
+        return Effect.of(after, before, example.target.value)
 
     # Variants of it
 
@@ -143,7 +155,7 @@ class Probe:
             raise AuditError(
                 "The target stands at a place in the input, so an edited record lacks it. Hide units instead."
             )
-        edited = [self.traits.kind.encode(record, self.limit) for record in records]
+        edited = [self.traits.kind.read(record, self.limit) for record in records]
         noise = {NOISE: example.inputs[NOISE]} if NOISE in example.inputs else {}
         (logits,) = self._scored([example], [[each.inputs | noise for each in edited]])
         return example.target.value(self._averaged(logits)).numpy()
@@ -192,7 +204,7 @@ class Probe:
             def keep(site: int, weights: Tensor, scores: Tensor) -> Tensor:
                 heads = weights[0].detach().cpu()
                 pooled = self.traits.sites[site].pooled
-                rows = heads if pooled else heads[:, list(example.target.positions)]
+                rows = heads[list(example.target.heads) or ...] if pooled else heads[:, list(example.target.positions)]
                 permitted = None if pooled else _permitted(scores[0])
                 found.append(Attention(heads.mean(0).numpy(), rows.double().mean(1).numpy(), permitted))
                 return weights
@@ -234,8 +246,7 @@ class Probe:
     def gradients(self) -> Iterator[None]:
         """Encloses forward and backward passes."""
         before, began = self.usage.model_seconds, perf_counter()
-        # cuDNN refuses a recurrent layer's backward pass in eval mode.
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+        with with_gradients():
             yield
         self.usage.model_seconds = before + perf_counter() - began
 
@@ -245,9 +256,15 @@ class Probe:
         noise = np.array([self.rng(example, f"noise {self._draw}").integers(2**62), self._samples])
         return replace(example, inputs=example.inputs | {NOISE: noise})
 
+    def _fits(self, example: Example) -> bool:
+        return example.length <= (self.traits.longest or example.length) and not (example.truncated and not self.limit)
+
     def _predicted(self, examples: Sequence[Example]) -> list[Example | Cause]:
-        keys = [("prediction", example.record.key, _content_key(example.inputs)) for example in examples]
-        new = {key: example for key, example in zip(keys, examples, strict=True) if key not in self._memo}
+        by_key = [
+            {("prediction", each.record.key, _content_key(each.inputs)): each for each in (example, *example.windows)}
+            for example in examples
+        ]
+        new = {key: window for windows in by_key for key, window in windows.items() if key not in self._memo}
 
         def run(part: Sequence[Any]) -> list[tuple[Target, Tensor] | Cause]:
             batch, began = [new[key] for key in part], perf_counter()
@@ -255,15 +272,19 @@ class Probe:
             self._count(len(batch), length_of(batch[0].inputs), began)
             return found
 
-        self._memo.update(self.batcher.pooled({key: example.inputs for key, example in new.items()}, run))
-        predicted: list[Example | Cause] = []
-        for key, example in zip(keys, examples, strict=True):
-            if isinstance(found := self._memo[key], Cause):
-                predicted.append(found)
-            else:
-                predicted.append(example := replace(example, target=found[0]))
-                self._whole[example.key] = self._memo[key[2], example.target.reads] = found[1].numpy()
-        return predicted
+        def served(windows: dict[Any, Example]) -> Example | Cause:
+            keys = [key for key in windows if not isinstance(self._memo[key], Cause)]
+            if not keys:
+                return self._memo[next(iter(windows))]
+            if isinstance(best := self.traits.task.among([self._memo[key][0] for key in keys]), Cause):
+                return best
+            target, logits = self._memo[key := keys[best]]
+            example = replace(windows[key], target=target, windows=())
+            self._whole[example.key] = self._memo[key[2], target.reads] = logits.numpy()
+            return example
+
+        self._memo.update(self.batcher.pooled({key: window.inputs for key, window in new.items()}, run))
+        return [served(windows) for windows in by_key]
 
     def _hidden(self, examples: Sequence[Example], keeps: Sequence[np.ndarray], hiding: str | None) -> list[Tensor]:
         kind, hiding = self.traits.kind, hiding or self.traits.hide
@@ -327,7 +348,8 @@ def _flags(example: Example, keep: np.ndarray) -> np.ndarray:
     is_flags = flags.dtype == bool or np.isin(flags, (0, 1)).all()
     if flags.shape[1:] != (len(example.units),) or not len(flags) or not is_flags:
         raise AuditError(
-            f"`keep` takes rows of {len(example.units)} flags, one for each unit, not {flags.dtype} of shape {flags.shape}."
+            f"`keep` takes rows of {len(example.units)} flags, one for each unit, "
+            f"not {flags.dtype} of shape {flags.shape}."
         )
     return flags.astype(bool, copy=False)
 

@@ -2,36 +2,41 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Set
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from auditor._core.example import Example
 from auditor._core.input_kind import InputKind
-from auditor._core.probe import Probe
+from auditor._core.probe import TOO_LONG, Probe
 from auditor._data import Record
 from auditor._data.sampling import Page
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
-from auditor._util.failures import ModelFailed
+from auditor._util.failures import ModelFailed, isolating
 from auditor._util.seeds import digest
 
 _ONE_UNIT = Cause("one-unit", "one {unit} has no ranking", "user")
 _EMPTY_PART = Cause("empty-part", "its second text is empty", "user")
 _SAME_INPUT = Cause("same-input", "the model reads it as the same input as another record", "user")
+_OTHER_CLASS = Cause("other-class", "it is not predicted as {label}", "user")
 _FAILURES_TRIED = 32
 
 
 class Sample:
     """A page of records is encoded at once, so that its unusable ones are counted even if never drawn."""
 
-    def __init__(self, first: Page, later: Iterator[Page], kind: InputKind, max_length: int | None) -> None:
-        self._later, self._kind = later, kind
+    def __init__(
+        self, first: Page, later: Iterator[Page], kind: InputKind, max_length: int | None, segment: int | None = None
+    ) -> None:
+        """With `segment`, the other text of a pair is held fixed."""
+        self._later, self._kind, self.segment = later, kind, segment
         self.limit = kind.cut_at(max_length)
         self.total, self.total_blank = first.total, first.total_blank
         self.skipped: list[tuple[Record, Cause]] = [(record, self._kind.blank) for record in first.blank]
         self.failures: dict[int, ModelFailed] = {}  # by row
-        self._failed_when_drawn = 0
+        self._failed_when_drawn = self._tried = 0
         self.drawn: list[Example] = []
         self.waiting: deque[Example] = deque()
         self.screened: Counter[str] = Counter()
@@ -42,6 +47,7 @@ class Sample:
         self._ensure_waiting()
         if not self.waiting:
             raise self._nothing_usable()
+        self.typical = list(self.waiting)  # of the data as a whole, whatever is then drawn
 
     @property
     def most(self) -> int:
@@ -51,7 +57,7 @@ class Sample:
 
     def encode(self, record: Record) -> Example:
         try:
-            return self._kind.encode(record, self.limit)
+            return self._kind.read(record, self.limit)
         except AuditError as error:
             error.args = (f"Record {record.row}: {error}",)
             raise
@@ -62,6 +68,12 @@ class Sample:
         in_tokenizer = len(self.failures) - self._failed_when_drawn
         tried = len(self.drawn) + self._failed_when_drawn
         return in_tokenizer / max(1, self.screened["distinct"]) + self._failed_when_drawn / max(1, tried)
+
+    @property
+    def too_long_share(self) -> float:
+        """Of the records whose turn came."""
+        too_long = sum(cause == TOO_LONG for _, cause in self.skipped)
+        return too_long / max(1, self._tried)
 
     def drop(self, example: Example, failure: ModelFailed) -> None:
         """The model cannot be measured on it."""
@@ -77,17 +89,37 @@ class Sample:
         """The further examples that bring the sample to `size`; fewer if the data runs out."""
         before = len(self.drawn)
         while len(self.drawn) < size and not self._is_hopeless() and self._ensure_waiting():
-            batch = [self.waiting.popleft() for _ in range(min(size - len(self.drawn), len(self.waiting), 256))]
-            for example, predicted in zip(batch, probe.predict(batch), strict=True):
+            # Where most records are passed over, more are predicted at once than are still wanted.
+            wanted = (size - len(self.drawn)) * max(1, self._tried // (len(self.drawn) + 1))
+            batch = list(islice(self.waiting, min(wanted, 256)))
+            for example, found in zip(batch, probe.predict(batch), strict=True):
+                if len(self.drawn) == size:
+                    break
+                self.waiting.popleft()
+                self._tried += 1
+                predicted = self.as_audited(found, probe)
                 if isinstance(predicted, ModelFailed):
                     self.drop(example, predicted)
                 elif isinstance(predicted, Cause):
                     self.skipped.append((example.record, predicted))
                 else:
                     self.drawn.append(predicted)
-        if not self.drawn:
+        # A model for spans that finds none in any record was given the wrong data.
+        if not self.drawn and (self.failures or (probe.traits.task.per_position and not self.too_long_share)):
             raise self._nothing_usable()
         return self.drawn[before:]
+
+    def as_audited(self, example: Example | Cause | ModelFailed, probe: Probe) -> Example | Cause | ModelFailed:
+        """From what `Probe.predict` gave to what methods are given."""
+        if not isinstance(example, Example):
+            return example
+        if (only := probe.traits.task.only) not in (None, example.target.prediction):
+            return _OTHER_CLASS.of(label=only)
+        (located,) = isolating([example], lambda _: [probe.model.located(example)])
+        if isinstance(located, ModelFailed) or self.segment is None:
+            return located
+        located = located.only(self.segment)
+        return located if len(located.units) > 1 else _ONE_UNIT.of(unit=self._kind.nouns.unit)
 
     def put_first(self, keys: Set[str]) -> list[Example]:
         """Moves the examples with these keys to the head of the queue, and returns those that are usable."""
@@ -111,9 +143,15 @@ class Sample:
             "copies": self.screened["copies"],
             "truncated": sum(example.truncated for example in self.drawn),
             "too_long": self.screened["too long"],
+            "windowed": self.screened["windowed"],
             "max_length": self.limit,
             "unknown_share": sum(e.unknown for e in self.drawn) / max(1, sum(len(e.content) for e in self.drawn)),
         }
+
+    @property
+    def reasons(self) -> str:
+        """Why records were skipped."""
+        return "; ".join(f"{count}: {reason}" for reason, count in self._skip_counts().items())
 
     def _is_hopeless(self) -> bool:
         return self._failed_when_drawn >= max(_FAILURES_TRIED, len(self.drawn))
@@ -139,7 +177,8 @@ class Sample:
             except ModelFailed as failure:
                 self._fail(record, failure)
                 continue
-            key = digest(*(np.asarray(values).tobytes() for values in example.inputs.values()))
+            windows = (example, *example.windows)
+            key = digest(*(np.asarray(values).tobytes() for each in windows for values in each.inputs.values()))
             if len(example.units) < 2:
                 self.skipped.append(
                     (record, _ONE_UNIT.of(unit=self._kind.nouns.unit) if example.units else self._kind.blank)
@@ -150,13 +189,14 @@ class Sample:
                 self.skipped.append((record, _SAME_INPUT))  # it would not be an independent example
             else:
                 self._inputs.add(key)
-                self.screened["too long"] += example.truncated
+                self.screened["too long"] += example.truncated and self.limit is not None
+                self.screened["windowed"] += bool(example.windows)
                 self.waiting.append(example)
 
     def _nothing_usable(self) -> AuditError:
         if self.failures:
             return next(iter(self.failures.values()))
-        reasons = "; ".join(f"{count}: {reason}" for reason, count in self._skip_counts().items())
+        reasons = self.reasons
         if self._inputs:  # the texts were fine, and the model's predictions were not
             return AuditError(f"No record has a prediction to explain ({reasons}). Audit data in which it finds some.")
         return AuditError(f"The data has no usable {self._kind.nouns.kind} ({reasons}). {self._kind.needs}")

@@ -16,6 +16,13 @@ class Target:
     index: int = 0  # its column of `logits`
     span: tuple[int, int] | None = None  # where in the text it is, if it is an entity or an answer
     positions: tuple[int, ...] = ()  # of the input: those whose attention its output is read from
+    heads: tuple[int, ...] = ()  # of a pooling attention, if only some of its rows make this prediction
+    offsets: tuple[float, ...] = ()  # added to `logits`, they put a cutoff at even odds
+
+    @property
+    def column(self) -> int:
+        """Of the model's own output."""
+        return self.index
 
     @property
     def reads(self) -> Hashable:
@@ -25,6 +32,10 @@ class Target:
     def logits(self, outputs: Tensor) -> Tensor:
         """From the model's `[rows, numbers]` to `[rows, classes]`, or to `[rows, 1]` for a score."""
         return outputs
+
+    def from_boundary(self, logits: Tensor) -> Tensor:
+        """Changes are weighed on these, so that a model with a cutoff is judged as one with that much bias."""
+        return logits + logits.new_tensor(self.offsets) if self.offsets else logits
 
     def value(self, logits: Tensor) -> Tensor:
         """The explained number: the prediction's log-odds, or the score."""

@@ -1,8 +1,8 @@
 """What a model's output means."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -11,8 +11,9 @@ from torch import Tensor
 from auditor._core.example import Example
 from auditor._core.skill import Skill
 from auditor._core.target import Target
+from auditor._data.labels import folded
 from auditor._util.causes import Cause
-from auditor._util.errors import AuditError
+from auditor._util.errors import AuditError, unknown_name
 
 if TYPE_CHECKING:
     from auditor._core.probe import Probe
@@ -23,6 +24,10 @@ class Task(ABC):
     """Methods and checks ask what a task offers, never which it is."""
 
     labels: tuple[str, ...] = ()
+    _: KW_ONLY
+    cutoffs: Mapping[str, float] = field(default_factory=dict, hash=False)  # by label
+    only: str | None = None  # the one label whose predictions are audited
+    always_chooses: bool = False  # asked about one input, it explains its likeliest label even if that is not served
     name: ClassVar[str]
     exclusive: ClassVar[bool] = False  # each record has exactly one of the labels
     independent: ClassVar[bool] = False  # each label has a probability of its own
@@ -44,6 +49,33 @@ class Task(ABC):
                 f"The task '{cls.name}' needs {needed} output, and the model has {width}. "
                 "Set --task, or pick one output with `call=` in a loader."
             )
+
+    def serving(self, cutoffs: Mapping[str, float], only: str | None) -> "Task":
+        """As the user serves it. They may spell a label as their data would."""
+        if (cutoffs or only is not None) and not (self.exclusive or self.independent):
+            option = "--cutoff" if cutoffs else "--only-class"
+            raise AuditError(
+                f"{option} is for a model with classes, and the task is '{self.name}'. "
+                "Leave it out; or, if one output stands for two classes, add --task classes."
+            )
+        named = {self._label(name): probability for name, probability in cutoffs.items()}
+        if self.exclusive and len(named) == len(self.labels):
+            raise AuditError("With a cutoff for every class, some records would have none. Leave out one class.")
+        return replace(self, cutoffs=named, only=None if only is None else self._label(only))
+
+    def _label(self, name: str) -> str:
+        alike = [name] if name in self.labels else [label for label in self.labels if folded(label) == folded(name)]
+        if len(alike) != 1:
+            raise unknown_name("class", name, self.labels)
+        return alike[0]
+
+    def having_seen(self, outputs: Iterable[Tensor]) -> "Task":
+        """With what the model's `[numbers]` for a few unlike inputs show. They are computed only as they are read."""
+        return self
+
+    def among(self, targets: Sequence[Target]) -> int | Cause:
+        """Which of a long input's windows gives the prediction."""
+        return 0
 
     @abstractmethod
     def choose(self, example: Example, outputs: Tensor, rng: np.random.Generator) -> Target | Cause:

@@ -1,7 +1,7 @@
 """Answer selection: each question with its candidates, marked right or wrong."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from auditor._data.records.record import Fields, Record, key_of
 
 _RIGHT = frozenset(["1", "true", "yes", "right", "correct", "relevant", "positive", "pos"])
 _WRONG = frozenset(["0", "false", "no", "wrong", "incorrect", "irrelevant", "negative", "neg"])
+_CONTEXTS = ("context", "passage", "paragraph", "story", "document")
+_CLEARLY = 0.8
 NO_RIGHT, NO_WRONG = "no right answer", "no wrong answer"
 STRAY_LABEL = "a label that says neither right nor wrong"
 
@@ -31,6 +33,22 @@ def question_segment(fields: Fields) -> int:
     """The first text is the question, unless only the second is called one."""
     first, second = (plain_name(str(column)) in QUESTIONS for column in (fields.text, fields.pair))
     return int(second and not first)
+
+
+def context_segment(fields: Fields, records: Sequence[Record]) -> int | None:
+    """Which of two texts an answer is taken from. None if neither their names nor the texts tell."""
+    names = [plain_name(str(column)) for column in (fields.text, fields.pair)]
+    clues: list[list[Sequence[float]]] = [
+        [[name in QUESTIONS for name in names]],
+        [[name not in _CONTEXTS for name in names]],
+        [[text.rstrip().endswith(("?", "\uff1f", "\u061f")) for text in record.texts] for record in records],
+        [[-len(text) for text in record.texts] for record in records],
+    ]
+    for likeness in clues:  # of each text to a question
+        for segment in (0, 1):
+            if sum(pair[segment] < pair[1 - segment] for pair in likeness) >= _CLEARLY * len(likeness):
+                return segment
+    return None
 
 
 def group_of(record: Record, segment: int) -> str:

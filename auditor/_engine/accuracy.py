@@ -22,7 +22,7 @@ class Accuracy:
 def measure_accuracy(audit: Audit) -> Accuracy:
     task, sample = audit.traits.task, audit.sample
     records = [example.record for example in (*sample.drawn, *sample.waiting)]
-    if audit.findings.skill:  # a check has given a figure that suits the task
+    if audit.findings.skill or task.predicts_text:  # a check has given a figure that suits the task
         return Accuracy()
     if not any(label_text(record.label) for record in records):
         return Accuracy(

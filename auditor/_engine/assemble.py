@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from auditor._config.definitions import Definitions
+from auditor._config.settings import EXPLAINED
 from auditor._core.audit import Audit
 from auditor._core.example import Example
 from auditor._core.probe import Probe
@@ -47,6 +48,7 @@ def make_report(
         samples=audit.resampler.samples if audit.resampler else None,
         stochastic=bool(audit.traits.samples),
         speedups=audit.traits.speedups,
+        explained=None if sample.segment is None else EXPLAINED[sample.segment],
     )
     predicted = Counter(example.target.prediction for example in sample.drawn) if terms.predicts_class else {}
     run = {

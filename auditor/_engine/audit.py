@@ -15,6 +15,7 @@ from auditor._core.check import Check
 from auditor._core.meter import Meter
 from auditor._core.method import Method
 from auditor._core.model import TURN
+from auditor._core.precision import plain_floats
 from auditor._data import Data
 from auditor._engine.assemble import make_report
 from auditor._engine.doubts import find_doubts
@@ -77,7 +78,7 @@ def _named(option: str, given: Any, objects: list[Method | Check]) -> Any:
 def run_audit(model: Any, data: Data, request: Request, progress: Progress) -> Report:
     no_text = request.settings.no_text
     # A loader may move elsewhere, and the outputs must go where they were checked.
-    with TURN, chdir(Path.cwd()), text_withheld() if no_text else nullcontext():
+    with TURN, plain_floats(), chdir(Path.cwd()), text_withheld() if no_text else nullcontext():
         access = access_to(data_files(data))
         report = replace(_audited(model, data, request, progress), _access=access)
     return without_text(report) if no_text else report

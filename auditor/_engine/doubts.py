@@ -33,6 +33,15 @@ _FAILURES = Cause(
     "the model fails on {share:.0%} of the records, so the rest cannot speak for the data",
     remedy="Mend the model, or take those records out",
 )
+_TOO_LONG = Cause(
+    "too-long",
+    "{share:.0%} of the records are too long to audit whole, so the rest cannot speak for the data",
+    "user",
+    remedy="Give --max-length, as the model is served",
+)
+_NOTHING = Cause(
+    "nothing-to-explain", "no record has a prediction to explain ({reasons})", remedy="Audit data that has some"
+)
 _UNSCORED = Cause("unscored", "its scores are not finite on {count} of {examples} examples")
 
 
@@ -41,7 +50,7 @@ def find_doubts(audit: Audit) -> list[Doubt]:
     with audit.meter.stage("predict"):
         skill = audit.findings.skill or _skill(audit)
     return [
-        doubt for doubt in (_of_vocabulary(list(islice(audit.sample.waiting, MOST))), skill and skill.doubt) if doubt
+        doubt for doubt in (_of_vocabulary(list(islice(audit.sample.typical, MOST))), skill and skill.doubt) if doubt
     ]
 
 
@@ -49,6 +58,10 @@ def doubts_from_losses(audit: Audit) -> list[Doubt]:
     """After each round: whether too much was left out."""
     share, scored = audit.sample.failed_share, Counter(audit.findings.scored)
     doubts = [Doubt(_FAILURES.of(share=share))] if share > MOST_LOST else []
+    if (share := audit.sample.too_long_share) > MOST_LOST:
+        doubts.append(Doubt(_TOO_LONG.of(share=share)))
+    elif not audit.sample.drawn:
+        doubts.append(Doubt(_NOTHING.of(reasons=audit.sample.reasons)))
     for (method, is_finite), count in scored.items():
         if not is_finite and count > MOST_LOST * (examples := count + scored[method, True]):
             doubts.append(Doubt(_UNSCORED.of(count=count, examples=examples), method=method))
@@ -65,7 +78,7 @@ def _of_vocabulary(examples: Sequence[Example]) -> Doubt | None:
 
 
 def _skill(audit: Audit) -> Skill | None:
-    labelled = list(islice((each for each in audit.sample.waiting if label_text(each.record.label)), MOST))
+    labelled = list(islice((each for each in audit.sample.typical if label_text(each.record.label)), MOST))
     skill = None
     for size in (FIRST, MOST) if len(labelled) > FIRST else (FIRST,):
         predicted = [each for each in audit.probe.predict(labelled[:size]) if isinstance(each, Example)]

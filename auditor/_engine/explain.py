@@ -11,10 +11,13 @@ from auditor._config.settings import Settings
 from auditor._core.devices import choose_device
 from auditor._core.example import Example
 from auditor._core.method import Method
-from auditor._core.probe import Probe
+from auditor._core.model import TURN
+from auditor._core.precision import plain_floats
+from auditor._core.probe import TOO_LONG, Probe
 from auditor._data import Record
 from auditor._engine.head_weights import read_heads
 from auditor._engine.request import registry_for
+from auditor._engine.serving import explained_segment, explained_text, serve
 from auditor._methods.attention import NO_LAYERS
 from auditor._models.data_shape import DataShape
 from auditor._models.loading import load_model
@@ -31,21 +34,28 @@ def explain_input(
     registry = registry_for(settings)
     record = Record(1, _usable(text, "TEXT"), None if pair is None else _usable(pair, "The second TEXT"))
     device = choose_device(settings.device)
-    loaded = load_model(model, settings, DataShape(None, pairs=pair is not None, question_first=True))
+    explained = explained_text(settings, pair is not None, None)
+    with TURN, plain_floats():
+        loaded = load_model(model, settings, DataShape(None, pairs=pair is not None))
+    segment = explained_segment(explained, loaded.kind.only_segment, loaded.provenance)
     limit = loaded.kind.cut_at(settings.max_length)
-    encoded = loaded.kind.encode(record, limit)
+    encoded = loaded.kind.read(record, limit)
     if not encoded.is_readable:
         raise AuditError("The model's tokenizer finds no word in the text. Give one that has words.")
 
     verified = loaded.verified([encoded, *loaded.kind.variety(encoded, limit)], device)
     with verified.in_use():
+        serve(verified, settings, [encoded], always_chooses=True)
         probe, traits = Probe(verified, settings.seed, limit), verified.traits
         (predicted,) = probe.predict([encoded])
         if isinstance(predicted, AuditError):
             raise predicted
         if isinstance(predicted, Cause):
-            raise AuditError(f"There is nothing to explain in this text: {predicted}. Try another.")
-        example = predicted if target is None else _toward(target, predicted, probe)
+            remedy = "Give --max-length, as the model is served" if predicted == TOO_LONG else "Try another"
+            raise AuditError(f"There is nothing to explain in this text: {predicted}. {remedy}.")
+        example = verified.located(predicted if target is None else _toward(target, predicted, probe))
+        if segment is not None and not (example := example.only(segment)).units:
+            raise AuditError("The model reads no word of the text that --explain names. Name the other.")
         methods = registry.methods_for(settings.methods or registry.methods, traits)
         if not settings.methods:  # every view of the attention is cheap; one that needs layers is no loss without them
             methods = [
@@ -54,6 +64,9 @@ def explain_input(
                 if (not each.opt_in or each.info.reads_attention) and each.unmet(traits) != NO_LAYERS
             ]
         heatmaps, skipped, notes = _heatmaps(probe, example, methods)
+        verified.confirm()
+        if traits.task.independent and (probe.margin(predicted) or 0) <= 0:
+            notes.append("The model predicts no label for this text; the likeliest is given as its prediction.")
         return Explanation(
             model=loaded.provenance.name,
             task=traits.task.name,
@@ -107,7 +120,7 @@ def _heatmaps(
     return heatmaps, skipped, notes + [caveat for method in shown for caveat in method.caveats(probe, example)]
 
 
-def _warnings(example: Example, limit: int) -> list[str]:
+def _warnings(example: Example, limit: int | None) -> list[str]:
     warnings = [f"The input was cut to {limit} tokens; the model did not read the rest."] if example.truncated else []
     if example.unknown:
         warnings.append(f"The model does not know {example.unknown} of the {len(example.content)} tokens.")

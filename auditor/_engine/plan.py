@@ -139,7 +139,8 @@ def _put_the_baseline_first(audit: Audit) -> int:
         return 0
     examples, traits = audit.sample.put_first(set(baseline.keys.values())), audit.traits
     cuts = any(example.truncated for example in examples)
-    check_same_reading(baseline, audit.settings, traits.task.name, traits.hide, audit.sample.limit, cuts)
+    limit, segment = audit.sample.limit, audit.sample.segment
+    check_same_reading(baseline, audit.settings, traits.task.name, traits.hide, limit, cuts, segment)
     return max(1, len(examples))
 
 

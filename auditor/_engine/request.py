@@ -21,6 +21,7 @@ class Request:
     @classmethod
     def of(cls, settings: Settings, file: PolicyFile | None, objects: Sequence[Method | Check] = ()) -> "Request":
         registry = registry_for(settings, file.names if file else (), objects)
+        settings = file.with_cutoff(settings) if file else settings
         return cls(settings, policy_for_audit(settings, file, registry.definitions), registry)
 
 

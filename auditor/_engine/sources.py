@@ -10,12 +10,12 @@ from auditor._report.report import Report
 from auditor._results.baseline import Baseline, check_same_draw
 
 
-def read_sources(data: Data, request: Request) -> Sources:
+def read_sources(data: Data, request: Request, trained_on: Fields | None = None) -> Sources:
     settings, registry = request.settings, request.registry
     baseline = Baseline.of(settings.baseline, Report.load(settings.baseline)) if settings.baseline else None
     columns = [column for check in registry.checks.values() if may_run(check, request) for column in check.columns]
     dataset = open_dataset(
-        data, Fields(settings.text_field, settings.pair_field, settings.label_field), dict.fromkeys(columns)
+        data, Fields(settings.text_field, settings.pair_field, settings.label_field), dict.fromkeys(columns), trained_on
     )
     heatmaps = read_heatmaps(settings.attributions, dataset, registry.methods) if settings.attributions else None
     later_pages = pages(with_heatmaps(dataset, heatmaps) if heatmaps else dataset, settings.seed)

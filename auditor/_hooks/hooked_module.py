@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from auditor._core.devices import is_out_of_memory
 from auditor._core.hooks import Hooks
+from auditor._core.precision import default_dtype
 from auditor._hooks.fast_linear import FastLinear
 from auditor._hooks.mode import Call, Handler, HookMode, Narrowing
 from auditor._hooks.replay import Prefix, ReplayPlan
+from auditor._hooks.state import State
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed, described
 
@@ -65,6 +67,8 @@ class HookedModule:
     max_rows: int | None = 1  # distinct rows in one pass
     fill: int = 1  # smaller batches are filled up to this by repeating a row
     no_dropout: bool = False
+    restores: bool = False  # a pass changes how the module computes, so each is undone
+    dtype: torch.dtype = torch.float32  # of the tensors that its code makes
     logits_at: Call | None = None  # the final softmax or sigmoid, whose input is read in place of the output
     lookups: tuple[Lookup, ...] = ()
     sites: tuple[Weights, ...] = ()
@@ -77,8 +81,10 @@ class HookedModule:
 
     def invoke(self, batch: Batch) -> Any:
         """The one call of the model's own code. What that raises is the model's failure, and no bug of ours."""
+        state = State(self.module) if self.restores else None
         try:
-            return self.call(self.module, batch)
+            with default_dtype(self.dtype):
+                return self.call(self.module, batch)
         except _HookFailed as failure:
             raise failure.error from None
         except AuditError:
@@ -92,6 +98,9 @@ class HookedModule:
                 "too long for it, set --max-length; if too short, use --hide mask.",
                 quote=quote,
             ) from error
+        finally:
+            if state:
+                state.restore()
 
     def run(self, batch: Batch, hooks: Hooks | None = None) -> Tensor:
         """The output as `[rows, numbers]`."""
@@ -182,7 +191,10 @@ class _Pass:
         if self.waiting:
             call = next(iter(self.waiting))
             raise ModelFailed(f"The model's {call.kind} at {call.file}:{call.line} does not run on every input.")
-        return (output if self.logits is None else self.logits).reshape(self.filled_rows, -1)[: self.rows]
+        output = output if self.logits is None else self.logits
+        if output.numel() % self.filled_rows or not output.numel():
+            raise ModelFailed(f"The model gives {output.numel()} numbers for {self.filled_rows} rows.")
+        return output.reshape(self.filled_rows, -1)[: self.rows]
 
     def _embedding(self, number: int, embedded: Tensor, _: Any) -> Tensor:
         lookup = self.hooked.lookups[number]

@@ -22,6 +22,7 @@ _KINDS: dict[Any, str] = {
     **dict.fromkeys((Tensor.div_, Tensor.__itruediv__), "division in place"),
     **dict.fromkeys((torch.exp, Tensor.exp), "exp"),
     **dict.fromkeys((torch.sigmoid, Tensor.sigmoid, torch.special.expit), "sigmoid"),
+    **dict.fromkeys((F.log_softmax, torch.log_softmax, Tensor.log_softmax), "log-softmax"),
     F.logsigmoid: "log-sigmoid",
     F.scaled_dot_product_attention: "fused attention",
     F.embedding: "lookup",

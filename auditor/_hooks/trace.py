@@ -90,7 +90,7 @@ def find_weights(longer: Trace, shorter: Trace) -> tuple[Weights, ...]:
     for call, event, length_axes in _following_length(longer, shorter):
         tensor, other = event.result, shorter.events[call].result
         keys = [axis for axis in length_axes if _sums_to_one(tensor, axis) and _sums_to_one(other, axis)]
-        if not keys or len(length_axes) > 2:
+        if not keys or len(length_axes) > 2 or _is_resized(call, longer, shorter):
             continue
         rows = len(longer.ids)
         rest = [axis for axis in range(tensor.ndim) if axis not in length_axes]
@@ -108,6 +108,18 @@ def find_weights(longer: Trace, shorter: Trace) -> tuple[Weights, ...]:
         name = f"{event.inside} ({place})" if event.inside else place
         found.append(Weights(call, name, (*rest, *queries, keys[-1]), not queries, heads))
     return tuple(found)
+
+
+def last_resized(longer: Trace, shorter: Trace) -> Call | None:
+    """The last attention over something that grows with the input and is not its tokens, as after pooling them."""
+    softmaxes = (call for call in reversed(longer.events) if call.kind in ("softmax", "fused attention"))
+    return next((call for call in softmaxes if call in shorter.events and _is_resized(call, longer, shorter)), None)
+
+
+def _is_resized(call: Call, longer: Trace, shorter: Trace) -> bool:
+    lengths = longer.ids.shape[1], shorter.ids.shape[1]
+    sizes = zip(longer.events[call].result.shape, shorter.events[call].result.shape, strict=False)
+    return any(pair[0] != pair[1] and pair != lengths for pair in sizes)
 
 
 def _is_plain_mean(tensor: Tensor, seen: Trace) -> bool:

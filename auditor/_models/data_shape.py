@@ -1,18 +1,26 @@
 """What loading a model needs to know of the data."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from auditor._data import Dataset, Record
-from auditor._data.questions import question_segment
+from auditor._data.labels import label_text, means_no_label
+from auditor._data.questions import context_segment, question_segment
+
+# Any number of labels to a record; real numbers; or numbers that may be either a scale or a rating of two classes.
+LabelHint = Literal["lists", "real", "graded"]
+_STRAYS = 0.05
 
 
 @dataclass(frozen=True)
 class DataShape:
     dataset: Dataset | None  # None for a text that was typed, which has no columns to name
     pairs: bool = False
-    question_first: bool = False  # by the column's name
-    several_labels: bool = False
+    context_segment: int | None = 1  # for answer spans; None if the data does not tell
+    labels: LabelHint | None = None
     question_segment: int = 0  # for a ranker
 
     @classmethod
@@ -21,7 +29,32 @@ class DataShape:
         return cls(
             dataset,
             pairs=fields.pair is not None,
-            question_first=str(fields.text).lower() in ("question", "query"),
-            several_labels=any(isinstance(record.label, list) and len(record.label) != 1 for record in records),
+            context_segment=None if fields.pair is None else context_segment(fields, records),
+            labels=_hint([record.label for record in records]),
             question_segment=question_segment(fields),
         )
+
+
+def _hint(labels: Sequence[Any]) -> LabelHint | None:
+    if any(isinstance(label, list) and _is_not_one_class(label) for label in labels):
+        lists = [label for label in labels if isinstance(label, list) and not _are_flags(label)]
+        # Several people's votes repeat.
+        return None if sum(len(set(map(str, each))) < len(each) for each in lists) > _STRAYS * len(lists) else "lists"
+    plain = (label for label in labels if not isinstance(label, list))
+    texts = [text for label in plain if (text := label_text(label)) and not means_no_label(text)]
+    numbers: Counter[float] = Counter()
+    for text in texts:
+        with suppress(ValueError):
+            numbers[float(text.replace(",", "."))] += 1
+    if numbers.total() - sum(count for _, count in numbers.most_common(2)) <= _STRAYS * len(texts):
+        return None
+    is_real = not all(number.is_integer() for number in numbers) and not all(0 <= number <= 1 for number in numbers)
+    return "real" if is_real else "graded"
+
+
+def _are_flags(label: list[Any]) -> bool:
+    return len(label) > 1 and all(isinstance(item, int | float) and item in (0, 1) for item in label)
+
+
+def _is_not_one_class(label: list[Any]) -> bool:
+    return (sum(label) if _are_flags(label) else len(label)) != 1

@@ -1,6 +1,6 @@
 """A model as loaded, before the auditor has looked inside it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from auditor._core.input_kind import InputKind
 from auditor._core.model import Model, Provenance
 from auditor._hooks.hooked_module import Batch
 from auditor._models.inputs.encoders import Encoder
-from auditor._util.causes import Cause
+from auditor._models.inputs.padding import Padding
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ class TextModule:
     labels: tuple[str, ...] | None = None
     output: str | None = None  # "logits" or "probabilities"; None: detect it
     attention: str | int | None = None  # the user's choice among several
-    no_attention: Cause | None = None  # why its attention must not be audited
+    served: Callable[[Mapping[str, list[int]]], Any] | None = None  # its own library's call, on its tokenizer's output
+    padding: Padding | None = None  # None: the user has not said
+    sees_padding: bool = False  # it gets no mask or lengths that would tell padding from words
     borrowed: bool = False  # the caller still holds the module, so it is copied rather than converted
     wrapped: bool = False  # the user's own code built it, and may keep weights outside the module
 

@@ -10,12 +10,14 @@ from typing import Any
 from torch import nn
 
 from auditor._config.settings import Settings
+from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.builtin.loading import load_built_in
 from auditor._models.data_shape import DataShape
 from auditor._models.discovery.verify import verify
 from auditor._models.files.names import is_hub_name, is_part_of_folder
 from auditor._models.files.weights import naming_bad_paths, read_weights_file, sha256_of, state_dict_in
-from auditor._models.inputs.encoders import SubwordEncoder
+from auditor._models.inputs.encoders import PAIR_IDS, TwoTextEncoder
+from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._models.inputs.words import Words
 from auditor._models.loaded import LoadedModel, TextModule
 from auditor._models.targets import TASKS
@@ -31,11 +33,32 @@ def load_model(model: Any, settings: Settings, shape: DataShape) -> LoadedModel:
         return found
     text = replace(found, task=settings.task or found.task, labels=settings.labels or found.labels)
     has_context = text.task is not None and TASKS[text.task].predicts_text
+    Words(text.encoder).refuse_other_data(shape, needs_pairs=has_context)
     if has_context and isinstance(text.encoder, SubwordEncoder):
-        text = replace(text, encoder=replace(text.encoder, context_segment=int(shape.question_first)))
-    words = Words(text.encoder)
-    words.refuse_other_data(shape, needs_pairs=has_context)
-    return LoadedModel(words, text.provenance, partial(verify, text, settings.hide))
+        if shape.context_segment is None:
+            raise AuditError(
+                "The model takes an answer from a context, and neither the columns' names nor their texts tell which "
+                "is the question. Call them question and context."
+            )
+        windowed = replace(text.encoder, context_segment=shape.context_segment, stride=settings.stride)
+        text = replace(text, encoder=windowed)
+    elif settings.stride is not None:
+        raise AuditError("--stride is for a Hugging Face model that extracts answers. Leave it out.")
+    if isinstance(text.encoder, TwoTextEncoder) and settings.explain == "second":
+        text = _explaining_the_second(text, text.encoder)
+    words = Words(text.encoder, padding=text.padding)
+    return LoadedModel(words, text.provenance, partial(verify, text, settings.hide, shape.labels))
+
+
+def _explaining_the_second(text: TextModule, encoder: TwoTextEncoder) -> TextModule:
+    """The explained text's ids are the ones that are followed into the module."""
+    if text.padding and text.padding.length:
+        raise AuditError("Only the first text is padded by `pad_to`, so only it can be explained. Leave --explain out.")
+
+    def swapped(module: nn.Module, batch: Batch) -> Any:
+        return text.call(module, {IDS: batch[PAIR_IDS], PAIR_IDS: batch[IDS]})
+
+    return replace(text, call=swapped, encoder=TwoTextEncoder(encoder.second, encoder.first, explained=1))
 
 
 @naming_bad_paths()
@@ -56,7 +79,7 @@ def _load(model: Any, settings: Settings, shape: DataShape) -> LoadedModel | Tex
 
     from auditor._models.huggingface.loading import load_pretrained  # imports transformers, which is slow
 
-    return load_pretrained(name, settings, shape.several_labels)
+    return load_pretrained(name, settings)
 
 
 def _from_file(path: Path, settings: Settings, shape: DataShape) -> LoadedModel | TextModule:
@@ -80,4 +103,4 @@ def _from_file(path: Path, settings: Settings, shape: DataShape) -> LoadedModel 
 
     from auditor._models.huggingface.loading import load_bare
 
-    return load_bare(path, weights, settings, shape.several_labels)
+    return load_bare(path, weights, settings)

@@ -1,6 +1,6 @@
 """The `Model` for every module that reads token ids."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,12 +8,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from auditor._core.batching import length_of
 from auditor._core.example import Example, ModelInputs
 from auditor._core.hooks import Hooks
 from auditor._core.model import Model, Traits
 from auditor._hooks.hooked_module import HookedModule
+from auditor._models.discovery.attention import Choice
+from auditor._models.discovery.read_out import HEADS, QUERIES, Experiment, rows_by_rule
+from auditor._models.discovery.self_checks import jittered
+from auditor._models.discovery.served import Served
 from auditor._models.dropout import with_dropout
 from auditor._models.torch_model import TorchModel, stack
+from auditor._util.errors import AuditError
 
 
 class _Enough(BaseException):
@@ -25,7 +31,9 @@ class TextModel(TorchModel):
     traits: Traits
     hooked: HookedModule
     device: torch.device
-    read_out: str  # which rows of the last layer the head reads: first, last, words or mean
+    served: Served
+    attention: Choice
+    width: int  # of its output, for a row or for each position
     takes_log: bool  # the output is probabilities, and the logits behind them were not found
 
     def __post_init__(self) -> None:
@@ -33,11 +41,35 @@ class TextModel(TorchModel):
 
     def outputs(self, rows: Sequence[ModelInputs], hooks: Hooks) -> Tensor:
         outputs = self.hooked.run(stack(rows, self.device), hooks).cpu().double()
+        expected = self.width * (length_of(rows[0]) if self.traits.task.per_position else 1)
+        if outputs.shape[1] != expected:
+            raise AuditError(
+                f"The width of the model's output differs between inputs: {outputs.shape[1]} where {expected} was due. "
+                "Let it return the same classes for every input, or pick them out with `call=` in auditor.wrap."
+            )
         return (self._logits_of(outputs) if self.takes_log else outputs)[:, None]
 
-    def read_positions(self, example: Example) -> Iterable[int]:
-        rows = {"first": [0], "last": [example.length - 1], "words": example.content.tolist()}
-        return rows.get(self.read_out, range(example.length))
+    def located(self, example: Example) -> Example:
+        target, read_out = example.target, self.attention.read_out
+        if self.attention.row_per_label:
+            heads = range(self.hooked.sites[-1].heads)
+            own = self._experiment(example, HEADS).those_that_matter(heads, target.column)
+            target = replace(target, heads=tuple(own))
+        if not target.positions:
+            rows = rows_by_rule(read_out, example.unit_of >= 0)
+            found = self._experiment(example, QUERIES).those_that_matter(rows) if read_out == "found" else []
+            target = replace(target, positions=tuple(found or rows))
+        return replace(example, target=target)
+
+    def confirm(self) -> None:
+        self.served.confirm(self.hooked)
+
+    def _experiment(self, example: Example, axis: int) -> Experiment:
+        batch = stack([example.inputs], self.device)
+        trials = [(batch, Hooks(prefix=self.hooked.record(batch)))]
+        if axis == HEADS:  # the row of a label may have nothing but zeros to pool
+            trials.append((batch, Hooks(jittered)))
+        return Experiment(self.hooked, len(self.hooked.sites) - 1, axis, trials)
 
     def embeddings(self, inputs: ModelInputs) -> tuple[Tensor, ...]:
         found = []

@@ -2,9 +2,8 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -15,7 +14,9 @@ from auditor._core.example import Example, ModelInputs
 from auditor._core.hooks import Hooks
 from auditor._core.model import TURN, Model, Provenance
 from auditor._core.outputs import finite
+from auditor._core.precision import plain_floats
 from auditor._core.target import Target
+from auditor._hooks.state import State
 from auditor._util.causes import Cause
 
 
@@ -34,8 +35,8 @@ def on_device(module: nn.Module, device: torch.device, provenance: Provenance, b
 @contextmanager
 def frozen(module: nn.Module) -> Iterator[None]:
     """In eval mode and without gradients, for this thread alone to use."""
-    # TF32 would round recurrent and convolutional layers to three digits.
-    with TURN, torch.no_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+    with TURN, plain_floats(), torch.no_grad():
+        found = State(module)
         modes = {part: part.training for part in module.modules()}
         trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
         try:
@@ -44,6 +45,8 @@ def frozen(module: nn.Module) -> Iterator[None]:
                 parameter.requires_grad_(False)
             yield
         finally:
+            if found.has_other_parts:
+                found.restore()
             for part, training in modes.items():
                 part.training = training
             for parameter in trainable:
@@ -61,10 +64,6 @@ class TorchModel(Model):
     def outputs(self, rows: Sequence[ModelInputs], hooks: Hooks) -> Tensor:
         """`[rows, samples, numbers]`, as float64 on the CPU."""
 
-    def read_positions(self, example: Example) -> Iterable[int]:
-        """Those whose attention the head reads, unless the target has its own."""
-        return range(example.length)
-
     def in_use(self) -> AbstractContextManager[None]:
         return frozen(self.module)
 
@@ -73,11 +72,7 @@ class TorchModel(Model):
     ) -> list[tuple[Target, Tensor] | Cause]:
         def predicted(example: Example, outputs: Tensor, rng: np.random.Generator) -> tuple[Target, Tensor] | Cause:
             target = self.traits.task.choose(example, finite(outputs, example.record.row), rng)
-            if isinstance(target, Cause):
-                return target
-            return replace(target, positions=target.positions or tuple(self.read_positions(example))), target.logits(
-                outputs
-            ).clone()
+            return target if isinstance(target, Cause) else (target, target.logits(outputs).clone())
 
         return list(map(predicted, examples, self.outputs([example.inputs for example in examples], Hooks()), rngs))
 

@@ -8,6 +8,7 @@ from auditor._config.policy import Policy
 from auditor._config.policy_file import PolicyFile
 from auditor._report.report import Report
 from auditor._results.results import summary_table
+from auditor._util.errors import AuditError
 from auditor._util.version import __version__
 
 
@@ -19,6 +20,11 @@ def rejudged(report: Report, file: str | None, require: Sequence[str] | None) ->
     policy = (PolicyFile.read(file).over(defaults, definitions) if file else saved).requiring(require, definitions)
     if policy.model_copy(update={"file": saved.file, "sha256": saved.sha256}).model_dump() == saved.model_dump():
         return report
+    if policy.cutoff not in (None, saved.cutoff, measured := report.info.settings.cutoff):
+        raise AuditError(
+            f"The policy {file} has another cutoff than the report was measured with "
+            f"({', '.join(measured or ['none'])}). Run `auditor check` again with that policy."
+        )
     summary = replace(report.judge, policy=policy).summarise(report.measured(), report.info.design)
     again = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "auditor": __version__}
     again |= {"saved_verdict": report.verdict, "saved_require": ", ".join(saved.require)}

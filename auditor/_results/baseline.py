@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from auditor._config.definitions import Measure, MethodInfo
-from auditor._config.settings import Settings
+from auditor._config.settings import EXPLAINED, Settings, flag
 from auditor._data import Dataset
 from auditor._data.sampling import Page
 from auditor._results.judge import MIN_PAIRED, MIN_REACTING
@@ -18,6 +18,7 @@ from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
 _FINGERPRINTED = 4096  # part of the stored format
+_SERVING = ("cutoff", "only_class", "top", "stride")
 _REMAKE = "audit the last release again"
 _UNMEASURED = Cause("baseline-unmeasured", "the baseline did not measure it", "user")
 _OTHER_VERSION = Cause(
@@ -78,6 +79,12 @@ class Baseline:
         return None
 
     @property
+    def explained(self) -> str:
+        """Which text of a pair has its heatmaps."""
+        segments = self.results.attributions["segment"].unique().to_pylist()
+        return self.results.info.used.explained or (EXPLAINED[segments[0]] if len(segments) == 1 else "both")
+
+    @property
     def has_side_sample(self) -> bool:
         """Whether it measured some methods on fewer examples than the required ones."""
         counts = self.results.measurements.group_by("method").aggregate([("row", "count_distinct")])
@@ -112,21 +119,29 @@ def check_same_draw(baseline: Baseline, settings: Settings, dataset: Dataset, fi
     )
 
 
-def check_same_reading(baseline: Baseline, settings: Settings, task: str, hide: str, limit: int, cuts: bool) -> None:
+def check_same_reading(
+    baseline: Baseline, settings: Settings, task: str, hide: str, limit: int | None, cuts: bool, segment: int | None
+) -> None:
     """Compares what was used rather than what was typed, since two models can have different defaults."""
     run = baseline.results.info
     compared: dict[str, tuple[Any, Any]] = {
         "--task": (run.model.task, task),
         "--hide": (run.used.hide, hide),
     }
+    compared |= {flag(name): (getattr(run.settings, name), getattr(settings, name)) for name in _SERVING}
+    if segment is not None or run.used.explained:
+        compared["--explain"] = baseline.explained, "both" if segment is None else EXPLAINED[segment]
     if cuts or run.sample.truncated or run.settings.max_length != settings.max_length:
         compared["--max-length"] = (run.sample.max_length, limit)
     _refuse(baseline, _differences(compared))
 
 
 def _differences(compared: Mapping[str, tuple[Any, Any]]) -> list[str]:
+    def said(value: Any) -> str:
+        return "not used" if value is None else ",".join(value) if isinstance(value, tuple) else str(value)
+
     return [
-        f"{option} was {'not used' if before is None else before} and is now {'not used' if now is None else now}"
+        f"{option} was {said(before)} and is now {said(now)}"
         for option, (before, now) in compared.items()
         if before != now
     ]

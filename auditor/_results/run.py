@@ -67,6 +67,7 @@ class Used(Schema):
     samples: int | None = None
     stochastic: bool = False
     speedups: tuple[str, ...] = ()
+    explained: str | None = None  # "first" or "second", where one text of a pair has no heatmap
 
 
 class SampleFacts(Schema):
@@ -78,7 +79,8 @@ class SampleFacts(Schema):
     copies: int
     truncated: int
     too_long: int
-    max_length: int
+    windowed: int = 0
+    max_length: int | None
     predicted: dict[str, int]
     accuracy: float | None
     labelled: int

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from auditor._data import Data, Fields
+from auditor._data import Dataset
 from auditor._data.labels import label_text
 from auditor._data.questions import NO_RIGHT, NO_WRONG, STRAY_LABEL, question_segment, questions_in
 from auditor._nets.vocabulary import Vocabulary, words_of
-from auditor._training.corpus import open_texts, say_what_was_read
+from auditor._training.corpus import say_what_was_read
 from auditor._util.errors import AuditError
 from auditor._util.progress import Progress
 
@@ -35,9 +35,8 @@ class EncodedCandidates:
     right: Tensor
 
 
-def read_candidates(data: Data, fields: Fields, max_length: int, progress: Progress) -> list[Candidates]:
+def read_candidates(dataset: Dataset, max_length: int, progress: Progress) -> list[Candidates]:
     """Every question, in an order that depends on the content and not on the file's."""
-    dataset = open_texts(data, fields)
     read = dataset.fields
     if read.pair is None or read.label is None:
         raise AuditError(

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeVar
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Corpus:
     train: list[Labelled]
     dev: list[Labelled]
     labels: list[str]
+    columns: Fields
 
     @property
     def pairs(self) -> bool:
@@ -50,16 +51,17 @@ class Corpus:
 
 
 def read_corpus(data: Data, dev: Data | None, fields: Fields, max_length: int, seed: int, progress: Progress) -> Corpus:
-    train_items, labels = with_classes(read_labelled(data, fields, max_length, progress), progress)
+    dataset = open_texts(data, fields)
+    train_items, labels = with_classes(read_labelled(dataset, max_length, progress), progress)
     if dev is None:
-        return Corpus(*held_out(train_items, seed, "text", "records", progress), labels)
-    dev_items = read_labelled(dev, fields, max_length, progress)
+        return Corpus(*held_out(train_items, seed, "text", "records", progress), labels, dataset.fields)
+    dev_items = read_labelled(open_texts(dev, fields, dataset.fields), max_length, progress)
     if (dev_items[0].pair is None) != (train_items[0].pair is None):
         raise AuditError(
             "Only one of the training data and the dev data holds pairs of texts. "
             "Name the columns with --text-field and --pair-field."
         )
-    return Corpus(train_items, in_classes(dev_items, labels, "dev", progress), labels)
+    return Corpus(train_items, in_classes(dev_items, labels, "dev", progress), labels, dataset.fields)
 
 
 def with_classes(items: list[Labelled], progress: Progress) -> tuple[list[Labelled], list[str]]:
@@ -97,11 +99,16 @@ def say_what_was_read(dataset: Dataset, reading: str, counts: Mapping[str, int],
         progress.say(inert(line))
 
 
-def open_texts(data: Data, fields: Fields) -> Dataset:
-    dataset = open_dataset(data, fields)
+def open_texts(data: Data, fields: Fields, trained_on: Fields | None = None) -> Dataset:
+    dataset = open_dataset(data, fields, trained_on=trained_on)
     if dataset.kind != "text":
         raise AuditError(f"{dataset.name} holds time series. Train one of these on it: {', '.join(SERIES_MODELS)}.")
     return dataset
+
+
+def remembered(columns: Fields) -> dict[str, Any]:
+    """For a checkpoint. A column that has only a number may hold anything in another file."""
+    return {} if str(columns.text).startswith("column ") else {"columns": asdict(columns)}
 
 
 def in_classes(items: list[Labelled], classes: list[str], part: str, progress: Progress) -> list[Labelled]:
@@ -125,9 +132,8 @@ def in_classes(items: list[Labelled], classes: list[str], part: str, progress: P
     return [replace(item, label=names[item.label]) for item in items if item.label in names]
 
 
-def read_labelled(data: Data, fields: Fields, max_length: int, progress: Progress) -> list[Labelled]:
+def read_labelled(dataset: Dataset, max_length: int, progress: Progress) -> list[Labelled]:
     """In an order that depends on the content, not on the file's."""
-    dataset = open_texts(data, fields)
     items = []
     counts: Counter[str] = Counter()
     for record in dataset.records():

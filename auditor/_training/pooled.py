@@ -13,7 +13,7 @@ from auditor._nets.encoders import ENCODERS
 from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 from auditor._nets.vocabulary import RESERVED, count_vocabulary
 from auditor._training.batches import BATCH, accuracy_and_loss, encode, run_batch, shuffled_batches
-from auditor._training.corpus import read_corpus
+from auditor._training.corpus import read_corpus, remembered
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, seeded
 from auditor._training.pretrained import VectorSource, starting_vectors
 from auditor._util.errors import AuditError, unknown_name
@@ -59,7 +59,7 @@ def train(
         )
     train_set, dev_set = (encode(part, words, corpus.labels) for part in (corpus.train, corpus.dev))
     facts: dict[str, Any] = {"seed": recipe.seed, "epochs": recipe.epochs}
-    facts |= {"train_records": len(corpus.train), "dev_records": len(corpus.dev)}
+    facts |= {"train_records": len(corpus.train), "dev_records": len(corpus.dev)} | remembered(corpus.columns)
 
     text = torch.cat(train_set.ids + train_set.pair_ids)
     start = vectors and starting_vectors(vectors, words, text, recipe.embedding_size, progress)

@@ -17,7 +17,7 @@ from auditor._nets.vocabulary import Vocabulary, count_vocabulary
 from auditor._stats.ranking import ranking_quality
 from auditor._training.batches import padded, shuffled_batches
 from auditor._training.candidates import EncodedCandidates, encode_candidates, read_candidates
-from auditor._training.corpus import held_out
+from auditor._training.corpus import held_out, open_texts, remembered
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, check_finite, seeded
 from auditor._training.pooled import MAX_VOCABULARY
 from auditor._training.pretrained import VectorSource, starting_vectors
@@ -56,20 +56,22 @@ def train(
     if recipe.similarity not in SIMILARITIES:
         raise unknown_name("similarity", recipe.similarity, SIMILARITIES)
     device = choose_device(recipe.device)
-    every = read_candidates(data, fields, recipe.max_length, progress)
+    dataset = open_texts(data, fields)
+    every = read_candidates(dataset, recipe.max_length, progress)
     usable = [item for item in every if item.right.any() and not item.right.all()]
     if dev is None:
         usable, dev_items = held_out(
             usable, recipe.seed, "question with right and wrong answers", "questions", progress
         )
     else:
-        dev_items = [item for item in read_candidates(dev, fields, recipe.max_length, progress) if item.right.any()]
+        given = read_candidates(open_texts(dev, fields, dataset.fields), recipe.max_length, progress)
+        dev_items = [item for item in given if item.right.any()]
     # The vectors are frozen, so a word is worth knowing even if it is never trained on.
     words = count_vocabulary((text for item in every for text in (*item.questions, *item.answers)), 1, MAX_VOCABULARY)
     vocabulary = Vocabulary(words, RankerSettings.buckets)
     train_set, dev_set = (encode_candidates(items, vocabulary) for items in (usable, dev_items))
     facts: dict[str, Any] = {"seed": recipe.seed, "epochs": recipe.epochs}
-    facts |= {"train_questions": len(train_set), "dev_questions": len(dev_set)}
+    facts |= {"train_questions": len(train_set), "dev_questions": len(dev_set)} | remembered(dataset.fields)
 
     if vectors is None:
         progress.say("No --embeddings: the word vectors are random and frozen. Pretrained ones rank better.")

@@ -13,6 +13,7 @@ from auditor._nets.rankers import Ranker
 from auditor._nets.vocabulary import Vocabulary
 from auditor._training.batches import padded
 from auditor._training.candidates import encode_candidates, read_candidates
+from auditor._training.corpus import open_texts
 from auditor._util.progress import Progress
 
 WORDS = ("who", "where", "when", "why", "how")
@@ -25,7 +26,7 @@ def total_attention(checkpoint_file: Path, test: Path) -> dict[str, Any]:
     assert isinstance(net, Ranker)
     vocabulary = Vocabulary(checkpoint.vocabulary, net.settings.buckets)
     totals = defaultdict(list)
-    for question in read_candidates(test, Fields(), checkpoint.max_length, Progress()):
+    for question in read_candidates(open_texts(test, Fields()), checkpoint.max_length, Progress()):
         if word := next((word for word in question.questions[0] if word in WORDS), None):
             (item,) = encode_candidates([question], vocabulary)
             ids, present = padded(item.answers, cpu)

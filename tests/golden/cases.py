@@ -53,7 +53,7 @@ AUDITS = {
     "dropout": lambda: transformer(
         sample_records(12), examples=3, samples=3, methods="loo,attention:2.1", checks="stability"
     ),
-    "multi-label": lambda: transformer(texts(3), labels="abc", task="multi-label", methods="attention-gradient,loo"),
+    "multi-label": lambda: transformer(texts(6), labels="abc", task="multi-label", methods="attention-gradient,loo"),
     "score": lambda: transformer(texts(4), labels="s", methods="gradient", no_text=True),
     "tokens": lambda: transformer(texts(3), "tokens", ("B-x", "O", "I-x"), methods="rollout,shap"),
     "span": lambda: transformer([{"question": "was it good", "context": each["text"]} for each in texts(3)], "span"),

@@ -11,7 +11,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from auditor._data import Record
 from auditor._models.inputs.alignment import located
-from auditor._models.inputs.encoders import SubwordEncoder, WordEncoder, own_words
+from auditor._models.inputs.encoders import WordEncoder, own_words
+from auditor._models.inputs.subwords import SubwordEncoder
 
 
 def byte_level():
@@ -70,6 +71,15 @@ def test_units_slice_the_text_in_order_and_each_has_a_token(encoder, text):
         (lambda t: [w.removesuffix("ing") for w in t.split()], "boring in parts", ["boring", "in", "parts"]),
         (lambda t: t.replace("'", "").split(), "don't say dont", ["don't", "say", "dont"]),
         (lambda t: t.replace("n't", " n't").split(), "don't go", ["do", "n't", "go"]),
+        (lambda t: ["<num>", "good", "."] * (" " in t), "The 12 good.", ["<num>", "good", "."]),
+        (
+            lambda t: [{"was": "be"}.get(w, w) for w in t.split()],
+            "it was good to be",
+            ["it", "was", "good", "to", "be"],
+        ),
+        (lambda t: [w[::-1] for w in t.split()], "very good film", ["very", "good", "film"]),
+        (lambda t: [w[:4] for w in t.split() if w != "the"], "the boring parts", ["boring", "parts"]),
+        (lambda t: t.replace("ing", " ##ing").split(), "boring film", ["bor", "ing", "film"]),
         (list, "很 好", ["很", " ", "好"]),
     ],
 )

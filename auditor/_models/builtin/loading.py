@@ -1,7 +1,10 @@
 """Checkpoints written by `auditor train`."""
 
 import hashlib
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,10 +12,12 @@ import torch
 from auditor._config.settings import Settings
 from auditor._core.example import Example
 from auditor._core.model import Model, Provenance
+from auditor._data import Fields
 from auditor._data.series import SeriesDataset, column_order
 from auditor._hooks.hooked_module import IDS
 from auditor._models.builtin import ranker, series
 from auditor._models.data_shape import DataShape
+from auditor._models.files.weights import read_weights_file
 from auditor._models.inputs.cells import Cells
 from auditor._models.inputs.encoders import PAIR_IDS, TwoTextEncoder, WordEncoder, own_words
 from auditor._models.inputs.words import Words
@@ -23,7 +28,9 @@ from auditor._nets.pooled import PAD
 from auditor._nets.rankers import MASK, Ranker
 from auditor._nets.retain import SAMPLES, Retain
 from auditor._nets.vocabulary import Vocabulary
+from auditor._results.destinations import is_ours
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
 
 def load_built_in(
@@ -99,3 +106,14 @@ def _series(
 def _refuse_other_task(provenance: Provenance, settings: Settings, task: str) -> None:
     if settings.task not in (None, task):
         raise AuditError(f"The task of {provenance.name} is '{task}', so --task does not apply. Leave it out.")
+
+
+def trained_columns(model: Any, settings: Settings) -> Fields | None:
+    """Those that `auditor train` read, if it wrote this model. Whatever is wrong with it is said when it is loaded."""
+    if settings.loader or not isinstance(model, str | os.PathLike):
+        return None
+    with suppress(OSError, AuditError, LookupError, TypeError, ValueError):
+        if is_ours(path := path_of(os.fspath(model)), "checkpoint"):
+            columns = read_weights_file(path)["training"]["columns"]
+            return Fields(*(columns[role] and str(columns[role]) for role in ("text", "pair", "label")))
+    return None

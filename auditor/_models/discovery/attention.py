@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from auditor._core.hooks import Hooks
 from auditor._hooks.hooked_module import HookedModule, Weights
-from auditor._hooks.trace import Trace, find_weights, has_degenerate_softmax, same_values
+from auditor._hooks.trace import Trace, find_weights, has_degenerate_softmax, last_resized, same_values
+from auditor._models.discovery.read_out import ReadOut, find_read_out, has_a_row_per_label
 from auditor._models.discovery.self_checks import holds, noticed
 from auditor._models.discovery.short_inputs import ShortInputs
 from auditor._models.loaded import TextModule
@@ -17,23 +18,30 @@ from auditor._util.errors import AuditError
 
 _WRONG_AXIS = Cause("wrong-axis", "the model's softmax runs over the wrong axis, so every weight is 1")
 _NO_WEIGHTS = Cause("no-attention", "the model computes no weights that sum to 1 over its input")
+_ENCODER_DECODER = Cause("encoder-decoder", "an encoder-decoder has no single heatmap of attention")
+_NOT_TOKENS = Cause("not-over-tokens", "the model's last attention is not over the input's own tokens")
 _BYPASSED = Cause("weights-bypassed", "the attention's scores reach the output, but not through its weights")
 
 
 @dataclass(frozen=True)
 class Choice:
     sites: tuple[Weights, ...] = ()
-    read_out: str = "mean"
+    read_out: ReadOut = "mean"
+    row_per_label: bool = False
     no_attention: Cause | None = None
     no_editing: Cause | None = None
 
 
 def choose_attention(
-    loaded: TextModule, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace
+    loaded: TextModule, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace, per_position: bool
 ) -> Choice:
-    if loaded.no_attention:
-        return Choice(no_attention=loaded.no_attention)
-    candidates = find_weights(longer, shorter)
+    candidates, resized = find_weights(longer, shorter), last_resized(longer, shorter)
+    if loaded.attention is None and not any(site.pooled for site in candidates[-1:]) and _decodes(longer):
+        return Choice(no_attention=_ENCODER_DECODER)
+    if loaded.attention is None and resized and not any(_is_returned(site, longer) for site in candidates):
+        order = list(longer.events)
+        if not candidates or order.index(candidates[-1].call) < order.index(resized):
+            return Choice(no_attention=_NOT_TOKENS)
     if not candidates and loaded.attention is None:
         if has_degenerate_softmax(longer, shorter):
             return Choice(no_attention=_WRONG_AXIS)
@@ -57,8 +65,10 @@ def choose_attention(
 
     number = candidates.index(chosen)
     sites = (*(site for site in candidates[:number] if not site.pooled and site in used), chosen)
+    if chosen in used and chosen.pooled:
+        return Choice(sites, row_per_label=not per_position and has_a_row_per_label(hooked, number, short))
     if chosen in used:
-        return Choice(sites, "mean" if chosen.pooled else _read_out(hooked, short, number))
+        return Choice(sites, "mean" if per_position else find_read_out(hooked, number, short))
     if holds(lambda: _scores_act_elsewhere(hooked, short, number)):
         return Choice(sites, no_editing=_BYPASSED)
     loaded.provenance.warnings.append(
@@ -93,20 +103,13 @@ def _listed(candidates: tuple[Weights, ...]) -> str:
     return "; ".join(f"{number}: {site.name}" for number, site in enumerate(candidates, 1))
 
 
-def _read_out(hooked: HookedModule, short: ShortInputs, number: int) -> str:
-    """The rows that the head reads are those without which the rest can be zeroed unnoticed."""
-    positions = torch.arange(len(short.special))
-    choices = {"first": positions == 0, "last": positions == positions[-1]}
-    if short.special.any():
-        choices["words"] = torch.from_numpy(~short.special)
-    for name, rows in choices.items():
-
-        def only(_: int, weights: Tensor, __: Tensor, rows: Tensor = rows) -> Tensor:
-            return weights * rows.to(weights.device)[:, None]
-
-        if not noticed(hooked, short, Hooks(attention=only, sites=[number])):
-            return name
-    return "mean"
+def _decodes(seen: Trace) -> bool:
+    """Whether a decoder ran over an encoder's output."""
+    ran = {done.module for done in seen.returns}
+    wholes = (part for part in ran if getattr(getattr(part, "config", None), "is_encoder_decoder", False))
+    return any(isinstance(part, nn.TransformerDecoderLayer) for part in ran) or any(
+        getattr(whole, "decoder", None) in ran for whole in wholes
+    )
 
 
 def _scores_act_elsewhere(hooked: HookedModule, short: ShortInputs, number: int) -> bool:

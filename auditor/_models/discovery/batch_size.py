@@ -1,7 +1,9 @@
 """How many tokens to put in one forward pass."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
+from math import isqrt
 from pathlib import Path
 
 import torch
@@ -32,3 +34,10 @@ def _memory(device: torch.device) -> int | None:
     with suppress(ValueError, OSError):  # a container's limit
         sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(sizes, default=None)
+
+
+def longest_input(sites: Sequence[Site], device: torch.device) -> int | None:
+    """Reading and shuffling self-attention takes memory for every pair of tokens."""
+    heads = [site.heads for site in sites if not site.pooled]
+    memory = _memory(device)
+    return isqrt(memory // 2 // (4 * (4 * max(heads) + len(heads) + 8))) if heads and memory else None

@@ -10,6 +10,7 @@ from auditor._core.task import Task
 from auditor._hooks.hooked_module import HookedModule, first_tensor
 from auditor._hooks.mode import Call
 from auditor._hooks.trace import Trace
+from auditor._models.data_shape import LabelHint
 from auditor._models.discovery.short_inputs import ShortInputs
 from auditor._models.loaded import TextModule
 from auditor._models.targets import TASKS
@@ -21,16 +22,19 @@ class Output:
     task: Task
     logits_at: Call | None
     takes_log: bool
+    width: int
 
 
 def choose_output(
-    loaded: TextModule, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace
+    loaded: TextModule, hooked: HookedModule, short: ShortInputs, longer: Trace, shorter: Trace, hint: LabelHint | None
 ) -> Output:
     (rows, length), name = longer.ids.shape, loaded.task
     output = first_tensor(longer.result)
     per_position = output.numel() != first_tensor(shorter.result).numel()
     if per_position and name is None and loaded.labels and output.numel() == rows * length * len(loaded.labels):
         name = "tokens"
+    if name is None and not per_position and output.numel() == rows and len(loaded.labels or ()) != 2:
+        name = _of_one_output(hint, is_squashed=_final_squashing(longer, output) is not None)
     if per_position != TASKS[name or "classes"].per_position:
         raise AuditError(
             f"The model's output has the shape {list(output.shape)} for {rows} row of {length} tokens, which is not "
@@ -49,16 +53,35 @@ def choose_output(
         if takes_log:
             loaded.provenance.notes.append("The output is probabilities, so logits were taken from them.")
     if name is None:
-        name = "multi-label" if logits_at and logits_at.kind != "softmax" and width > 1 else "classes"
+        one_in_all = "softmax" in logits_at.kind if logits_at else takes_log and abs(float(output.sum()) - rows) < 1e-3
+        if hint == "lists" and width > 1 and one_in_all:
+            raise AuditError(
+                "The data has several labels for a record, and the model's probabilities sum to 1. "
+                "Say how it is served: --task classes, or --task multi-label."
+            )
+        is_sigmoid = logits_at is not None and not one_in_all
+        name = "multi-label" if width > 1 and (is_sigmoid or hint == "lists") else "classes"
     task = TASKS[name].of(width, loaded.labels, getattr(loaded.encoder, "context_segment", 0) or 0)
-    return Output(task, logits_at, takes_log)
+    return Output(task, logits_at, takes_log, width)
+
+
+def _of_one_output(hint: LabelHint | None, is_squashed: bool) -> str | None:
+    """One output stands for two classes, unless the labels are numbers on a scale."""
+    if hint == "real" and not is_squashed:
+        return "score"
+    if hint in ("real", "graded"):
+        raise AuditError(
+            "The model has one output, and the labels take more than two values, so it may give a score or one of "
+            "two classes. Say which: --task score, or --task classes."
+        )
+    return None
 
 
 def _final_squashing(seen: Trace, output: Tensor) -> Call | None:
     """The softmax or sigmoid whose result is returned. Its input does not saturate, as the result does."""
     returned = output.flatten()
     for call, event in reversed(seen.events.items()):
-        if call.kind in ("softmax", "sigmoid", "log-sigmoid") and event.result.dtype == output.dtype:
+        if call.kind in ("softmax", "log-softmax", "sigmoid", "log-sigmoid") and event.result.dtype == output.dtype:
             forms = [event.result, event.result.log()]
             if call.kind == "softmax" and event.result.shape[-1:] == (2,):
                 forms.append(event.result[..., 1])

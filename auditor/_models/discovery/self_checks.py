@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from auditor._core.devices import is_out_of_memory
 from auditor._core.example import Example, ModelInputs
 from auditor._core.hooks import Hooks
 from auditor._core.model import Provenance
+from auditor._core.precision import with_gradients
 from auditor._hooks.hooked_module import IDS, Batch, HookedModule
 from auditor._hooks.trace import find_lookups, find_weights, trace
 from auditor._models.discovery.short_inputs import ShortInputs, agree, agree_closely
@@ -78,7 +79,7 @@ def _with_working_batch_size(hooked: HookedModule, short: ShortInputs) -> Hooked
 
     try:
         works(1)
-    except (ModelFailed, RuntimeError) as failure:  # the second, if the output does not have a row for each input
+    except ModelFailed as failure:
         error = failure.__cause__ or failure
         stated = [
             value for part in hooked.module.modules() for name, value in vars(part).items() if "batch" in name.lower()
@@ -102,16 +103,10 @@ def _repeats(hooked: HookedModule, short: ShortInputs) -> bool:
     return all(agree_closely(first, hooked.run(short.one)) for _ in range(2))
 
 
-def verify_hooks(hooked: HookedModule, short: ShortInputs) -> None:
-    """Reading every tensor that was found must leave the output as it is."""
-    real = short.batch([short.real])
-    plain = replace(hooked, lookups=(), sites=()).run(real)
-    copies = Hooks(lambda _, embedded: embedded, lambda _, weights, __: weights.clone(), range(len(hooked.sites)))
-    if not holds(lambda: agree(plain, hooked.run(real, copies))):
-        raise AuditError(
-            "The model's output changes when its embeddings and attention are read, so nothing measured "
-            "could be trusted. If its forward pass is compiled or scripted, load the plain module."
-        )
+def is_quantised(module: nn.Module) -> bool:
+    kinds = (type(part) for part in module.modules())
+    # Any module may hold a FloatFunctional, so as to be quantised later.
+    return any(".nn.quantized." in kind.__module__ and "Functional" not in kind.__name__ for kind in kinds)
 
 
 def noticed(hooked: HookedModule, short: ShortInputs, hooks: Hooks) -> bool:
@@ -140,21 +135,31 @@ def gradient_problem(hooked: HookedModule, short: ShortInputs) -> Cause | None:
         return Cause("no-embedding", "no embedding of the input's ids was found in the model")
     if not noticed(hooked, short, Hooks(jittered)):
         return Cause("embeddings-unused", "the model's output does not depend on its embeddings")
-    leaves: list[Tensor] = []
+    if is_quantised(hooked.module):
+        return Cause("quantised", "no gradient passes the model's quantised layers")
 
-    def detached(_: int, embedded: Tensor) -> Tensor:
-        leaves.append(embedded.detach().requires_grad_())
-        return leaves[-1]
+    def flows(batch: Batch, edit: Callable[[int, Tensor], Tensor]) -> bool:
+        leaves: list[Tensor] = []
+
+        def detached(number: int, embedded: Tensor) -> Tensor:
+            leaves.append(edit(number, embedded).detach().requires_grad_())
+            return leaves[-1]
+
+        with with_gradients():
+            output = hooked.run(batch, Hooks(detached))
+            # Unequal weights, since outputs may have a constant sum.
+            weighted = (output * torch.arange(1, output.shape[1] + 1, device=output.device)).sum()
+            return any(each.any() for each in torch.autograd.grad(weighted, leaves, materialize_grads=True))
 
     try:
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
-            torch.autograd.grad(hooked.run(short.one, Hooks(detached)).sum(), leaves, allow_unused=True)
+        if flows(short.one, lambda _, embedded: embedded) or flows(short.batch([short.real]), jittered):
+            return None
+        why = "it is 0 on every input that was tried"
     except Exception as error:
         if is_out_of_memory(error):
             raise AuditError("The model's backward pass does not fit in memory. Use a larger machine.") from error
         why = described(error.__cause__ or error)[0]
-        return Cause("no-gradient", "no gradient reaches the embeddings ({why})").of(why=why)
-    return None
+    return Cause("no-gradient", "no gradient reaches the embeddings ({why})").of(why=why)
 
 
 def embeddings_carry_everything(hooked: HookedModule, short: ShortInputs) -> bool:

@@ -56,11 +56,11 @@ class ShortInputs:
         return self.batch(self.longer[:1])
 
 
-def agree(one: Tensor, other: Tensor) -> bool:
+def agree(one: Tensor, other: Tensor, tolerance: float = 1e-4) -> bool:
     """Equal up to float32's rounding."""
     if one.shape != other.shape:
         return False
-    return bool((one - other).abs().max() <= 1e-4 * max(1.0, float(one.abs().max())))
+    return bool((one - other).abs().max() <= tolerance * max(1.0, float(one.abs().max())))
 
 
 def agree_closely(one: Tensor, other: Tensor) -> bool:

@@ -4,88 +4,154 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from torch import nn
 
 from auditor._core.example import Example, ModelInputs
-from auditor._core.hooks import Site
+from auditor._core.hooks import Hooks, Site
+from auditor._core.input_kind import LONGEST
 from auditor._core.model import Model, Traits
 from auditor._core.task import Task
 from auditor._hooks.hooked_module import IDS, HookedModule
+from auditor._hooks.state import State
 from auditor._hooks.trace import find_lookups, trace
+from auditor._models.data_shape import LabelHint
 from auditor._models.discovery import self_checks
-from auditor._models.discovery.attention import choose_attention
-from auditor._models.discovery.batch_size import fitted_batch_tokens
+from auditor._models.discovery.attention import Choice, choose_attention
+from auditor._models.discovery.batch_size import fitted_batch_tokens, longest_input
 from auditor._models.discovery.output import choose_output
+from auditor._models.discovery.padding import note_effect_of_padding
+from auditor._models.discovery.read_out import holds_on
+from auditor._models.discovery.served import Served
 from auditor._models.discovery.short_inputs import ShortInputs
 from auditor._models.discovery.speedups import speedups_of, with_speedups
 from auditor._models.discovery.weights_in_use import outside_weights, tensors_sha256
+from auditor._models.inputs.padding import pad_id_of
 from auditor._models.inputs.words import Words, at_positions, one_token
 from auditor._models.loaded import TextModule
 from auditor._models.text_model import TextModel
 from auditor._models.torch_model import frozen, on_device
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
+from auditor._util.failures import ModelFailed
 
 _READ_OUTS = {
     "first": "the first token",
     "last": "the last token",
     "words": "all words",
     "mean": "all tokens",
+    "found": "the tokens that the head reads",
 }
+_CHEAP_LENGTH = 4096  # longer inputs wait until it is known what fits in memory
+_ANOTHER_WAY = Cause("another-way", "on some inputs the model computes its attention in another way", "auditor")
 
 
-def verify(loaded: TextModule, hide: str | None, examples: Sequence[Example], device: torch.device) -> Model:
-    hooked = HookedModule(on_device(loaded.module, device, loaded.provenance, loaded.borrowed), loaded.call)
-    with frozen(hooked.module):
-        short = self_checks.working_inputs(hooked, examples, loaded.encoder.limit or 10**9, device)
-        return _verified(loaded, hooked, short, hide)
+def verify(
+    loaded: TextModule, hide: str | None, hint: LabelHint | None, examples: Sequence[Example], device: torch.device
+) -> Model:
+    """`examples` come in drawing order, and then the longest."""
+    module = on_device(loaded.module, device, loaded.provenance, loaded.borrowed)
+    is_wide = any(parameter.dtype == torch.float64 for parameter in module.parameters())
+    hooked = HookedModule(module, loaded.call, dtype=torch.float64 if is_wide else torch.float32)
+    words = Words(loaded.encoder, padding=loaded.padding)
+    cheap = [each for each in examples if each.length <= _CHEAP_LENGTH] or [words.encode(examples[0].record, 512)]
+    with frozen(module):
+        found = State(module)
+        short = self_checks.working_inputs(hooked, cheap, words.limit or 10**9, device)
+        served = Served.of(loaded, self_checks.runnable(hooked, short, loaded.provenance), device, cheap, found)
+        whole = [each for each in examples if not each.truncated or each.length != LONGEST]
+        return _verified(loaded, served, short, whole, hide, hint)
 
 
-def _verified(loaded: TextModule, hooked: HookedModule, short: ShortInputs, hide: str | None) -> TextModel:
-    provenance = loaded.provenance
-    hooked = self_checks.runnable(hooked, short, provenance)
+def _verified(
+    loaded: TextModule,
+    served: Served,
+    short: ShortInputs,
+    examples: Sequence[Example],
+    hide: str | None,
+    hint: LabelHint | None,
+) -> TextModel:
+    provenance, hooked = loaded.provenance, served.plain
     if loaded.wrapped:
         _hash_weights(loaded, hooked, short)
     longer, shorter = (trace(hooked, short.batch(all_inputs[:1])) for all_inputs in (short.longer, short.shorter))
     hooked = replace(hooked, lookups=find_lookups(longer))
-    output = choose_output(loaded, hooked, short, longer, shorter)
+    output = choose_output(loaded, hooked, short, longer, shorter, hint)
     hooked = replace(hooked, logits_at=output.logits_at)
-    attention = choose_attention(loaded, hooked, short, longer, shorter)
-    hooked = replace(hooked, sites=attention.sites)
-    self_checks.verify_hooks(hooked, short)
+    attention = choose_attention(loaded, hooked, short, longer, shorter, output.task.per_position)
+    longest = longest_input([Site(site.name, site.pooled, site.heads) for site in attention.sites], short.device)
+    served.add_longest(each for each in examples if each.length <= (longest or each.length))
+    hooked, attention = _as_on_real_records(hooked, attention, served)
+    note_effect_of_padding(loaded, hooked, examples, short.device)
 
     no_gradients = self_checks.gradient_problem(hooked, short)
     zeros_hide = bool(hooked.lookups) and self_checks.embeddings_carry_everything(hooked, short)
     if not zeros_hide and not no_gradients:
         provenance.notes.append("The model also reads the ids outside its embeddings, which gradients cannot see.")
-    pad_id = _pad_id(loaded)
+    pad_id = pad_id_of(loaded.module, loaded.encoder) or 0
     empty = _empty_input(hooked, short, pad_id)
     ways = _hidings(hide, output.task, empty is not None, loaded)
     mask_id = loaded.encoder.mask_id
 
     hooked = self_checks.batched(hooked, short, provenance)
-    hooked = with_speedups(hooked, short, attention.read_out)
+    faster = with_speedups(hooked, short, attention.read_out)
+    if self_checks.holds(lambda: served.differing(faster) is None):
+        hooked = faster
+    else:
+        served.require(hooked)
     if hooked.sites:
-        last = hooked.sites[-1]
-        rows = "the predicted tokens" if output.task.per_position else _READ_OUTS[attention.read_out]
-        shown = "pooling weights" if last.pooled else f"layer {len(hooked.sites)}, mean of heads, from {rows}"
-        provenance.facts |= {"attention": shown, "attention_site": last.name}
+        provenance.facts |= {"attention": _in_words(attention, output.task), "attention_site": hooked.sites[-1].name}
 
     sites = tuple(Site(site.name, site.pooled, site.heads) for site in hooked.sites)
     width = max((longer.events[lookup.call].result.shape[-1] for lookup in hooked.lookups), default=256)
     hiding_id = pad_id if mask_id is None and not zeros_hide else mask_id
     traits = Traits(
         task=output.task,
-        kind=Words(loaded.encoder, ways, hiding_id, baseline_id=mask_id, empty=empty or (pad_id, False)),
+        kind=Words(loaded.encoder, ways, hiding_id, mask_id, empty or (pad_id, False), loaded.padding),
         sites=sites,
         no_attention=attention.no_attention,
         no_editing=attention.no_attention or attention.no_editing,
         no_gradients=no_gradients,
+        longest=longest,
         max_rows=hooked.max_rows,
         batch_tokens=fitted_batch_tokens(sites, width, short.device),
         resumes=hooked.replay is not None,
         speedups=speedups_of(hooked),
     )
-    return TextModel(traits, hooked, short.device, attention.read_out, output.takes_log)
+    return TextModel(traits, hooked, short.device, served, attention, output.width, output.takes_log)
+
+
+def _as_on_real_records(hooked: HookedModule, attention: Choice, served: Served) -> tuple[HookedModule, Choice]:
+    """What was found on short inputs is kept only if real ones have it too. Reading it must change no output."""
+
+    def can_read(hooked: HookedModule) -> bool:
+        copies = Hooks(lambda _, embedded: embedded, lambda _, weights, __: weights.clone(), range(len(hooked.sites)))
+        try:
+            differing = served.differing(hooked, copies)
+        except (ModelFailed, RuntimeError):  # the call is not made, or its tensor has another shape
+            return False
+        if differing:
+            served.require(hooked)
+            raise AuditError(
+                "The model's output changes when its embeddings and attention are read, so nothing measured "
+                "could be trusted. If its forward pass is compiled or scripted, load the plain module."
+            )
+        return True
+
+    if not can_read(replace(hooked, sites=attention.sites)):
+        hooked = hooked if can_read(hooked) else replace(hooked, lookups=())
+        if not can_read(replace(hooked, sites=attention.sites)):
+            attention = Choice(no_attention=_ANOTHER_WAY)
+    hooked = replace(hooked, sites=attention.sites)
+    reals = ((real.example, real.batch) for real in served.reals[:2])
+    if not holds_on(attention.read_out, hooked, len(hooked.sites) - 1, reals):
+        attention = replace(attention, read_out="found")
+    return hooked, attention
+
+
+def _in_words(attention: Choice, task: Task) -> str:
+    if attention.sites[-1].pooled:
+        return "pooling weights" + (", in the explained label's row" if attention.row_per_label else "")
+    rows = "the predicted tokens" if task.per_position else _READ_OUTS[attention.read_out]
+    return f"layer {len(attention.sites)}, mean of heads, from {rows}"
 
 
 def _hash_weights(loaded: TextModule, hooked: HookedModule, short: ShortInputs) -> None:
@@ -93,13 +159,6 @@ def _hash_weights(loaded: TextModule, hooked: HookedModule, short: ShortInputs) 
     outside = [("outside", tensor) for tensor in outside_weights(hooked, short.one)]
     facts, whole = loaded.provenance.facts, tensors_sha256([*loaded.module.state_dict().items(), *outside])
     facts["weights_sha256" if facts["sha256"] else "sha256"] = whole
-
-
-def _pad_id(loaded: TextModule) -> int:
-    if loaded.encoder.pad_id is not None:
-        return loaded.encoder.pad_id
-    tables = (part for part in loaded.module.modules() if isinstance(part, nn.Embedding))
-    return next((table.padding_idx for table in tables if table.padding_idx is not None), 0)
 
 
 def _empty_input(hooked: HookedModule, short: ShortInputs, pad_id: int) -> tuple[int, bool] | None:

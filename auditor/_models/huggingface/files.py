@@ -3,8 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from auditor._models.files.weights import StateDict, read_weights_file, state_di
 from auditor._util.errors import AuditError, brief
 
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model"]
-_WEIGHTS = ("model.safetensors", "adapter_model.safetensors", "pytorch_model.bin", "adapter_model.bin")
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 _FEWEST_ORDINARY_TOKENS = 2
 
@@ -67,16 +69,59 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
         ) from error
 
 
-def weight_files(name: str, folder: Path) -> list[Path]:
-    for file in _WEIGHTS:
+@dataclass(frozen=True)
+class Stored:
+    files: list[Path]
+    weights: StateDict
+    is_standard: bool = False  # named and laid out as `from_pretrained` expects
+
+
+def read_model_weights(name: str, folder: Path) -> Stored:
+    standard = _named_files(name, folder, _weight_names(folder))
+    contents = {file: read_weights_file(file) for file in standard or _other_file(name, folder)}
+    weights = {key: each for file, content in contents.items() for key, each in state_dict_in(content, file).items()}
+    is_flat = all(content.keys() <= weights.keys() for content in contents.values())
+    return Stored(list(contents), weights, bool(standard) and is_flat)
+
+
+def read_adapter_weights(name: str, folder: Path) -> Stored:
+    if not (files := _named_files(name, folder, _ADAPTER_WEIGHTS)):
+        raise AuditError(
+            f"{name} has an adapter_config.json, and no {_ADAPTER_WEIGHTS[0]}. Save the adapter again; or, if it was "
+            "merged into the weights, remove that file."
+        )
+    return Stored(files, state_dict_in(read_weights_file(files[0]), files[0]))
+
+
+def is_whole_model(folder: Path) -> bool:
+    return (folder / "config.json").exists() and bool(_named_files(str(folder), folder, _weight_names(folder)))
+
+
+def _weight_names(folder: Path) -> Sequence[str]:
+    config = read_json(folder / "config.json") if (folder / "config.json").exists() else {}
+    if not (stated := config.get("transformers_weights")):
+        return _WEIGHTS
+    if Path(str(stated)).is_absolute() or ".." in Path(str(stated)).parts:
+        raise AuditError(f"transformers_weights in {folder / 'config.json'} leads out of its folder. Remove that key.")
+    return [str(stated).removesuffix(".index.json")]
+
+
+def _named_files(name: str, folder: Path, names: Sequence[str]) -> list[Path]:
+    for file in names:
         if not Path(name).expanduser().is_dir() and not (folder / file).exists():
-            stem, ending = file.split(".")
+            stem, _, ending = file.rpartition(".")
             folder = _download(name, [file, f"{stem}-*-of-*.{ending}"], revision=folder.name)
         if (folder / file).exists():
             return [folder / file]
         if (index := folder / f"{file}.index.json").exists():
             shards = read_json(index).get("weight_map", {}).values()
             return [folder / Path(shard).name for shard in sorted(set(shards))]
+    if names not in (_WEIGHTS, _ADAPTER_WEIGHTS):
+        raise AuditError(f"{name} lacks {names[0]}, which its config names as its weights. Copy it again.")
+    return []
+
+
+def _other_file(name: str, folder: Path) -> list[Path]:
     others = sorted(path for path in folder.iterdir() if path.suffix in (".pt", ".pth", ".ckpt", ".safetensors"))
     if len(others) == 1:
         return others
@@ -85,10 +130,6 @@ def weight_files(name: str, folder: Path) -> list[Path]:
     choices = others or sorted(folder.glob("checkpoint-*"))
     remedy = f"Name one, such as {choices[0]}" if choices else "Name the folder that save_pretrained wrote"
     raise AuditError(f"{name} has no single set of model weights. {remedy}.")
-
-
-def read_weights(files: list[Path]) -> StateDict:
-    return {name: tensor for file in files for name, tensor in state_dict_in(read_weights_file(file), file).items()}
 
 
 def read_json(path: Path) -> dict[str, Any]:

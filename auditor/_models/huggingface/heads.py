@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,6 +21,11 @@ _HEADS = {
     "classes": ("ForSequenceClassification", "MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING"),
     "tokens": ("ForTokenClassification", "MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING"),
     "span": ("ForQuestionAnswering", "MODEL_FOR_QUESTION_ANSWERING_MAPPING"),
+}
+_PROBLEMS = {
+    "regression": "score",
+    "single_label_classification": "classes",
+    "multi_label_classification": "multi-label",
 }
 _GENERATIVE = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _MARKER = 7919  # a class count that no other size equals, to find the head's last layer
@@ -55,12 +61,25 @@ def _headless(config: Any, name: str) -> AuditError:
 
 
 @offline()
-def build(config: Any, weights: StateDict, name: str, task: str | None, labels: Sequence[str] | None) -> nn.Module:
+def build(
+    config: Any,
+    stored: StateDict,
+    name: str,
+    task: str | None,
+    labels: Sequence[str] | None,
+    folder: Path | None = None,
+) -> nn.Module:
+    """The weights decide the head. If they are a whole `folder`'s, transformers then loads that itself."""
+    if any(key.endswith("zero_point") or tensor.dtype in (torch.int8, torch.qint8) for key, tensor in stored.items()):
+        raise AuditError(
+            f"{name} is quantised, and its config does not say how. Audit the float weights, or build the "
+            "quantised model in a --loader."
+        )
     kinds = _kinds_to_try(config, task, labels)
     skeletons = [_skeleton(config, kind) for kind in kinds]
     if not skeletons:
         raise AuditError(f"transformers has no '{task or 'classes'}' head for {config.model_type}. Check --task.")
-    weights, outside = _without_prefix(weights, skeletons[0], name)
+    weights, outside = _without_prefix(stored, skeletons[0], name)
     skeleton = next((candidate for candidate in skeletons if _head_keys(candidate) <= set(weights)), None)
     strays = [key for key, tensor in outside.items() if tensor.ndim >= 2]
     if skeleton is None or strays:
@@ -79,7 +98,14 @@ def build(config: Any, weights: StateDict, name: str, task: str | None, labels: 
     for key, parameter in skeleton.named_parameters():
         if parameter.shape[:1] == (_MARKER,) and key in _head_keys(skeleton) and len(weights[key]) != config.num_labels:
             config.num_labels = len(weights[key])
-    return _filled(type(skeleton), config, weights, name)
+    if folder is None or weights.keys() != stored.keys():
+        return _filled(type(skeleton), config, None, weights, name)
+    del weights
+    stored.update({key: tensor.to("meta") for key, tensor in stored.items()})  # not two copies in memory
+    net = _filled(type(skeleton), config, folder, None, name)
+    for parameter in net.parameters():  # they are mapped from a file that a training run may overwrite
+        parameter.data = parameter.data.clone()
+    return net
 
 
 def _kinds_to_try(config: Any, task: str | None, labels: Sequence[str] | None) -> list[str]:
@@ -124,15 +150,16 @@ def _without_prefix(weights: StateDict, skeleton: Any, name: str) -> tuple[State
     )
 
 
-def _filled(head: Any, config: Any, weights: StateDict, name: str) -> nn.Module:
+def _filled(head: Any, config: Any, folder: Path | None, weights: StateDict | None, name: str) -> nn.Module:
     if getattr(config, "pad_token_id", None) is None:
         config.pad_token_id = -1  # GPT-2 refuses batches without one; no row is ever padded
     config.use_cache = False
     try:
         net, report = head.from_pretrained(
-            None,
+            folder,
             config=config,
             state_dict=weights,
+            weights_only=True,
             dtype=torch.float32,
             # Always named here: a config could name a kernel to download.
             attn_implementation="sdpa" if head._supports_sdpa else "eager",
@@ -160,23 +187,25 @@ def _some(keys: Sequence[str]) -> str:
 
 
 def call_head(net: nn.Module, batch: Batch) -> Tensor:
-    output = net(**batch, attention_mask=torch.ones_like(batch[IDS]), return_dict=True)
+    return logits_in(net(**batch, attention_mask=torch.ones_like(batch[IDS]), return_dict=True))
+
+
+def logits_in(output: Any) -> Tensor:
     if "start_logits" in output:
         return torch.stack([output.start_logits, output.end_logits], dim=-1)
     return output.logits
 
 
-def labels_and_task(net: Any, given: Sequence[str] | None, several_labels: bool = False) -> tuple[tuple[str, ...], str]:
+def labels_and_task(net: Any, given: Sequence[str] | None) -> tuple[tuple[str, ...], str | None]:
+    """The task is None where only the data's labels can tell."""
     config = net.config
     labels = tuple(str(config.id2label[number]) for number in sorted(config.id2label))
     labels = labels if given is None else class_names(given)
     kind = next(kind for kind, (ending, _) in _HEADS.items() if ending in type(net).__name__)
     if kind != "classes":
         return labels, kind
+    if config.num_labels == 1 and len(labels) == 1 and config.problem_type == "multi_label_classification":
+        return (("0", "1") if labels == ("LABEL_0",) else (f"not {labels[0]}", labels[0])), "classes"
     if config.num_labels == 1:
         return labels, "classes" if len(labels) == 2 else "score"
-    if config.problem_type == "regression":
-        return labels, "score"
-    declared = config.problem_type
-    multi = declared == "multi_label_classification" or (declared is None and several_labels)
-    return labels, "multi-label" if multi else "classes"
+    return labels, _PROBLEMS.get(config.problem_type)

@@ -24,7 +24,7 @@ def model_vectors(name: str, words: Sequence[str]) -> dict[str, np.ndarray]:
         tokenizer = hf_files.read_tokenizer(folder, hf_files.read_config(folder, name))
     except AuditError as error:  # its last sentence is a remedy in the options of `auditor check`
         raise AuditError(f"{str(error).rpartition('. ')[0]}. {_REMEDY}") from error
-    weights = hf_files.read_weights(hf_files.weight_files(name, folder))
+    weights = hf_files.read_model_weights(name, folder).weights
     table = next((weights[key] for key in sorted(weights) if _TABLE.search(key) and weights[key].ndim == 2), None)
     if table is None:
         raise AuditError(f"No table of input embeddings was found among the weights of {name}. {_REMEDY}")

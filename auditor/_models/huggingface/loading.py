@@ -1,43 +1,45 @@
 """Hugging Face models: a folder, a hub name, bare weights or a LoRA adapter."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 from transformers.utils import logging
 
 from auditor._config.settings import Settings
 from auditor._core.model import Provenance
+from auditor._hooks.hooked_module import IDS
 from auditor._models.files.weights import StateDict, sha256_of
 from auditor._models.huggingface import files as hf_files
-from auditor._models.huggingface.heads import build, call_head, labels_and_task, refuse_headless
+from auditor._models.huggingface.files import Stored
+from auditor._models.huggingface.heads import build, call_head, labels_and_task, logits_in, refuse_headless
 from auditor._models.huggingface.limits import length_limit
 from auditor._models.huggingface.lora import build_adapted
-from auditor._models.inputs.encoders import SubwordEncoder
+from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._models.loaded import TextModule
-from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
-_ENCODER_DECODER = Cause("encoder-decoder", "an encoder-decoder has no single heatmap of attention")
 
-
-def load_pretrained(name: str, settings: Settings, several_labels: bool) -> TextModule:
+def load_pretrained(name: str, settings: Settings) -> TextModule:
     folder = hf_files.folder_of(name)
     local = Path(name).expanduser().is_dir()
     with _quiet():
-        if not local and (folder / "config.json").exists() and not (folder / "adapter_config.json").exists():
-            refuse_headless(hf_files.read_config(folder, name), name)
-        files = hf_files.weight_files(name, folder)
-        loaded = _loaded(name, folder, files, hf_files.read_weights(files), settings, several_labels)
+        if (folder / "adapter_config.json").exists():
+            loaded = _adapted(name, folder, settings)
+        else:
+            if not local and (folder / "config.json").exists():
+                refuse_headless(hf_files.read_config(folder, name), name)
+            loaded = _plain(name, folder, hf_files.read_model_weights(name, folder), settings)
     loaded.provenance.facts["hub_revision"] = None if local else folder.name
     return loaded
 
 
-def load_bare(path: Path, weights: StateDict, settings: Settings, several_labels: bool) -> TextModule:
+def load_bare(path: Path, weights: StateDict, settings: Settings) -> TextModule:
     with _quiet():
-        return _loaded(str(path), path.parent, [path], weights, settings, several_labels)
+        return _plain(str(path), path.parent, Stored([path], weights), settings)
 
 
 @contextmanager
@@ -55,49 +57,74 @@ def _quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _loaded(
-    name: str, folder: Path, files: list[Path], weights: StateDict, settings: Settings, several_labels: bool
-) -> TextModule:
-    provenance = Provenance(name, "", {"sha256": sha256_of(files)})
-    base = settings.base
-    is_adapter = files[0].name.startswith("adapter_model")
-    if is_adapter:
-        base = base or hf_files.read_json(folder / "adapter_config.json").get("base_model_name_or_path")
-        if not base:
-            raise AuditError(f"The adapter {name} does not name its base model. Name it with --base.")
+def _plain(name: str, folder: Path, stored: Stored, settings: Settings) -> TextModule:
+    provenance, base = Provenance(name, "", {"sha256": sha256_of(stored.files)}), settings.base
     # A folder's own config describes its fine-tune. One that merely lies beside a file yields to --base.
     own_config = (folder / "config.json").exists() and not Path(name).is_file()
     config_folder = folder if own_config or not base else hf_files.folder_of(base)
     config = hf_files.read_config(config_folder, name if config_folder == folder else str(base))
-    if is_adapter:
-        assert base is not None
-        base_files = hf_files.weight_files(base, hf_files.folder_of(base))
-        provenance.facts["base_sha256"] = sha256_of(base_files)
-        net = build_adapted(folder, config, hf_files.read_weights(base_files), weights, name, settings)
-    else:
-        net = build(config, weights, name, settings.task, settings.labels)
+    whole = folder if own_config and stored.is_standard else None
+    net = build(config, stored.weights, name, settings.task, settings.labels, whole)
+    if config_folder != folder or config.architectures != [type(net).__name__]:
+        provenance.notes.append(f"The weights fit {type(net).__name__}. If your own class runs them, use --loader.")
+    tokenizer = _tokenizer(name, folder, base, config, provenance, prefer_base=config_folder != folder)
+    if config_folder != folder:
+        _pad_as_trained(net, config, tokenizer, name)
+    if base and own_config and hf_files.has_tokenizer(folder):
+        provenance.notes.append(f"--base was not used: {name} has its own config and tokenizer.")
+    return _text_module(net, net, tokenizer, stored.weights, provenance, settings)
+
+
+def _adapted(name: str, folder: Path, settings: Settings) -> TextModule:
+    adapter = hf_files.read_adapter_weights(name, folder)
+    provenance = Provenance(name, "", {"sha256": sha256_of(adapter.files)})
+    base = named = settings.base or hf_files.read_json(folder / "adapter_config.json").get("base_model_name_or_path")
+    if Path(name).expanduser().is_dir() and hf_files.is_whole_model(folder):  # as from_pretrained does
+        base = name
+        unused = ", not to those of --base" if settings.base else ""
+        provenance.notes.append(f"The adapter was applied to the weights that lie beside it{unused}.")
+    if not base:
+        raise AuditError(f"The adapter {name} does not name its base model. Name it with --base.")
+    base_folder, own_config = hf_files.folder_of(base), (folder / "config.json").exists()
+    config = hf_files.read_config(*((folder, name) if own_config else (base_folder, base)))
+    stored = hf_files.read_model_weights(base, base_folder)
+    provenance.facts["base_sha256"] = sha256_of(stored.files)
+    adapted = build_adapted(folder, config, stored.weights, adapter.weights, name, settings)
+    tokenizer = _tokenizer(name, folder, named, config, provenance, prefer_base=False)
+    _pad_as_trained(net := adapted.get_base_model(), config, tokenizer, name)
+    return _text_module(net, adapted, tokenizer, adapter.weights, provenance, settings)
+
+
+def _pad_as_trained(net: Any, config: Any, tokenizer: Any, name: str) -> None:
+    """A decoder's head reads the last token that is not padding. Training sets that id, and does not save it here."""
+    if getattr(config, "pad_token_id", None) is not None:
+        return
+    if tokenizer.pad_token_id is not None:
+        net.config.pad_token_id = tokenizer.pad_token_id
+    elif "ForSequence" in type(net).__name__ and tokenizer("a")[IDS][-1:] == [tokenizer.eos_token_id]:
+        raise AuditError(
+            f"The token that {name} reads depends on its pad token, and neither the base nor the tokenizer has one. "
+            "Save the tokenizer that it was trained with beside it."
+        )
+
+
+def _text_module(
+    net: Any, whole: Any, tokenizer: Any, weights: StateDict, provenance: Provenance, settings: Settings
+) -> TextModule:
+    """`whole` is what its library hands to a user: the model itself, or peft's wrapper around it."""
     if any(tensor.dtype in (torch.float16, torch.bfloat16) for tensor in weights.values()):
         provenance.notes.append("The weights are half precision; the audit ran in float32.")
-
     provenance.kind = type(net).__name__
-    if not is_adapter and (config_folder != folder or config.architectures != [provenance.kind]):
-        provenance.notes.append(f"The weights fit {provenance.kind}. If your own class runs them, use --loader.")
-    tokenizer = _tokenizer(
-        name, folder, base, config, provenance, prefer_base=config_folder != folder and not is_adapter
-    )
-    labels, task = labels_and_task(net, settings.labels, several_labels)
+    labels, task = labels_and_task(net, settings.labels)
     if settings.task == "classes" and len(labels) == 1:
         labels = ("0", "1")
-    return TextModule(
-        net,
-        call_head,
-        SubwordEncoder(tokenizer, length_limit(net, tokenizer)),
-        provenance,
-        task,
-        labels,
-        output="logits",
-        no_attention=_ENCODER_DECODER if config.is_encoder_decoder else None,
-    )
+    encoder = SubwordEncoder(tokenizer, length_limit(net, tokenizer))
+
+    def served(inputs: Mapping[str, list[int]]) -> Tensor:
+        batch = {name: torch.tensor([values], device=net.device) for name, values in inputs.items()}
+        return logits_in(whole(**batch, return_dict=True))
+
+    return TextModule(net, call_head, encoder, provenance, task, labels, output="logits", served=served)
 
 
 def _tokenizer(

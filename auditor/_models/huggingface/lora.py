@@ -1,10 +1,8 @@
-"""Merges a LoRA adapter into its base model."""
+"""Has peft put a LoRA adapter on its base model."""
 
 import warnings
 from pathlib import Path
 from typing import Any
-
-from torch import nn
 
 from auditor._config.settings import Settings
 from auditor._models.files.weights import StateDict
@@ -16,14 +14,14 @@ _TASKS = {"TOKEN_CLS": "tokens", "QUESTION_ANS": "span"}
 
 
 @offline()
-def build_adapted(
-    folder: Path, config: Any, base: StateDict, adapter: StateDict, name: str, settings: Settings
-) -> nn.Module:
+def build_adapted(folder: Path, config: Any, base: StateDict, adapter: StateDict, name: str, settings: Settings) -> Any:
     stated = read_json(folder / "adapter_config.json")
     if stated.get("peft_type") != "LORA":
         raise AuditError(f"{name} is a {stated.get('peft_type')} adapter, and only LoRA is read. Merge it first.")
     if stated.get("task_type") in ("CAUSAL_LM", "SEQ_2_SEQ_LM"):
         raise AuditError(f"{name} adapts a generative model, which the auditor does not cover. Name a classifier.")
+    if stated.get("megatron_config"):  # peft would import whichever module the config names
+        raise AuditError(f"{name} needs Megatron's code, which the auditor never runs. Load it in a --loader.")
     try:
         import peft
     except ImportError as error:
@@ -36,15 +34,15 @@ def build_adapted(
     whole = {
         key.removeprefix("base_model.model.").replace(".base_layer", ""): tensor
         for key, tensor in adapter.items()
-        if "lora_" not in key
+        if "lora_" not in key and "trainable_tokens" not in key
     }
     net = build(config, base | whole, name, settings.task or _TASKS.get(stated.get("task_type", "")), settings.labels)
     try:
         with warnings.catch_warnings(action="ignore"):
-            adapted = peft.get_peft_model(net, peft.LoraConfig.from_pretrained(str(folder)))
-            report = peft.set_peft_model_state_dict(adapted, adapter)
+            adapted = peft.PeftModel.from_pretrained(net, str(folder), torch_device="cpu")
+            report = peft.set_peft_model_state_dict(adapted, adapter)  # again, since the first keeps misfits to itself
     except Exception as error:
         raise AuditError(f"The adapter {name} does not fit its base ({brief(error)}). Check --base.") from error
     if misfits := [*(key for key in report.missing_keys if "lora_" in key), *report.unexpected_keys]:
         raise AuditError(f"The adapter {name} does not fit its base, at {misfits[0]}. Check --base.")
-    return adapted.merge_and_unload().float()
+    return adapted.float()

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby
 from numbers import Integral
 
 from auditor._models.inputs.encoders import Span
@@ -12,6 +15,9 @@ from auditor._util.words import word_spans
 
 _LETTER = re.compile(r"[0-9A-Za-z\u00c0-\u052f]")  # of the scripts that put spaces between words
 _LONGEST_GAP = 200  # characters that a tokenizer may drop between two tokens
+_LONGEST_SEARCH = 5000  # after a run of tokens that were not found
+_LOOK_AHEAD = 3  # tokens
+_PIECE_MARKS = "#@\u2581\u0120"
 
 
 def located(tokenizer: Callable[[str], Sequence[str]]) -> Callable[[str], list[tuple[str, Span | None]]]:
@@ -35,6 +41,12 @@ def located(tokenizer: Callable[[str], Sequence[str]]) -> Callable[[str], list[t
     except AuditError:
         special = set()
 
+    @lru_cache(maxsize=100_000)
+    def alone(word: str) -> list[str]:
+        with suppress(AuditError):
+            return [token for token in tokens_of(word) if token not in special]
+        return []
+
     def split(text: str) -> list[tuple[str, Span | None]]:
         tokens = tokens_of(text)
         first, last = 0, len(tokens)
@@ -42,7 +54,7 @@ def located(tokenizer: Callable[[str], Sequence[str]]) -> Callable[[str], list[t
             first += 1
         while first < last and tokens[last - 1] in special:
             last -= 1
-        spans = [None] * first + _align(text, tokens[first:last]) + [None] * (len(tokens) - last)
+        spans = [None] * first + _align(text, tokens[first:last], alone) + [None] * (len(tokens) - last)
         return list(zip(tokens, spans, strict=True))
 
     return split
@@ -53,18 +65,36 @@ def _fold(character: str) -> str:
     return "".join(part for part in decomposed if not unicodedata.combining(part))
 
 
-def _align(text: str, tokens: list[str]) -> list[Span]:
-    spans = _search(text, tokens)
-    # Where there is one token to a word, that says more than a search for stems or rewritten words.
-    for words in ([match.span() for match in re.finditer(r"\S+", text)], word_spans(text)):
-        if len(words) == len(tokens):
-            pairs = zip(words, tokens, strict=True)
-            if None in spans or all(text[start:end].lower().startswith(token.lower()) for (start, end), token in pairs):
-                return words
-    filled = _fill_gaps(text, spans)
-    # A stem stands for its whole word.
-    limits = [start for start, _ in filled[1:]] + [len(text)]
-    return [(start, _word_end(text, end, limit)) for (start, end), limit in zip(filled, limits, strict=False)]
+def _align(text: str, tokens: list[str], alone: Callable[[str], list[str]]) -> list[Span]:
+    """Never by counting: as many tokens as words can come of one word dropped and another split."""
+    found, spans, done = _search(text, tokens), list[Span](), 0
+    # A stem stands for its whole word, up to the next token.
+    for number, (span, following) in enumerate(zip(found, [*found[1:], None], strict=False)):
+        if span:
+            found[number] = span[0], _word_end(text, span[1], following[0] if following else len(text))
+    for is_missing, run in groupby(found, lambda span: span is None):
+        done += (count := len(own := list(run)))
+        if is_missing:
+            following = found[done] if done < len(found) else None
+            gap = spans[-1][1] if spans else 0, following[0] if following else len(text)
+            own = [*_in_gap(text, gap, tokens[done - count : done], alone)]
+        spans += filter(None, own)
+    return spans
+
+
+def _in_gap(text: str, gap: Span, tokens: list[str], alone: Callable[[str], list[str]]) -> list[Span]:
+    """Tokens that were rewritten ("<num>", a lemma) belong to the words that give them when tokenized alone."""
+    start, end = gap
+    chunks = [match.span() for match in re.compile(r"\S+").finditer(text, start, end)]
+    if len(chunks) == len(tokens) == 1:
+        return chunks
+    spans: list[Span] = []
+    for first, last in chunks:
+        inner = [(first + a, first + b) for a, b in word_spans(text[first:last])]
+        for a, b in [(first, last)] if len(alone(text[first:last])) < 2 else inner:
+            if (own := alone(text[a:b])) and own == tokens[len(spans) : len(spans) + len(own)]:
+                spans += [(a, b)] + [(b, b)] * (len(own) - 1)
+    return spans if len(spans) == len(tokens) else [(start, start)] * len(tokens)
 
 
 def _word_end(text: str, end: int, limit: int) -> int:
@@ -78,40 +108,48 @@ def _search(text: str, tokens: list[str]) -> list[Span | None]:
     folded = "".join(folded_parts)
     origin = [place for place, part in enumerate(folded_parts) for _ in part] + [len(text)]
     spans: list[Span | None] = []
-    cursor = 0
-    for token in tokens:
-        wanted = "".join(map(_fold, token))
-        at = _find_token(folded, wanted, cursor)
+    wanted = ["".join(map(_fold, token)) for token in tokens]
+    bare = ["".join(map(_fold, token.strip(_PIECE_MARKS) or token)) for token in tokens]
+    cursor = missed = 0
+    for number, token in enumerate(wanted):
+        later = bare[number + 1 : number + 1 + _LOOK_AHEAD]
+        reach = cursor + len(token) + min(_LONGEST_GAP * (missed + 1), _LONGEST_SEARCH)
+        if (at := _find_token(folded, token, cursor, reach, later)) < 0 and bare[number] != token:
+            at = _find_token(folded, token := bare[number], cursor, reach, later)
         if at < 0 or (spans and spans[-1] and origin[at] < spans[-1][1]):
             spans.append(None)
+            missed += 1
             continue
-        cursor = at + len(wanted)
+        cursor, missed = at + len(token), 0
         spans.append((origin[at], max(origin[cursor - 1] + 1, origin[cursor])))
     return spans
 
 
-def _find_token(folded: str, wanted: str, cursor: int) -> int:
-    """Right at the cursor, or as one of the next few words: never as part of a word that was dropped."""
-    reach = cursor + len(wanted) + _LONGEST_GAP
+def _find_token(folded: str, wanted: str, cursor: int, reach: int, later: list[str]) -> int:
+    """A whole word, or else a stem; never inside a word that was dropped, nor past where the next tokens are."""
+    stem = -1
     at = folded.find(wanted, cursor, reach) if wanted else -1
-    while at >= 0 and _LETTER.search(folded, cursor, at) and not _is_whole_word(folded, at, at + len(wanted)):
+    while at >= 0:
+        skips = _LETTER.search(folded, cursor, at)
+        if skips and any(_starts_a_word(folded, each, cursor, at) for each in later):
+            break
+        if not (skips and _is_inside_word(folded, at)):
+            end = at + len(wanted)
+            if not _is_inside_word(folded, end) or (later and later[0] and folded.startswith(later[0], end)):
+                return at
+            if stem < 0 and (not skips or len(wanted) > 2):
+                stem = at
         at = folded.find(wanted, at + 1, reach)
-    return at
+    return stem
 
 
-def _is_whole_word(text: str, start: int, end: int) -> bool:
-    return not any(_LETTER.match(text, edge - 1) and _LETTER.match(text, edge) for edge in (start, end))
+def _starts_a_word(text: str, token: str, start: int, end: int) -> bool:
+    """A very short token must be the whole word."""
+    at = text.find(token, start, end) if _LETTER.match(token) else -1
+    while at >= 0 and (_is_inside_word(text, at) or (len(token) < 3 and _is_inside_word(text, at + len(token)))):
+        at = text.find(token, at + 1, end)
+    return at >= 0
 
 
-def _fill_gaps(text: str, spans: list[Span | None]) -> list[Span]:
-    """A token that was rewritten ("<num>", a lemma) takes the next word between its located neighbours."""
-    filled: list[Span] = []
-    for number, span in enumerate(spans):
-        if span is None:
-            start = filled[-1][1] if filled else 0
-            end = next((later[0] for later in spans[number:] if later), len(text))
-            gap = text[start:end]
-            start += len(gap) - len(gap.lstrip())
-            span = (start, start + len(next(iter(gap.split(maxsplit=1)), "")))
-        filled.append(span)
-    return filled
+def _is_inside_word(text: str, edge: int) -> bool:
+    return bool(edge and _LETTER.match(text, edge - 1) and _LETTER.match(text, edge))

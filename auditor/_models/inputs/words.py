@@ -1,5 +1,6 @@
 """Texts. A unit is a word, and hiding it changes the ids, not the text."""
 
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,9 @@ from auditor._core.input_kind import InputKind
 from auditor._data import Record
 from auditor._hooks.hooked_module import BLANK, IDS
 from auditor._models.data_shape import DataShape
-from auditor._models.inputs.encoders import PAIR_IDS, Encoder, SubwordEncoder, TwoTextEncoder
+from auditor._models.inputs.encoders import PAIR_IDS, Encoder, TwoTextEncoder
+from auditor._models.inputs.padding import Padding
+from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 from auditor._util.nouns import Nouns
@@ -29,6 +32,7 @@ class Words(InputKind):
     mask_id: int | None = None  # None zeroes the embeddings instead
     baseline_id: int | None = None
     empty: tuple[int, bool] = (0, False)  # arguments of `one_token`
+    padding: Padding | None = None
 
     nouns = Nouns("text", "word", "words", "texts", "tokens")
     blank = Cause("blank", "it has no text", "user")
@@ -38,7 +42,7 @@ class Words(InputKind):
 
     @property
     def limit(self) -> int | None:
-        return self.encoder.limit
+        return min(filter(None, (self.encoder.limit, self.padding.length if self.padding else 0)), default=None)
 
     @property
     def hidings(self) -> Mapping[str, str]:
@@ -48,17 +52,23 @@ class Words(InputKind):
     def sha256(self) -> str | None:
         return self.encoder.sha256
 
+    @property
+    def only_segment(self) -> int | None:
+        return self.encoder.explained if isinstance(self.encoder, TwoTextEncoder) else None
+
     def preferring(self, hiding: str) -> "Words":
         return replace(self, ways=tuple(sorted(self.ways, key=lambda way: way != hiding)))
 
     def encode(self, record: Record, limit: int) -> Example:
-        return self.encoder.encode(record, limit)
+        example = self.encoder.encode(record, limit)
+        return self.padding.of_example(example) if self.padding else example
 
     def hidden(self, example: Example, keep: np.ndarray, hiding: str) -> ModelInputs:
         kept = np.append(keep, True)[example.unit_of]  # a special token's -1 picks the added True
         if hiding == "mask":
             return example.inputs if kept.all() else _masked(example.inputs, ~kept, self.mask_id)
-        return at_positions(example.inputs, kept) if kept.any() else one_token(example.inputs, *self.empty)
+        inputs = at_positions(example.inputs, kept) if kept.any() else one_token(example.inputs, *self.empty)
+        return self.padding.of_inputs(inputs) if self.padding else inputs
 
     def baseline(self, example: Example) -> ModelInputs:
         return _masked(example.inputs, example.unit_of >= 0, self.baseline_id)
@@ -67,10 +77,10 @@ class Words(InputKind):
         tokenizer = getattr(getattr(self.encoder, "first", self.encoder), "tokenizer", None)
         return [tokenizer.decode([each]).strip() if tokenizer else "" for each in example.inputs[IDS].tolist()]
 
-    def variety(self, example: Example, limit: int) -> list[Example]:
+    def variety(self, example: Example, limit: int | None) -> list[Example]:
         if len({unit.text for unit in example.units}) - example.unknown < _FEW_TOKENS:
             with suppress(AuditError, LookupError):  # a user's vocabulary may refuse words that it lacks
-                return [self.encode(replace(example.record, text=_FILLER), limit)]
+                return [self.read(replace(example.record, text=_FILLER), limit)]
         return []
 
     def refuse_other_data(self, shape: DataShape, needs_pairs: bool = False) -> None:
@@ -84,6 +94,12 @@ class Words(InputKind):
             if not dataset:
                 raise AuditError("The model reads two texts. Give both, each in its own quotes.")
             raise AuditError("The model reads two texts, and the data gave one. Name the other with --pair-field.")
+        if dataset and dataset.other_texts and not shape.pairs and isinstance(self.encoder, SubwordEncoder):
+            text = f"--text-field {shlex.quote(str(dataset.fields.text).removeprefix('column '))}"
+            raise AuditError(
+                f"{dataset.name} has a second column of text, and the model can read one text or a pair. "
+                f"Say which it is served: {text} --pair-field {dataset.other_texts[0]}, or {text} alone."
+            )
         if shape.pairs and not isinstance(self.encoder, SubwordEncoder | TwoTextEncoder):
             if not dataset:
                 raise AuditError("The model reads one text, and two were given. Put the whole text in quotes.")

@@ -1,13 +1,12 @@
 """Extractive question answering. The chance of the predicted start and end is explained."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from math import inf
 
 import numpy as np
-import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from auditor._core.example import Example
 from auditor._core.outputs import log_odds
@@ -16,18 +15,21 @@ from auditor._core.skill import Skill
 from auditor._core.target import Target
 from auditor._core.task import Task
 from auditor._models.targets.shared import all_hold, skill_of_hits
+from auditor._stats.answers import answer_f1, answers_in
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
-from auditor._util.words import word_spans
 
 MAX_ANSWER_TOKENS = 30
 _NO_CONTEXT = Cause("no-context", "it has no context", "user")
-_NO_ANSWER = Cause("no-answer", "the model predicts that it has no answer")
+NO_ANSWER = Cause("no-answer", "the model predicts that it has no answer")
 
 
 @dataclass(frozen=True)
 class AnswerTarget(Target):
     """Its `positions` are the answer's first and last token."""
+
+    strength: float = 0  # its start and end logits, summed
+    of_none: float = -inf  # the same for the first token, which stands for "no answer"
 
     @property
     def reads(self) -> Hashable:
@@ -56,13 +58,23 @@ class Answers(Task):
         if not context:
             return _NO_CONTEXT
         starts, ends = scores[context].unbind(-1)
-        allowed = torch.ones(len(context), len(context), dtype=torch.bool).triu().tril(MAX_ANSWER_TOKENS - 1)
-        totals = (starts[:, None] + ends).masked_fill(~allowed, -torch.inf)
-        if example.unit_of[0] < 0 and scores[0].sum() > totals.max():
-            return _NO_ANSWER
-        first, last = (int(context[at]) for at in divmod(int(totals.argmax()), len(context)))
-        start, end = example.units[example.unit_of[first]].start, example.units[example.unit_of[last]].end
-        return AnswerTarget(example.record.texts[self.context_segment][start:end], 1, (start, end), (first, last))
+        # For each start, each of the ends that are near enough.
+        totals = starts[:, None] + pad(ends, (0, MAX_ANSWER_TOKENS - 1), value=-inf).unfold(0, MAX_ANSWER_TOKENS, 1)
+        begins, further = divmod(int(totals.argmax()), MAX_ANSWER_TOKENS)
+        first, last = int(context[begins]), int(context[begins + further])
+        if example.offsets is None:
+            start, end = example.units[example.unit_of[first]].start, example.units[example.unit_of[last]].end
+        else:
+            start, end = int(example.offsets[first, 0]), int(example.offsets[last, 1])
+        text = example.record.texts[self.context_segment][start:end]
+        of_none = float(scores[0].sum()) if example.unit_of[0] < 0 else -inf
+        return AnswerTarget(text, 1, (start, end), (first, last), strength=float(totals.max()), of_none=of_none)
+
+    def among(self, targets: Sequence[Target]) -> int | Cause:
+        """There is no answer only if every window prefers none to the best."""
+        answers = [target for target in targets if isinstance(target, AnswerTarget)]
+        best = max(range(len(answers)), key=lambda number: answers[number].strength)
+        return NO_ANSWER if min(answer.of_none for answer in answers) > answers[best].strength else best
 
     def named(self, example: Example, label: str) -> Target:
         raise AuditError("--target chooses a class, and this model gives an answer span. Leave it out.")
@@ -72,19 +84,6 @@ class Answers(Task):
         hits = []
         for example in examples:
             texts = example.record.texts
-            if answers := [each for each in _strings(example.record.label) if any(each in text for text in texts)]:
-                hits.append(max(_f1(example.target.prediction, answer) for answer in answers) >= 0.5)
+            if answers := [each for each in answers_in(example.record.label) if any(each in text for text in texts)]:
+                hits.append(max(answer_f1(example.target.prediction, answer) for answer in answers) >= 0.5)
         return skill_of_hits(hits, 0.0)
-
-
-def _strings(label: Any) -> Iterator[str]:
-    if isinstance(label, dict | list):
-        for item in label.values() if isinstance(label, dict) else label:
-            yield from _strings(item)
-    elif isinstance(label, str):
-        yield label
-
-
-def _f1(one: str, other: str) -> float:
-    words = [Counter(text[start:end].lower() for start, end in word_spans(text)) for text in (one, other)]
-    return 2 * (words[0] & words[1]).total() / max(1, words[0].total() + words[1].total())

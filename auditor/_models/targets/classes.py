@@ -3,9 +3,11 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import log
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from auditor._core.example import Example
@@ -15,7 +17,7 @@ from auditor._core.skill import CHECK_THE_MODEL, NEAR_CHANCE, Skill, beyond_chan
 from auditor._core.target import Target
 from auditor._core.task import Task
 from auditor._data.labels import match_labels
-from auditor._models.targets.shared import can_tell
+from auditor._models.targets.shared import can_tell, offset_of
 from auditor._results.design import Doubt
 from auditor._stats.calibration import auroc
 from auditor._util.causes import Cause
@@ -48,8 +50,22 @@ class Classes(Task):
 
     def choose(self, example: Example, outputs: Tensor, rng: np.random.Generator) -> Target | Cause:
         logits = ClassTarget().logits(outputs)
-        best = int((logits if len(logits) == 1 else mean_of_samples(logits[None])).argmax())
-        return ClassTarget(self.labels[best], best)
+        mean = logits[0] if len(logits) == 1 else mean_of_samples(logits[None])[0]
+        past = {
+            number: float(log_odds(mean, number)) + offset
+            for number, offset in enumerate(self._offsets)
+            if offset is not None
+        }
+        if past and max(past.values()) > 0:
+            best = max(past, key=past.__getitem__)
+        else:
+            best = int(mean.index_fill(0, torch.tensor(list(past), dtype=torch.long), -torch.inf).argmax())
+        return ClassTarget(self.labels[best], best, offsets=tuple(offset or 0.0 for offset in self._offsets))
+
+    @cached_property
+    def _offsets(self) -> tuple[float | None, ...]:
+        """For each class with a cutoff, what moves that to even odds."""
+        return tuple(offset_of(self.cutoffs.get(label)) for label in self.labels) if self.cutoffs else ()
 
     def named(self, example: Example, label: str) -> Target:
         return replace(example.target, prediction=label, index=self.labels.index(label))
@@ -94,7 +110,7 @@ class Classes(Task):
 
         for number in {example.target.index for example in examples} if len(self.labels) > 2 else (0, 1):
             toward = [replace(example, target=self.named(example, self.labels[number])) for example in examples]
-            whole = np.array([float(log_odds(probe.reference(example), number)) for example in toward])
+            whole = np.array([probe.margin(example) for example in toward])
             shifts = isolating(toward, one_unit_each)
             alone = [odds + shift for odds, shift in zip(whole, shifts, strict=True) if isinstance(shift, float)]
             if not alone:

@@ -1,6 +1,7 @@
 """What several tasks have in common."""
 
 from collections.abc import Sequence
+from math import log
 from typing import Any
 
 import numpy as np
@@ -37,3 +38,7 @@ def skill_of_hits(hits: Sequence[bool], chance: float) -> Skill | None:
 
 def items_of(label: Any) -> list[Any]:
     return [item for item in (label if isinstance(label, list) else [label]) if isinstance(item, str | int | float)]
+
+
+def offset_of(cutoff: float | None) -> float | None:
+    return None if cutoff is None else log((1 - cutoff) / cutoff)

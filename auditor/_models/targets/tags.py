@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
@@ -17,13 +18,34 @@ from auditor._data.labels import match_labels
 from auditor._models.targets.shared import all_hold, items_of, skill_of_hits
 from auditor._util.causes import Cause
 
-_ENTITY_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?")
+_PLACED = re.compile(r"([BIESLU])[-_](.+)|([BIESLU])", re.IGNORECASE)
+_NO_TAG = re.compile(r"\[\w+\]|</?\w+>|_*pad_*|x|-100", re.IGNORECASE)  # for padding, and for a word's later pieces
 _NO_ENTITY = Cause("no-entity", "the model predicts no entity in it")
 
 
-def is_tag_set(labels: tuple[str, ...]) -> bool:
-    """Whether the labels are BIO tags, or one of their variants."""
-    return "O" in labels and len(labels) > 1 and all(tag == "O" or _ENTITY_TAG.fullmatch(tag) for tag in labels)
+def is_tag_set(labels: Sequence[str]) -> bool:
+    """Whether the labels say where an entity begins or goes on, as BIO tags and their variants do."""
+    return _has_outside(labels) and any(re.fullmatch(r"(?i)[BI]([-_].+)?", tag) for tag in labels)
+
+
+def _has_outside(labels: Sequence[str]) -> bool:
+    return "O" in labels or "o" in labels
+
+
+def _roles(labels: Sequence[str]) -> list[tuple[str, str] | None]:
+    """Each tag's place in an entity, and that entity's kind. None is outside. Empty if the tags mark no entities."""
+    begun = {tag[2:] for tag in labels if re.match(r"(?i)B[-_].", tag)}
+    if not _has_outside(labels) and not begun & {tag[2:] for tag in labels if re.match(r"(?i)I[-_].", tag)}:
+        return []
+
+    def role(tag: str) -> tuple[str, str] | None:
+        if tag in ("O", "o") or _NO_TAG.fullmatch(tag):
+            return None
+        if placed := _PLACED.fullmatch(tag):
+            return (placed[1] or placed[3]).upper(), placed[2] or ""
+        return ("I", tag) if _has_outside(labels) else None
+
+    return [role(tag) for tag in labels]
 
 
 @dataclass(frozen=True)
@@ -46,11 +68,15 @@ class Tags(Task):
     name = "tokens"
     per_position = True
 
+    @cached_property
+    def _roles(self) -> list[tuple[str, str] | None]:
+        return _roles(self.labels)
+
     def choose(self, example: Example, outputs: Tensor, rng: np.random.Generator) -> Target | Cause:
         tags, content = outputs.reshape(example.length, -1).argmax(-1).tolist(), example.content
         first_pieces = content[np.unique(example.unit_of[content], return_index=True)[1]].tolist()
-        if is_tag_set(self.labels):
-            choices = _entities([self.labels[tags[position]] for position in first_pieces])
+        if self._roles:
+            choices = _entities([self._roles[tags[position]] for position in first_pieces])
         else:
             choices = [[unit] for unit in range(len(first_pieces))]
         if not choices:
@@ -64,8 +90,8 @@ class Tags(Task):
 
     def _target(self, example: Example, positions: Sequence[int], tags: Sequence[int]) -> Target:
         span = example.units[example.unit_of[positions[0]]].start, example.units[example.unit_of[positions[-1]]].end
-        index, held = (1, tuple(tags)) if is_tag_set(self.labels) else (tags[0], ())
-        return TagTarget(self.labels[tags[0]], index, span, tuple(positions), len(self.labels), held)
+        index, held = (1, tuple(tags)) if self._roles else (tags[0], ())
+        return TagTarget(self.labels[tags[0]], index, span, tuple(positions), width=len(self.labels), tags=held)
 
     def skill(self, examples: Sequence[Example], labels: Sequence[object], probe: Probe) -> Skill | None:
         """The first word of the explained entity is tagged as one of that kind."""
@@ -85,15 +111,14 @@ class Tags(Task):
 
 
 def _kind(tag: str) -> str:
-    return re.sub(r"^[BIESLU][-_]", "", tag)
+    return re.sub(r"(?i)^[BIESLU][-_]", "", tag)
 
 
-def _entities(tags: list[str]) -> list[list[int]]:
+def _entities(roles: list[tuple[str, str] | None]) -> list[list[int]]:
     entities: list[list[int]] = []
     open_kind: str | None = None
-    for unit, tag in enumerate(tags):
-        match = _ENTITY_TAG.fullmatch(tag)
-        role, kind = (match[1], match[2] or "") if match else ("O", None)
+    for unit, place in enumerate(roles):
+        role, kind = place or ("O", None)
         if role in "IEL" and kind == open_kind:
             entities[-1].append(unit)
         elif role != "O":

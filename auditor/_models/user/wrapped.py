@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -11,11 +11,14 @@ from torch import nn
 
 from auditor._config.class_names import class_names
 from auditor._config.settings import TASKS
+from auditor._core.input_kind import LONGEST
 from auditor._core.model import Provenance
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.huggingface.limits import length_limit
 from auditor._models.inputs.alignment import located
-from auditor._models.inputs.encoders import PAIR_IDS, Encoder, SubwordEncoder, TwoTextEncoder, WordEncoder
+from auditor._models.inputs.encoders import PAIR_IDS, Encoder, TwoTextEncoder, WordEncoder
+from auditor._models.inputs.padding import Padding, pad_id_of
+from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._models.loaded import TextModule
 from auditor._util.errors import AuditError, unknown_name
 
@@ -38,6 +41,8 @@ class Wrapped:
     task: str | None
     output: str | None
     attention: str | int | None
+    padding: Padding | None = None
+    sees_padding: bool = False
 
     def loaded(self, name: str | None = None) -> TextModule:
         kind = type(self.module).__name__
@@ -51,6 +56,8 @@ class Wrapped:
             self.labels,
             self.output,
             self.attention,
+            padding=self.padding,
+            sees_padding=self.sees_padding,
             borrowed=name is None,
             wrapped=True,
         )
@@ -67,17 +74,21 @@ def wrap(
     attention: str | int | None = None,
     task: str | None = None,
     output: str | None = None,
+    pad_to: int | None = None,
+    pad_left: bool = False,
 ) -> Wrapped:
     """Makes an unedited module auditable.
 
     tokenizer: a function from a text to its tokens, or a Hugging Face tokenizer.
     vocab: a function or a mapping from a token to its id; none with a Hugging Face tokenizer.
     labels: the class names, in the order of the outputs.
-    call: `call(net, ids)` returns logits; `ids` is `[rows, length]` and never padded. A third
+    call: `call(net, ids)` returns logits; `ids` is `[rows, length]`, unpadded without `pad_to`. A third
         argument receives the ids of a second text, made with `pair_vocab` if that is given.
     attention: which of several attentions to audit: a submodule's name, or a number from 1.
     task: "classes", "multi-label", "score", "tokens" or "span", where the output does not tell.
     output: "logits" or "probabilities", where the output does not tell.
+    pad_to: the length that every input is padded or cut to when you serve the model; 0 if none is padded.
+    pad_left: the padding goes before the text.
     """
     if not isinstance(net, nn.Module):
         raise AuditError(f"auditor.wrap takes a torch.nn.Module, not a {type(net).__name__}. Build the model first.")
@@ -87,26 +98,31 @@ def wrap(
     for kind, value, choices in (("task", task, TASKS), ("output", output, _OUTPUTS)):
         if value is not None and value not in choices:
             raise unknown_name(kind, value, choices)
+    if pad_to is not None and (type(pad_to) is not int or not 0 <= pad_to <= LONGEST):
+        raise AuditError(f"`pad_to` takes a length of up to {LONGEST:,} tokens, or 0 for no padding.")
 
     encoder = _encoder(net, tokenizer, vocab)
-    if call is None and _is_hugging_face_head(net) and isinstance(encoder, SubwordEncoder):
+    if call is None and isinstance(encoder, SubwordEncoder) and (head := _hugging_face_head(net)):
         from auditor._models.huggingface.heads import call_head, labels_and_task
 
-        own_labels, own_task = labels_and_task(net, labels)
-        return Wrapped(net, call_head, encoder, own_labels, task or own_task, "logits", attention)
+        own_labels, own_task = labels_and_task(head, labels)
+        cut = replace(encoder, limit=min(filter(None, (encoder.limit, pad_to)), default=None))  # it masks its padding
+        return Wrapped(net, call_head, cut, own_labels, task or own_task, "logits", attention)
+    padding = None if pad_to is None else Padding(pad_to, pad_id_of(net, encoder) or 0, pad_left)
+    caller, accepted = _caller(net, call, isinstance(encoder, SubwordEncoder), padding if pad_to else None)
     if call is not None and _takes_second_text(call):
         encoder = TwoTextEncoder(encoder, _encoder(net, tokenizer, vocab if pair_vocab is None else pair_vocab))
     elif pair_vocab is not None:
         raise AuditError("`pair_vocab` needs a `call` that takes the second text: call(net, ids, pair_ids).")
     names = None if labels is None else class_names(labels)
-    return Wrapped(
-        net, _caller(net, call, isinstance(encoder, SubwordEncoder)), encoder, names, task, output, attention
-    )
+    sees_padding = accepted.isdisjoint(["attention_mask", *_LENGTHS])
+    return Wrapped(net, caller, encoder, names, task, output, attention, padding, sees_padding)
 
 
-def _is_hugging_face_head(net: nn.Module) -> bool:
+def _hugging_face_head(net: Any) -> nn.Module | None:
+    net = net.get_base_model() if type(net).__module__.startswith("peft.") and hasattr(net, "get_base_model") else net
     heads = ("ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering")
-    return type(net).__module__.startswith("transformers.") and type(net).__name__.endswith(heads)
+    return net if type(net).__module__.startswith("transformers.") and type(net).__name__.endswith(heads) else None
 
 
 def _encoder(net: nn.Module, tokenizer: Any, vocab: Vocab | None) -> Encoder:
@@ -121,7 +137,11 @@ def _encoder(net: nn.Module, tokenizer: Any, vocab: Vocab | None) -> Encoder:
         )
     if not isinstance(vocab, Mapping):
         lookup = vocab if callable(vocab) else vocab.__getitem__
-        return WordEncoder(located(tokenizer), _checked(lookup), _only(_id_of_strangers(lookup)))
+        stranger = _id_of_strangers(lookup)
+        # Only a function that has an id for unknown words can be asked about others.
+        pads = () if stranger is None else (int(lookup(word)) for word in _PAD_WORDS)
+        pad = next((number for number in pads if number != stranger), None)
+        return WordEncoder(located(tokenizer), _checked(lookup), _only(stranger), pad)
     words = dict(vocab)
     # A defaultdict is asked through a copy, so that the user's own does not grow.
     unknown = next((words[word] for word in _UNKNOWN_WORDS if word in words), None)
@@ -176,7 +196,10 @@ def _takes_second_text(call: Callable[..., Any]) -> bool:
     return positional[2].default is inspect.Parameter.empty or positional[2].name == PAIR_IDS
 
 
-def _caller(net: nn.Module, call: Callable[..., Any] | None, subwords: bool) -> Callable[[nn.Module, Batch], Any]:
+def _caller(
+    net: nn.Module, call: Callable[..., Any] | None, subwords: bool, padding: Padding | None
+) -> tuple[Callable[[nn.Module, Batch], Any], set[str]]:
+    """Also gives the names that it takes."""
     parameters = _parameters(call or net.forward)
     accepted = {parameter.name for parameter in parameters}
     if subwords and any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
@@ -185,15 +208,15 @@ def _caller(net: nn.Module, call: Callable[..., Any] | None, subwords: bool) -> 
 
     def run(module: nn.Module, batch: Batch) -> Any:
         ids = batch[IDS]
-        extras = {}
+        extras, mask = {}, torch.ones_like(ids) if padding is None else (ids != padding.token).long()
         if "attention_mask" in accepted:
-            extras["attention_mask"] = torch.ones_like(ids)
+            extras["attention_mask"] = mask
         if "token_type_ids" in accepted:
             extras |= {name: batch[name] for name in batch if name == "token_type_ids"}
         if call is not None:
             return call(module, ids, *([batch[PAIR_IDS]] if PAIR_IDS in batch else []), **extras)
         for name in accepted.intersection(_LENGTHS):
-            extras[name] = torch.full((len(ids),), ids.shape[1])
+            extras[name] = mask.sum(1).clamp(min=1).cpu()
         return module(input_ids=ids, **extras) if by_keyword else module(ids, **extras)
 
-    return run
+    return run, accepted

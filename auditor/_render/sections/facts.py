@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from auditor._config.cutoffs import cutoffs_in
 from auditor._config.definitions import MODEL
 from auditor._config.settings import TASKS
 from auditor._render.needed import needed
@@ -11,6 +12,7 @@ from auditor._render.views import view_of
 from auditor._results.results import Results
 from auditor._results.run import RankingFacts, Run
 from auditor._results.summary import Result
+from auditor._util.wording import counted
 
 _MOST_CLASSES = 5
 
@@ -23,6 +25,8 @@ def audited_facts(results: Results) -> Iterator[Fact]:
     if model.attention is not None:
         yield Fact("Attention", model.attention)
     yield Fact("Data", f"{data.name} ({data.format}; {view_of(info).columns()})")
+    if served := list(_serving(info)):
+        yield Fact("Served", "; ".join(served))
     yield from _sample(info)
     if model.labels and sample.predicted:
         yield Fact("Predicted", _classes_covered(sample.predicted, len(model.labels)))
@@ -32,6 +36,20 @@ def audited_facts(results: Results) -> Iterator[Fact]:
         yield Fact("Ranking", _ranking(ranking, needed(info.ranking, "ranking")))
     if info.settings.no_text:
         yield Fact("Text", "left out, by --no-text")
+
+
+def _serving(info: Run) -> Iterator[str]:
+    settings = info.settings
+    for label, probability in cutoffs_in(settings.cutoff).items() if settings.cutoff else ():
+        yield f"{label} is predicted above a probability of {probability:g}"
+    if settings.only_class is not None:
+        yield f"only records predicted as {settings.only_class} are audited"
+    if settings.top:
+        yield f"only each question's top {settings.top} count as records"
+    if explained := info.used.explained:
+        yield f"the {explained} text of each pair is explained; the other is held fixed and has no heatmap"
+    if windowed := info.sample.windowed:
+        yield f"{counted(windowed, 'long context')} read in windows; the one with the answer is explained"
 
 
 def _sample(info: Run) -> Iterator[Fact]:

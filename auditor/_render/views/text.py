@@ -46,19 +46,19 @@ def marked_units(units: Sequence[Row], span: Sequence[int | None] | None, answer
         inside = [
             number
             for number, unit in enumerate(units)
-            if unit["segment"] == segment and span[0] <= unit["start"] and unit["end"] <= span[1]
+            if unit["segment"] == segment and span[0] < unit["end"] and unit["start"] < span[1]
         ]
-        if inside and (units[inside[0]]["start"], units[inside[-1]]["end"]) == tuple(span):
-            words = "".join(units[number]["text"] or "" for number in inside)
-            if answer is None or "".join(words.split()) == "".join(answer.split()):
-                return inside
+        words = "".join(units[number]["text"] or "" for number in inside)
+        if inside and (answer is None or (answer and "".join(answer.split()) in "".join(words.split()))):
+            return inside
     return []
 
 
 def _pieces(text: str, units: Sequence[Row]) -> list[str]:
     pieces, done = [], 0
     for unit in units:
-        pieces += [text[done : unit["start"]], text[unit["start"] : unit["end"]]]
+        # A token that has no place in the text is shown as itself.
+        pieces += [text[done : unit["start"]], text[unit["start"] : unit["end"]] or f"\u27e8{unit['text']}\u27e9"]
         done = max(done, unit["end"])
     tail = text[done:]
     return [*pieces, f"{tail[:_LONGEST_TAIL]}…" if units and len(tail) > _LONGEST_TAIL else tail]
