@@ -36,7 +36,7 @@ class Sample:
         self.total, self.total_blank = first.total, first.total_blank
         self.skipped: list[tuple[Record, Cause]] = [(record, self._kind.blank) for record in first.blank]
         self.failures: dict[int, ModelFailed] = {}  # by row
-        self._failed_when_drawn = self._tried = 0
+        self._failed_when_drawn = self._tried = self._passed_over = 0
         self.drawn: list[Example] = []
         self.waiting: deque[Example] = deque()
         self.screened: Counter[str] = Counter()
@@ -102,6 +102,7 @@ class Sample:
                     self.drop(example, predicted)
                 elif isinstance(predicted, Cause):
                     self.skipped.append((example.record, predicted))
+                    self._passed_over += 1
                 else:
                     self.drawn.append(predicted)
         # A model for spans that finds none in any record was given the wrong data.
@@ -138,7 +139,8 @@ class Sample:
             "records": self.total,
             "screened": self.screened["records"] + self.total_blank,
             "audited": len(self.drawn),
-            "available": self.most,
+            "available": len(self.drawn)
+            + round((self.most - len(self.drawn)) * (1 - self._passed_over / max(1, self._tried))),
             "skipped": self._skip_counts(),
             "copies": self.screened["copies"],
             "truncated": sum(example.truncated for example in self.drawn),

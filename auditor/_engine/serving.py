@@ -37,7 +37,7 @@ def explained_text(settings: Settings, is_pair: bool, heatmaps: Heatmaps | None)
     """Heatmaps that leave one text dark would beat random words of both, whatever they show."""
     asked = settings.explain
     if not is_pair and asked == "second":
-        raise AuditError("--explain second needs a pair of texts. Leave it out, or name a second with --pair-field.")
+        raise AuditError("--explain second needs a pair of texts. Leave it out, or give the second text.")
     if not is_pair or not heatmaps:
         return asked if is_pair else None
     covered = {span.segment for spans in heatmaps.by_row.values() for span in spans if span.score}

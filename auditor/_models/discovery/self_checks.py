@@ -88,6 +88,8 @@ def _with_working_batch_size(hooked: HookedModule, short: ShortInputs) -> Hooked
         for fill in dict.fromkeys([2, *(n for n in stated if type(n) is int), *mentioned, 4, 8, 16, 32, 64, 128]):
             if 1 < fill <= _LARGEST_FIXED_BATCH and holds(lambda fill=fill: works(fill)):  # type: ignore[misc]
                 return replace(hooked, fill=fill)
+        if holds(lambda: hooked.run(short.one).numel() > 0):
+            raise  # it can be called, so the fault lies in this input's length or words
         cause, quote = described(error)
         raise ModelFailed(
             f"The model failed on a first input ({cause}). Check that the tokenizer is the model's own. "

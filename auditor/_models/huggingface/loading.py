@@ -67,10 +67,10 @@ def _plain(name: str, folder: Path, stored: Stored, settings: Settings) -> TextM
     net = build(config, stored.weights, name, settings.task, settings.labels, whole)
     if config_folder != folder or config.architectures != [type(net).__name__]:
         provenance.notes.append(f"The weights fit {type(net).__name__}. If your own class runs them, use --loader.")
-    tokenizer = _tokenizer(name, folder, base, config, provenance, prefer_base=config_folder != folder)
+    tokenizer = _tokenizer(name, folder, base, config, provenance, bool(base), prefer_base=config_folder != folder)
     if config_folder != folder:
         _pad_as_trained(net, config, tokenizer, name)
-    if base and own_config and hf_files.has_tokenizer(folder):
+    if base and own_config and tokenizer.name_or_path == str(folder):
         provenance.notes.append(f"--base was not used: {name} has its own config and tokenizer.")
     return _text_module(net, net, tokenizer, stored.weights, provenance, settings)
 
@@ -90,7 +90,7 @@ def _adapted(name: str, folder: Path, settings: Settings) -> TextModule:
     stored = hf_files.read_model_weights(base, base_folder)
     provenance.facts["base_sha256"] = sha256_of(stored.files)
     adapted = build_adapted(folder, config, stored.weights, adapter.weights, name, settings)
-    tokenizer = _tokenizer(name, folder, named, config, provenance, prefer_base=False)
+    tokenizer = _tokenizer(name, folder, named, config, provenance, bool(settings.base))
     _pad_as_trained(net := adapted.get_base_model(), config, tokenizer, name)
     return _text_module(net, adapted, tokenizer, adapter.weights, provenance, settings)
 
@@ -128,10 +128,21 @@ def _text_module(
 
 
 def _tokenizer(
-    name: str, folder: Path, base: str | None, config: Any, provenance: Provenance, prefer_base: bool
+    name: str,
+    folder: Path,
+    base: str | None,
+    config: Any,
+    provenance: Provenance,
+    replaces_own: bool,
+    prefer_base: bool = False,
 ) -> Any:
+    """`replaces_own`: the user named `base`, so it stands in for a tokenizer that cannot be loaded."""
     if hf_files.has_tokenizer(folder) and not prefer_base:
-        return hf_files.read_tokenizer(folder, config)
+        try:
+            return hf_files.read_tokenizer(folder, config)
+        except AuditError:
+            if not replaces_own:
+                raise
     parent = folder.resolve().parent
     if not base and folder.resolve().name.startswith("checkpoint-") and hf_files.has_tokenizer(parent):
         base = str(parent)  # a Trainer saves the tokenizer once, with the final model
