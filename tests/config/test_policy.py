@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from gate_support import check, flat, policy_file, saved
 from support import SAMPLE_MODEL, assert_refused, cli, rows, sample_records
@@ -7,8 +5,8 @@ from support import SAMPLE_MODEL, assert_refused, cli, rows, sample_records
 import auditor
 from auditor._config.policy import Policy
 from auditor._config.policy_file import PolicyFile
-from auditor._engine.request import Request
 from auditor._config.settings import Settings
+from auditor._engine.request import Request
 
 EVERY_KEY = """
 require = ["integrated-gradients"]

@@ -90,7 +90,8 @@ def test_a_loader_is_compared_with_what_is_served():
 def test_a_loader_that_leaves_a_layer_at_random_is_caught(tmp_path):
     (tmp_path / "loader.py").write_text(
         "import auditor, user_models\n"
-        "def load(path):\n    return auditor.wrap(user_models.Plain(), str.split, lambda w: user_models.WORDS.get(w, 1))"
+        "def load(path):\n"
+        "    return auditor.wrap(user_models.Plain(), str.split, lambda w: user_models.WORDS.get(w, 1))"
     )
     with pytest.raises(AssertionError, match="Two loads"):
         check_model("model.pt", TEXTS, loader=f"{tmp_path}/loader.py:load")

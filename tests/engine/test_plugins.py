@@ -187,7 +187,8 @@ def method_that(body, name="mine", options=""):
 
 
 def check_that(body):
-    return f"import auditor\n@auditor.check('mine', [auditor.Measure('a')])\ndef mine(model, example, scores):\n    {body}\n"
+    opening = "import auditor\n@auditor.check('mine', [auditor.Measure('a')])\n"
+    return f"{opening}def mine(model, example, scores):\n    {body}\n"
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ from support import audited, rows, sample_records, scores, skipped_methods, summ
 
 import auditor
 from auditor._core.model import Site
-from auditor._models.discovery import batch_size
-from auditor._models.discovery import verify
+from auditor._models.discovery import batch_size, verify
 
 RECORDS = sample_records(2)
 READ_ROW = {"gpt2": lambda weights: weights[-1], "modernbert": lambda weights: weights.mean(0)}
