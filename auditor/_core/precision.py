@@ -63,7 +63,7 @@ def default_dtype(dtype: torch.dtype) -> Iterator[None]:
 
 
 def _restore_precision(operation: Any, precision: str) -> None:
-    if operation is not cudnn.conv and operation is not cudnn.rnn:  # those start out as "tf32"
+    if getattr(operation, "backend", None) != "cuda":  # cuDNN's start out as "tf32"
         operation.fp32_precision = "none"  # inherited, as it most likely was
     if operation.fp32_precision != precision:
         operation.fp32_precision = precision
