@@ -26,7 +26,7 @@ def identity_of(checkpoint: str, data: str, request: Request) -> Identity:
     with prepared(checkpoint, data, request) as ready:
         sample, probe, traits, provenance = ready.sample, ready.probe, ready.probe.traits, ready.provenance
         if baseline := ready.sources.baseline:
-            sample.put_first(set(baseline.keys.values()))
+            sample.put_first(baseline.shared)
         size = sample.most if settings.examples == "all" else settings.examples
         if not isinstance(size, int) or (settings.time_limit and size > _STORED_EXAMPLES):
             size = _STORED_EXAMPLES  # the audit chooses its own size

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log
+from typing import Any
 
 import numpy as np
 
+from auditor._checks import decisive
+from auditor._checks.decisive import REACTION
 from auditor._config.definitions import CheckInfo, Measure
 from auditor._core.audit import Audit
 from auditor._core.check import Check, Explained
 from auditor._core.example import Example
+from auditor._core.findings import Miss
 from auditor._core.method import Method
 from auditor._core.model import Traits
 from auditor._core.outputs import Effect
@@ -24,6 +28,7 @@ INFO = CheckInfo(
         Measure(
             "win_keeping", "Keeping its top {units} beats keeping random ones", threshold=2 / 3, needs_reaction=True
         ),
+        *decisive.MEASURES,
         Measure("win_rate", "The mean of those two; chance is 0.50", needs_reaction=True),
         Measure("reacts", "The prediction reacts to erasure", share=True),
         Measure("comprehensiveness", "Drop on hiding its top {units}", bounds=(-1, 1), in_output_units=True),
@@ -41,10 +46,11 @@ INFO = CheckInfo(
 
 PERCENTS = (5, 10, 20, 30, 50)
 RANDOM_ORDERS = 4
-REACTION = log(2)  # the least change in log-odds that counts as a reaction
 NEGLIGIBLE = 0.2  # of a reaction
 TIE = 0.05  # of the larger of two effects
 NO_REACTION = Cause("no-reaction", "the prediction does not react to erasure")
+WINS = ("erasure.win_hiding", "erasure.win_keeping")
+_OUT_OF_THE_RACE = 20  # in logits, behind the first class
 _HIDING, _KEEPING = 0, 1
 
 
@@ -57,7 +63,7 @@ class Erasures:
     tvd: np.ndarray
     noise: np.ndarray
     log_odds: float | None  # of the prediction on the whole text, from its cutoff; None for a score
-    classes: int
+    classes: int  # that are in the race
 
     @property
     def reaction(self) -> float:
@@ -91,7 +97,9 @@ def ranking(probe: Probe, example: Example, scores: np.ndarray) -> np.ndarray:
     return np.lexsort((probe.rng(example, "ties").random(len(scores)), -visible))
 
 
-def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[Method]) -> list[dict[str, Erasures]]:
+def erase(
+    probe: Probe, group: Sequence[Explained], methods: Sequence[Method], hiding: str | None = None
+) -> list[dict[str, Erasures]]:
     keeps = []
     for item in group:
         units, rng = len(item.example.units), probe.rng(item.example, "random orders")
@@ -101,7 +109,8 @@ def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[Method]) -
         keeps.append(np.stack([~top, top], axis=1).reshape(-1, units))
 
     def by_method(example: Example, effect: Effect) -> dict[str, Erasures]:
-        before, classes = probe.margin(example), len(probe.reference(example))
+        before, logits = probe.margin(example), probe.reference(example)
+        classes = max(2, int((logits > logits.max() - _OUT_OF_THE_RACE).sum()))
         arrays = np.stack([effect.shift, effect.drop, effect.tvd, effect.noise])
         arrays = arrays.reshape(len(arrays), len(methods) + RANDOM_ORDERS, 2, -1)
         found = {}
@@ -111,22 +120,33 @@ def erase(probe: Probe, group: Sequence[Explained], methods: Sequence[Method]) -
         return found
 
     examples = [item.example for item in group]
-    return [by_method(*pair) for pair in zip(examples, probe.hide(examples, keeps), strict=True)]
+    return [by_method(*pair) for pair in zip(examples, probe.hide(examples, keeps, hiding), strict=True)]
 
 
 def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
     probe, findings = audit.probe, audit.findings
-    signed = {method.name for method in methods if method.info.signed}
-    for item, by_method in zip(group, erase(probe, group, methods), strict=True):
-        units = len(item.example.units)
-        shares = np.array(top_sizes(units)) / units
-        for method, erasures in by_method.items():
-            effect = erasures.drop if method in signed else _unsigned_effect(erasures)
-            values = _wins(effect, erasures) | _drops(erasures)
-            findings.measure(item.example, INFO, method, values, NO_REACTION)
+    erased = erase(probe, group, methods)
+    reacting = [item.example for item, own in zip(group, erased, strict=True) if any(e.reacts for e in own.values())]
+    causes = dict(zip(reacting, decisive.find_decisive(probe, reacting), strict=True))
+    for item, by_method in zip(group, erased, strict=True):
+        example = item.example
+        shares = np.array(top_sizes(len(example.units))) / len(example.units)
+        for method in methods:
+            erasures = by_method[method.name]
+            shown: dict[str, Any] = dict.fromkeys(each.name for each in decisive.MEASURES)
+            if erasures.reacts:
+                shown, missed = decisive.judge_heatmap(item.scores[method.name], method.info.signed, causes[example])
+                findings.misses += [] if missed is None else [Miss(example, method.name, missed.tolist())]
+            findings.measure(example, INFO, method.name, wins(erasures, method) | shown | _drops(erasures), NO_REACTION)
+            findings.see_outputs(erasures.shift + float(example.target.value(probe.reference(example))))
+            effect = _effect(erasures, method)
             for name, way in (("hiding", _HIDING), ("keeping", _KEEPING)):
-                findings.curve(item.example, INFO, method, name, shares, effect[0, way])
-                findings.curve(item.example, INFO, method, f"{name}_random", shares, effect[1:, way].mean(0))
+                findings.curve(example, INFO, method.name, name, shares, effect[0, way])
+                findings.curve(example, INFO, method.name, f"{name}_random", shares, effect[1:, way].mean(0))
+
+
+def _effect(erasures: Erasures, method: Method) -> np.ndarray:
+    return erasures.drop if method.info.signed else _unsigned_effect(erasures)
 
 
 def _unsigned_effect(erasures: Erasures) -> np.ndarray:
@@ -145,10 +165,10 @@ def _unsigned_effect(erasures: Erasures) -> np.ndarray:
     return effect
 
 
-def _wins(effect: np.ndarray, erasures: Erasures) -> dict[str, float | None]:
+def wins(erasures: Erasures, method: Method) -> dict[str, float | None]:
     if not erasures.reacts:
         return {"win_hiding": None, "win_keeping": None, "win_rate": None, "reacts": 0}
-    mean, noise = effect.mean(-1), erasures.noise.mean(-1)
+    mean, noise = _effect(erasures, method).mean(-1), erasures.noise.mean(-1)
     lead = mean[0] - mean[1:]
     # Of two erasures that both destroy the prediction, neither wins by a hair.
     margin = TIE * np.maximum(np.abs(mean[0]), np.abs(mean[1:])) + noise[0] + noise[1:]
@@ -166,7 +186,8 @@ def _drops(erasures: Erasures) -> dict[str, float | None]:
 
 def _cost(traits: Traits, example: Example, methods: Sequence[Method]) -> float:
     both_ways = 2 * example.length - (0 if traits.hide == "mask" else len(example.content))
-    return 0.85 * (len(methods) + RANDOM_ORDERS) * len(top_sizes(len(example.units))) * both_ways
+    search = 0 if any(method.name == "loo" for method in methods) else decisive.cost(traits, example)
+    return search + 0.85 * (len(methods) + RANDOM_ORDERS) * len(top_sizes(len(example.units))) * both_ways
 
 
 CHECK = Check(INFO, on_examples=_measure, cost=_cost)

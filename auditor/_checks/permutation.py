@@ -27,6 +27,7 @@ INFO = CheckInfo(
             share=True,
             threshold=2 / 3,
             needs_reaction=True,
+            version=2,
         ),
         Measure("tvd", "Change in the output on shuffling", in_output_units=True),
         Measure("uniform_tvd", "Change in the output on flattening", in_output_units=True),
@@ -86,6 +87,11 @@ def withdrawn(probe: Probe, example: Example, scores: np.ndarray, sites: Sequenc
     return probe.effect(example, probe.with_attention(example, len(stays), sites, edit))
 
 
+def _second_hiding_shift(probe: Probe, example: Example, scores: np.ndarray) -> float:
+    keep = np.argsort(ranking(probe, example, scores)) >= np.array(top_sizes(len(scores)))[:, None]
+    return float(np.abs(probe.hide([example], [keep], probe.second_hiding)[0].shift).mean())
+
+
 def _in_head(head: int | None, edited: Tensor, weights: Tensor) -> Tensor:
     if head is None:
         return edited
@@ -109,13 +115,17 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
             effect = shuffled(probe, item.example.as_attended, sites, head)
             # Where other words stand in for the hidden ones, hiding does nothing, and any trifle would exceed it.
             enough = max(erasures.hiding_shift / 2, erasures.negligible_shift)
-            moved = np.median(np.abs(effect.shift[:-1])) > enough
-            if (probe.traits.layers or probe.traits.additive) and erasures.reacts and not moved:
+            # The mean, since half the shuffles may hand the weight to a word that says the same.
+            acts = float(np.mean(np.abs(effect.shift[:-1])))
+            if erasures.reacts and acts <= enough and (probe.traits.layers or probe.traits.additive):
                 # A word can act by drawing weight away from the special tokens, which no shuffle gives back.
                 # A term of a sum can act through weights that are alike at every step, which no shuffle changes.
-                moved = (
-                    np.abs(withdrawn(probe, item.example, item.scores[method.name], sites, head).shift).mean() > enough
-                )
+                shifts = withdrawn(probe, item.example, item.scores[method.name], sites, head).shift
+                acts = max(acts, float(np.abs(shifts).mean()))
+            moved = acts > enough
+            if erasures.reacts and erasures.negligible_shift < acts <= enough and probe.second_hiding:
+                # The weights are not held to a change that only one way of hiding makes.
+                moved = acts > _second_hiding_shift(probe, item.example, item.scores[method.name]) / 2
             values = {
                 "moved": moved if erasures.reacts else None,
                 "tvd": np.median(effect.tvd[:-1]),

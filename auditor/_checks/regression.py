@@ -7,10 +7,12 @@ from auditor._config.definitions import CheckInfo, Measure
 from auditor._core.audit import Audit
 from auditor._core.check import Check, Explained
 from auditor._core.method import Method
+from auditor._results.baseline import COMPARED
 from auditor._results.judge import NO_BASELINE
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 from auditor._util.version import __version__
+from auditor._util.wording import listed
 
 INFO = CheckInfo(
     "regression",
@@ -24,17 +26,29 @@ INFO = CheckInfo(
             needs_reaction=True,
             paired=True,
         ),
+        # Win rates saturate, and leave out what no longer reacts. These are shares of the baseline's own figure.
+        Measure(
+            "gain_change", "Change in gain, as a share of the baseline's", bounds=None, threshold=-0.25, paired=True
+        ),
+        Measure(
+            "reacts_change",
+            "Change in how many react, as a share of the baseline's",
+            bounds=None,
+            threshold=-0.25,
+            paired=True,
+        ),
     ),
     gates=True,
 )
-_COMPARED = next(measure for measure in erasure.INFO.measures if measure.name == "win_rate")
-_NONE_THEN = Cause("none-in-baseline", "it has no win rate in the baseline")
+_COMPARED = {f"{name}_change": next(each for each in erasure.INFO.measures if each.name == name) for name in COMPARED}
+_LEAST_GAIN = 0.05  # a share of less would be mostly noise
+_NONE_THEN = Cause("none-in-baseline", "it has no value in the baseline")
 
 
 def _unmet(audit: Audit, method: Method) -> Cause | None:
     if (baseline := audit.sources.baseline) is None:
         return NO_BASELINE
-    cause = baseline.unmet(_COMPARED, method.info)
+    cause = baseline.unmet(list(_COMPARED.values()), method.info)
     if cause and method.name in audit.policy.require and INFO.name in audit.policy.checks:
         raise AuditError(
             f"{baseline.name} cannot serve as a baseline for {method.name}: {cause}. Audit the last release again, "
@@ -43,19 +57,35 @@ def _unmet(audit: Audit, method: Method) -> Cause | None:
     return cause
 
 
+def _find_uncompared(audit: Audit, _: Sequence[Method]) -> None:
+    if (baseline := audit.sources.baseline) is None:
+        return
+    others = [name for name, measure in _COMPARED.items() if not baseline.has(measure)]
+    audit.findings.uncompared += [f"{INFO.name}.{name}" for name in others]
+    if others:
+        audit.findings.warnings.append(
+            f"The baseline has another version of the measures behind {listed(others)}, so they are not compared. "
+            "Audit the last release again to compare them."
+        )
+
+
 def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
-    assert audit.sources.baseline is not None
+    baseline = audit.sources.baseline
+    assert baseline is not None
     for method in methods:
-        before = audit.sources.baseline.values(_COMPARED, method.name)
-        for example in (item.example for item in group if item.example.record.key in before):
-            then, now = before[example.record.key], audit.findings.found(example, _COMPARED, method.name)
-            change = None if then is None or now.value is None else now.value - then
-            audit.findings.measure(example, INFO, method.name, {"win_rate_change": change}, now.reason or _NONE_THEN)
+        for name, measure in ((name, each) for name, each in _COMPARED.items() if baseline.has(each)):
+            before, mean = baseline.values(measure, method.name), baseline.mean(measure.path, method.name) or 0
+            unit = {"gain": max(mean, _LEAST_GAIN), "reacts": mean}.get(measure.name) or 1
+            for example in (item.example for item in group if item.example.record.key in before):
+                then, now = before[example.record.key], audit.findings.found(example, measure, method.name)
+                change = None if then is None or now.value is None else (now.value - then) / unit
+                audit.findings.measure(example, INFO, method.name, {name: change}, now.reason or _NONE_THEN)
 
 
 def _note_differences(audit: Audit, methods: Sequence[Method]) -> None:
     baseline, notes = audit.sources.baseline, audit.findings.notes
     assert baseline is not None
+    notes += [baseline.data_change] if baseline.data_change else []
     if missing := len(set(baseline.keys.values()) - {example.record.key for example in audit.sample.drawn}):
         notes.append(f"{missing:,} of the baseline's {len(baseline.keys):,} examples were not audited this time.")
     if (version := baseline.results.info.versions.get("auditor")) != __version__:
@@ -64,6 +94,7 @@ def _note_differences(audit: Audit, methods: Sequence[Method]) -> None:
 
 CHECK = Check(
     INFO,
+    before=_find_uncompared,
     on_examples=_measure,
     after=_note_differences,
     unmet=_unmet,

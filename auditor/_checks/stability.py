@@ -35,7 +35,7 @@ INFO = CheckInfo(
         Measure("tau", "Ranks like its own rerun", bounds=(-1, 1)),
     ),
     whole_data=True,
-    not_for=("random", "custom"),
+    not_for=("random", "rarity", "custom"),
 )
 EXAMPLES = 512
 DEAR_EXAMPLES = 16

@@ -26,6 +26,7 @@ def check(
     examples: options.Examples = "auto",
     policy: options.Policy = None,
     baseline: options.Baseline = None,
+    slice_by: options.SliceBy = None,
     plugin: options.Plugin = None,
     text_field: options.TextField = None,
     pair_field: options.PairField = None,

@@ -37,7 +37,7 @@ Checks = Annotated[
     typer.Option(
         metavar="A,B",
         help="Run only these and the gating ones, such as erasure, permutation, agreement, adversarial, position, "
-        "plausibility, ranking, answers, calibration, abstention, stability.",
+        "plausibility, ranking, answers, calibration, abstention, stability, randomisation.",
     ),
 ]
 Examples = Annotated[
@@ -100,6 +100,10 @@ Stride = Annotated[
     int | None,
     typer.Option(metavar="N", help="For answer spans: the tokens that a long context's windows share. Default: 128."),
 ]
+SliceBy = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Also gate on each group of records with one value in COLUMN. Repeatable."),
+]
 MaxLength = Annotated[
     int | None,
     typer.Option(
@@ -108,7 +112,10 @@ MaxLength = Annotated[
 ]
 Hide = Annotated[
     str | None,
-    typer.Option(metavar="delete|mask", help="How a word is hidden. Default: delete; mask for tags and answer spans."),
+    typer.Option(
+        metavar="delete|mask",
+        help="How a word is hidden. Default: delete; mask for tags, answer spans and models that read positions.",
+    ),
 ]
 BatchTokens = Annotated[
     int | None, typer.Option(metavar="N", help="Tokens per forward pass. Default: fitted to memory.")

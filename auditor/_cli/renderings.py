@@ -35,7 +35,15 @@ def write_rendering(kind: str, name: str, content: str, access: Access = PUBLIC)
 def show(report: "Report", wanted: Wanted, as_json: bool, folder: str) -> None:
     from auditor._render.sections.audit import Account
 
-    show_as(lambda form: form.of_audit, Account(report), wanted, as_json, folder, report._access)
+    show_as(lambda form: form.of_audit, Account(report, folder), wanted, as_json, folder, report._access)
+
+
+def show_witnesses(report: "Report") -> None:
+    from auditor._render.formats.terminal import of_witnesses
+    from auditor._render.sections.witnesses import witnesses
+
+    with printing():
+        print(of_witnesses(witnesses(report, report.info.policy.require, whole=True)))
 
 
 def show_as(

@@ -7,9 +7,10 @@ import typer
 
 from auditor._cli import options
 from auditor._cli.batch import report_batch
-from auditor._cli.renderings import check_renderings, show
+from auditor._cli.renderings import check_renderings, show, show_witnesses
 from auditor._results.destinations import inputs_of
 from auditor._results.folder import BATCH_MANIFEST
+from auditor._util.errors import AuditError
 from auditor._util.paths import path_of
 
 
@@ -23,6 +24,10 @@ def report(
         str | None, typer.Option(metavar="FILE", help="Judge by these rules. Default: the saved policy.")
     ] = None,
     no_text: options.NoText = False,
+    witnesses: Annotated[
+        bool,
+        typer.Option("--witnesses", help="Print the texts whose causes the heatmap missed, in place of the tables."),
+    ] = False,
     as_json: options.AsJson = False,
     html: options.Html = None,
     markdown: options.Markdown = None,
@@ -46,8 +51,13 @@ def report(
         judged = rejudged(saved, settings.policy, settings.require)
         return without_text(judged) if no_text else judged
 
-    if os.path.lexists(path_of(folder) / BATCH_MANIFEST):
+    if witnesses and (as_json or any(wanted.values())):
+        raise AuditError("--witnesses prints only them. Ask for other outputs in a second command.")
+    if os.path.lexists(path_of(folder) / BATCH_MANIFEST) and not witnesses:
         return report_batch(path_of(folder), judge, wanted, as_json, no_text)
     judged = judge(Report.load(folder))
-    show(judged, wanted, as_json, folder)
+    if witnesses:
+        show_witnesses(judged)
+    else:
+        show(judged, wanted, as_json, folder)
     return judged.exit_code

@@ -8,6 +8,7 @@ from typing import Literal
 from auditor._util.errors import unknown_name
 
 MODEL = "model"  # stands in the place of a method, in the results that are about the model itself
+LOWEST, HIGHEST = "slices.lowest", "slices.highest"  # stand for the worst slice, on any measure
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Measure:
     needs_reaction: bool = False  # defined only on examples that react to erasure
     in_output_units: bool = False  # has no bounds when the model's output is a score
     lower_bound_if: str | None = None  # the measure that marks values as mere lower bounds
-    paired: bool = False  # a change from the baseline, which passes unless it is proven too large
+    paired: bool = False  # a change from the baseline, whose estimate must meet the threshold
+    bar: float | None = None  # with no threshold, what its estimate must reach for its check to pass
     floor: float | None = None  # under it, the method's other results are withheld
     under_floor: str = ""  # why
     check: str = ""  # set by the check that lists it
@@ -44,6 +46,7 @@ class MethodInfo:
     reads_attention: bool = False
     hides_units: bool = False  # as the erasure check does, which flatters it
     control: bool = False  # it ignores the model, and always runs
+    informed: bool = False  # a control that reads the text, and so may beat chance
     numbered: int = 0  # how many numbers may follow its name, as in attention:3.7
 
 
@@ -58,6 +61,7 @@ class CheckInfo:
     not_for: tuple[str, ...] = ()
     whole_data: bool = False  # it takes a sample of its own, and gives its own intervals
     gates: bool = False  # by default
+    derived: bool = False  # judging makes its results from those of other checks
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "measures", tuple(replace(measure, check=self.name) for measure in self.measures))

@@ -51,6 +51,7 @@ class Policy(Schema):
     )
     accept_weak_model: StrictBool = Field(default=False, description="true or false")
     cutoff: cutoffs.Cutoffs | None = Field(default=None, description=cutoffs.TAKES)
+    slice_by: Names | None = Field(default=None, description="a list of columns in quotes")
     file: str | None = None
     sha256: str | None = None
 
@@ -67,7 +68,7 @@ class Policy(Schema):
         return required and measure.check in self.checks and self.threshold(measure) is not None
 
     def gating_measures(self, method: str, definitions: Definitions) -> list[Measure]:
-        measures = definitions.measures.values()
+        measures = (each for each in definitions.measures.values() if not definitions.check(each.check).derived)
         return [each for each in measures if self.gates(each, method) and definitions.concerns(each.check, method)]
 
     def gates_methods(self, definitions: Definitions) -> bool:

@@ -79,6 +79,7 @@ class Settings(Schema):
     )
     top: Count | None = Field(default=None, description="a whole number of at least 1")
     stride: Whole | None = Field(default=None, ge=0, description="a whole number of tokens")
+    slice_by: Places | None = Field(default=None, description=_COLUMN)
     attributions: Place | None = Field(default=None, description=_PATH)
     max_length: Whole | None = Field(default=None, ge=2, description="a whole number of at least 2")
     hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(

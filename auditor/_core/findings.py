@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,16 @@ from auditor._results.summary import Measurement
 from auditor._stats import intervals
 from auditor._util.causes import Cause
 
+COARSE = 16  # an output that takes no more values than this
 _UNDEFINED = Cause("undefined", "undefined")
+
+
+class Miss(NamedTuple):
+    """Units that decide a prediction, and that a method's heatmap does not show."""
+
+    example: Example
+    method: str
+    units: list[int]
 
 
 @dataclass
@@ -34,6 +43,9 @@ class Findings:
     facts: dict[str, Any] = field(default_factory=dict)  # for run.json, under the check's name
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    misses: list[Miss] = field(default_factory=list)
+    outputs: set[float] = field(default_factory=set)  # values that the explained number took; only the first few
+    uncompared: list[str] = field(default_factory=list)  # see `Design`
     skill: Skill | None = None  # from a check that knows better than the task how well the model does
 
     @property
@@ -53,6 +65,10 @@ class Findings:
         for name, value in values.items():
             found = (float(value), None) if value is not None and isfinite(value) else (None, undefined or _UNDEFINED)
             self.by_row.setdefault(row, []).append(Measurement(row, check.name, method, name, *found))
+
+    def see_outputs(self, values: np.ndarray) -> None:
+        if len(self.outputs) <= COARSE:
+            self.outputs.update(np.unique(values.round(5)).tolist())
 
     def found(self, example: Example, measure: Measure, method: str) -> Measurement:
         wanted = (measure.check, method, measure.name)
@@ -112,7 +128,7 @@ class Findings:
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
         """An example is measured whole or not at all."""
-        lists: tuple[list[Any], ...] = (self.attributions, self.curves, self.scored)
+        lists: tuple[list[Any], ...] = (self.attributions, self.curves, self.scored, self.misses)
         examples, sizes = len(self.by_row), [len(rows) for rows in lists]
         try:
             yield

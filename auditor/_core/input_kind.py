@@ -1,7 +1,7 @@
 """What a unit is, and how one is hidden."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -58,6 +58,18 @@ class InputKind(ABC):
     def read(self, record: Record, limit: int | None) -> Example:
         """With no limit, an example that is `truncated` is too long to audit."""
         return self.encode(record, limit or LONGEST)
+
+    def preferring(self, hiding: str) -> "InputKind":
+        """With that for its default way of hiding."""
+        return self
+
+    def shifted(self, example: Example) -> list[ModelInputs]:
+        """The example with its last position masked; and the same with that mask moved to the front."""
+        raise NotImplementedError  # only a kind with two ways of hiding is asked
+
+    @abstractmethod
+    def without(self, example: Example, units: Sequence[int]) -> Record:
+        """The record as its user would write it with these units taken out."""
 
     def spelled(self, example: Example) -> list[str]:
         """The model's own name for each position, or ""."""

@@ -96,6 +96,10 @@ class Model(ABC):
         positions = example.target.positions or tuple(range(example.length))
         return replace(example, target=replace(example.target, positions=positions))
 
+    @abstractmethod
+    def redrawn(self, rng: np.random.Generator) -> "Model":
+        """A copy with every weight drawn again."""
+
     def confirm(self) -> None:  # noqa: B027
         """Refuses a model that no longer gives what it gave before the audit."""
 

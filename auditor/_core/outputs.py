@@ -10,8 +10,9 @@ from torch import Tensor
 
 from auditor._util.failures import NOT_FINITE, ModelFailed
 
-# How much float32 logits can differ between batches, relative to their size.
-_LOGIT_NOISE = 1e-5
+# How much float32 logits can differ between batches: by their distance apart, and by their size.
+_LOGIT_NOISE, _ROUNDING = 1e-5, 5e-7
+SWITCHED_OFF = 1e4  # a class this far below the first cannot win, whether it was set to -1e5 or to -inf
 
 
 def finite(outputs: Tensor, row: int) -> Tensor:
@@ -63,11 +64,13 @@ class Effect:
     def of(cls, logits: Tensor, reference: Tensor, value: Callable[[Tensor], Tensor]) -> "Effect":
         """`value` gives the explained number."""
         before, after = value(reference), value(logits)
-        noise = _LOGIT_NOISE * logits.abs().amax(-1).clamp(min=1)
         if is_score(logits):
-            drop = before - after
+            drop, noise = before - after, _LOGIT_NOISE + 4 * _ROUNDING * logits[..., 0].abs()
         else:
             # Through the other classes' share, which does not saturate for a confident prediction.
             drop = torch.sigmoid(-after) - torch.sigmoid(-before)
+            leading = logits.topk(2).values  # only classes that compete add to the error
+            apart = (leading[..., 0] - leading[..., 1]).clamp(1, 100)
+            noise = _LOGIT_NOISE * apart + _ROUNDING * leading[..., 0].abs()
             noise = noise * (2 - logits.softmax(-1).amax(-1) - reference.softmax(-1).amax(-1))
         return cls((after - before).numpy(), drop.numpy(), tvd(logits, reference).numpy(), noise.numpy())

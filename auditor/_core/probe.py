@@ -1,6 +1,7 @@
 """How methods and checks use a model. It pools rows, drops repeats and counts the work."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -59,6 +60,8 @@ class Probe:
         self.model, self.traits, self.seed, self.limit = model, model.traits, seed, limit
         self.batcher = Batcher(batch_tokens or self.traits.batch_tokens, self.traits.max_rows)
         self.score_spread = 1.0
+        self.second_hiding = next(iter(list(self.traits.kind.hidings)[1:]), None)  # confirms what the first finds
+        self.frequencies: Counter[str] = Counter()  # of each unit's text in the data, in lower case
         self.usage = Usage()
         self.on_work: Callable[[float], None] = lambda tokens: None
         self._whole: dict[Hashable, np.ndarray] = {}  # each example's [samples, classes] logits, unedited
@@ -71,6 +74,7 @@ class Probe:
             return self
         other = Probe(model, self.seed, self.limit, self.batcher.tokens if model is self.model else None)
         other.usage, other.on_work = self.usage, lambda tokens: self.on_work(tokens)
+        other.frequencies = self.frequencies
         other._draw, other._samples = draw, samples
         return other
 
@@ -124,7 +128,7 @@ class Probe:
         if self.traits.task.is_score:
             scores = np.array([self._whole[example.key].mean() for example in examples])
             # Never so small that rounding would pass for a reaction.
-            self.score_spread = max(float(scores.std()), 1e-3 * max(1.0, float(np.abs(scores).max())))
+            self.score_spread = max(float(scores.std()), 1e-5 * float(np.abs(scores).max())) or 1.0
 
     def effect(self, example: Example, logits: Tensor) -> Effect:
         after, before = map(
@@ -137,6 +141,10 @@ class Probe:
     def hide(self, examples: Sequence[Example], keeps: Sequence[np.ndarray], hiding: str | None = None) -> list[Effect]:
         """`keeps` has, for each example, `[rows, units]` flags of the units that stay."""
         pairs = zip(examples, self._hidden(examples, keeps, hiding), strict=True)
+        return [self.effect(example, self._averaged(logits)) for example, logits in pairs]
+
+    def effects(self, examples: Sequence[Example], variants: Sequence[Sequence[ModelInputs]]) -> list[Effect]:
+        pairs = zip(examples, self._scored(examples, variants), strict=True)
         return [self.effect(example, self._averaged(logits)) for example, logits in pairs]
 
     def targets(

@@ -1,8 +1,9 @@
 """The examples of one audit, drawn as they are needed, and an account of every record left out."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from itertools import islice
+from math import expm1, inf
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,10 @@ class Sample:
         self.drawn: list[Example] = []
         self.waiting: deque[Example] = deque()
         self.screened: Counter[str] = Counter()
-        self._inputs: set[bytes] = set()
+        self._inputs: dict[bytes, list[Record]] = {}  # the records that the model reads as each
+        self._alike: dict[int, list[Record]] = {}  # the same, by the row of the first
+        self.lengths: dict[int, int] = {}  # in units, by row
+        self._horizon = 0.0  # the latest arrival that has been screened
         self._whole_file = False
         self.has_rationales = any(record.rationale for record in first.records)
         self._screen(first)
@@ -122,10 +126,41 @@ class Sample:
         located = located.only(self.segment)
         return located if len(located.units) > 1 else _ONE_UNIT.of(unit=self._kind.nouns.unit)
 
-    def put_first(self, keys: Set[str]) -> list[Example]:
-        """Moves the examples with these keys to the head of the queue, and returns those that are usable."""
+    def weights(self, examples: Sequence[Example]) -> dict[int, float]:
+        """How many records each stands for, beside one that occurs once, if these are the first of their kind.
+
+        That is its copies over its chance of having arrived by now (Horvitz and Thompson 1952).
+        """
+        if not (now := max((example.record.arrival for example in examples), default=0)):
+            return {}
+        weights = {}
+        for example in examples:
+            first, *others = self._alike[example.record.row]
+            seen = [-expm1(-other.rate * self._horizon) for other in others]
+            copies = first.copies + sum(other.copies / chance for other, chance in zip(others, seen, strict=True))
+            rate = first.rate + sum(other.rate / chance for other, chance in zip(others, seen, strict=True))
+            if copies > 1:
+                weights[first.row] = copies * expm1(-now) / expm1(-rate * now)
+        return weights
+
+    def upcoming(self, most: int) -> Iterator[Example]:
+        """The examples that wait, in order, without drawing them. More are screened as they are needed."""
+        done = 0
+        while done < most and (done < len(self.waiting) or not self._whole_file):
+            if done == len(self.waiting):
+                self._screen(next(self._later))
+            yield from (batch := list(islice(self.waiting, done, most)))
+            done += len(batch)
+
+    def reach(self, keys: Set[str]) -> int:
+        """How many examples must be drawn to have those with these keys."""
         while not self._whole_file and not keys <= self._keys_screened():
             self._screen(next(self._later))
+        return max((at for at, each in enumerate(self.waiting, 1) if each.record.key in keys), default=0)
+
+    def put_first(self, keys: Set[str]) -> list[Example]:
+        """Moves the examples with these keys to the head of the queue, and returns those that are usable."""
+        self.reach(keys)
         self.waiting = deque(sorted(self.waiting, key=lambda example: example.record.key not in keys))
         return [example for example in self.waiting if example.record.key in keys]
 
@@ -172,6 +207,7 @@ class Sample:
 
     def _screen(self, page: Page) -> None:
         self._whole_file = page.last
+        self._horizon = inf if page.last else max((each.arrival for each in page.records), default=self._horizon)
         for record in page.records:
             self.screened.update(records=record.copies, copies=record.copies - 1, distinct=1)
             try:
@@ -188,9 +224,11 @@ class Sample:
             elif not example.is_readable:
                 self.skipped.append((record, _EMPTY_PART))
             elif key in self._inputs:
-                self.skipped.append((record, _SAME_INPUT))  # it would not be an independent example
+                self.skipped.append((record, _SAME_INPUT))  # it counts as a copy
+                self._inputs[key].append(record)
             else:
-                self._inputs.add(key)
+                self._inputs[key] = self._alike[record.row] = [record]
+                self.lengths[record.row] = sum(len(each.units) for each in windows)
                 self.screened["too long"] += example.truncated and self.limit is not None
                 self.screened["windowed"] += bool(example.windows)
                 self.waiting.append(example)

@@ -23,7 +23,7 @@ from auditor._engine.rounds import Round
 from auditor._report.report import Report
 from auditor._results.baseline import inputs_fingerprint
 from auditor._results.folder import FORMAT
-from auditor._results.results import summary_table, table
+from auditor._results.results import measurements_table, summary_table, table
 from auditor._results.run import FORMAT_VERSION, Terms, Used
 from auditor._util.version import __version__
 
@@ -82,11 +82,10 @@ def make_report(
     }
     examples = [_audited(example, audit.probe, accuracy) for example in sample.drawn]
     examples += [_record(record, accuracy) | {"skipped": str(cause)} for record, cause in sample.skipped]
-    measurements = (each._asdict() | {"reason": each.reason and str(each.reason)} for each in findings.measurements)
     return Report(
         summary_table(last.summary),
         table("examples", examples),
-        table("measurements", measurements),
+        measurements_table(findings.measurements),
         table("attributions", findings.attributions),
         table("curves", findings.curves),
         run,

@@ -19,13 +19,17 @@ from auditor._core.precision import plain_floats
 from auditor._data import Data
 from auditor._engine.assemble import make_report
 from auditor._engine.doubts import find_doubts
+from auditor._engine.hiding import choose_hiding
 from auditor._engine.plan import choose_methods, make_plan, make_resampler
 from auditor._engine.preparing import prepared
 from auditor._engine.request import Request
-from auditor._engine.rounds import rounds
+from auditor._engine.rounds import Round, rounds
+from auditor._engine.seeking import Slices
+from auditor._engine.witnesses import witnesses
 from auditor._report.no_text import text_withheld, without_text
 from auditor._report.report import Report, check_destination
 from auditor._results.destinations import inputs_of
+from auditor._results.results import EXTRAS, measurements_table, slices_table
 from auditor._util.access import access_to, data_files
 from auditor._util.errors import AuditError
 from auditor._util.progress import Progress
@@ -100,12 +104,15 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Re
             Meter(ready.probe, progress, began, settings.time_limit),
             make_resampler(request, methods, ready.sample, ready.probe),
         )
+        suited = choose_hiding(audit)
         plan = make_plan(audit, methods, request.registry)
         # Those about the model go first: they are the cheaper, and share a part of the time limit.
         for check, measured in sorted(plan.everything.checks.items(), key=lambda item: item[0].info.about != "model"):
             if check.before:
                 check.before(audit, measured)
-        *_, last = rounds(audit, plan, find_doubts(audit))
+        slices = Slices(audit, request.slice_by)
+        *_, last = rounds(audit, plan, find_doubts(audit), slices, suited)
+        _keep_evidence(audit, last, slices)
         audit.findings.notes.extend(
             note for method in methods for note in method.notes(audit.traits, audit.sample.drawn)
         )
@@ -115,3 +122,13 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Re
         from_files = all(isinstance(given, str | os.PathLike) for given in (model, data))
         plugins = request.registry.plugins
         return make_report(audit, last, ready, plugins, from_files and None not in plugins.values())
+
+
+def _keep_evidence(audit: Audit, last: Round, slices: Slices) -> None:
+    tables = audit.findings.tables
+    tables["slices"] = slices_table(last.summary)
+    if slices.findings.by_row:
+        tables[EXTRAS] = measurements_table(slices.findings.measurements)
+    failing = {name for name, result in last.summary.slices if result.required and result.looks_bad}
+    rows = {row for each in last.design.slices if each.name in failing for row in each.rows}
+    tables["witnesses"] = witnesses(audit, [*audit.findings.misses, *slices.findings.misses], rows)

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
+from auditor._checks.erasure import WINS
 from auditor._core.audit import Audit
 from auditor._core.example import Example
+from auditor._core.findings import COARSE
 from auditor._core.skill import Skill
 from auditor._data.labels import label_text
 from auditor._results.design import Doubt
+from auditor._results.judge import MIN_REACTING
 from auditor._util.causes import Cause
 
 FIRST, MOST = 32, 512  # records. The larger sample is predicted only if the first leaves a doubt
@@ -42,6 +45,11 @@ _TOO_LONG = Cause(
 _NOTHING = Cause(
     "nothing-to-explain", "no record has a prediction to explain ({reasons})", remedy="Audit data that has some"
 )
+_FINER = "Let it return the logits or probabilities behind them"
+_VOTES = Cause(
+    "hard-votes", "the model returns hard votes, which show no change short of another prediction", remedy=_FINER
+)
+_COARSE = Cause("coarse-output", "the model's output is coarse: it takes only {count} values", remedy=_FINER)
 _UNSCORED = Cause("unscored", "its scores are not finite on {count} of {examples} examples")
 
 
@@ -66,6 +74,16 @@ def doubts_from_losses(audit: Audit) -> list[Doubt]:
         if not is_finite and count > MOST_LOST * (examples := count + scored[method, True]):
             doubts.append(Doubt(_UNSCORED.of(count=count, examples=examples), method=method))
     return doubts
+
+
+def doubts_from_outputs(audit: Audit) -> list[Doubt]:
+    """Few values make many erasures tie, which looks like a poor heatmap. A pass on them still holds."""
+    count = len(audit.findings.outputs)
+    if not 1 < count <= COARSE or len(audit.sample.drawn) < MIN_REACTING:
+        return []
+    if count == 2:
+        return [Doubt(_VOTES, fails_on=(*WINS, "permutation.moved"))]
+    return [Doubt(_COARSE.of(count=count), fails_on=WINS)]
 
 
 def _of_vocabulary(examples: Sequence[Example]) -> Doubt | None:

@@ -31,6 +31,8 @@ def explain_input(
 ) -> Explanation:
     if "custom" in (settings.methods or ()):
         raise AuditError("The method custom is a file of heatmaps, which only `auditor check` reads. Leave it out.")
+    if "rarity" in (settings.methods or ()):
+        raise AuditError("The control rarity needs the data, which only `auditor check` reads. Leave it out.")
     registry = registry_for(settings)
     record = Record(1, _usable(text, "TEXT"), None if pair is None else _usable(pair, "The second TEXT"))
     device = choose_device(settings.device)
@@ -61,7 +63,9 @@ def explain_input(
             methods = [
                 each
                 for each in methods
-                if (not each.opt_in or each.info.reads_attention) and each.unmet(traits) != NO_LAYERS
+                if (not each.opt_in or each.info.reads_attention)
+                and each.unmet(traits) != NO_LAYERS
+                and not each.info.informed
             ]
         heatmaps, skipped, notes = _heatmaps(probe, example, methods)
         verified.confirm()

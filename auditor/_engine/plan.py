@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from auditor._config.definitions import MODEL
 from auditor._config.settings import Settings
@@ -99,6 +100,8 @@ def make_plan(audit: Audit, methods: Sequence[Method], registry: Registry) -> Pl
             gating.add(check.name)
         if check.name in chosen | gating or is_asked(check):
             chosen.add(check.name)
+            if check.info.derived:
+                continue
             if (measured := _measurable(audit, check, methods)) or check.info.about == "model":
                 runs = {check: measured} | runs
                 chosen.update(check.needs)
@@ -134,10 +137,14 @@ def _measurable(audit: Audit, check: Check, methods: Sequence[Method]) -> list[M
 
 
 def _put_the_baseline_first(audit: Audit) -> int:
-    """Returns how many examples the two audits share."""
+    """Returns how many examples must be drawn to have those that the two audits share."""
     if (baseline := audit.sources.baseline) is None:
         return 0
-    examples, traits = audit.sample.put_first(set(baseline.keys.values())), audit.traits
+    sample, traits, shared = audit.sample, audit.traits, baseline.shared
+    # New records among them keep the sample a random one, unless they would more than double it.
+    reach = sample.reach(shared)
+    is_near = reach <= (2 * len(shared) if audit.settings.examples == "auto" else len(shared))
+    examples = list(islice(sample.waiting, reach)) if is_near else sample.put_first(shared)
     cuts = any(example.truncated for example in examples)
     limit, segment = audit.sample.limit, audit.sample.segment
     check_same_reading(baseline, audit.settings, traits.task.name, traits.hide, limit, cuts, segment)

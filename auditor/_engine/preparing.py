@@ -57,6 +57,7 @@ def prepared(model: Any, data: Data, request: Request) -> Iterator[Prepared]:
     with verified.in_use():
         serve(verified, settings, first)
         probe = Probe(verified, settings.seed, sample.limit, settings.batch_tokens)
+        probe.frequencies.update(unit.text.lower() for example in sample.typical for unit in example.units)
         if settings.top:
             typical, pages = sample.typical, best_candidates(sources.dataset, sources.heatmaps, probe, settings.top)
             sample = Sample(next(pages), pages, loaded.kind, settings.max_length, segment)

@@ -24,6 +24,10 @@ class Request:
         settings = file.with_cutoff(settings) if file else settings
         return cls(settings, policy_for_audit(settings, file, registry.definitions), registry)
 
+    @property
+    def slice_by(self) -> list[str]:
+        return list(dict.fromkeys([*(self.policy.slice_by or ()), *(self.settings.slice_by or ())]))
+
 
 def registry_for(settings: Settings, in_policy: Sequence[str] = (), objects: Sequence[Method | Check] = ()) -> Registry:
     registry = Registry.built_in()

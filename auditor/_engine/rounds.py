@@ -1,16 +1,21 @@
 """Measures a growing sample, judges it at each planned size, and stops when more could change nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from auditor._core.audit import Audit
+from auditor._core.example import Example
 from auditor._core.meter import OutOfTime
-from auditor._engine.doubts import doubts_from_losses
+from auditor._engine.doubts import doubts_from_losses, doubts_from_outputs
 from auditor._engine.estimate import announce
+from auditor._engine.hiding import doubts_of_hiding
 from auditor._engine.plan import AUTO_ROUNDS, SIDE_SAMPLE, Plan
 from auditor._engine.runner import Runner
+from auditor._engine.seeking import Slices
 from auditor._results.design import Design, Doubt
-from auditor._results.judge import UNDER_FLOOR, Judge
+from auditor._results.judge import UNDER_FLOOR, WITHHELD_FAIL, Judge
+from auditor._results.slices import STEPS, UNDER_BAR
 from auditor._results.summary import Summary, verdict_of
 from auditor._util.causes import Cause
 
@@ -26,11 +31,14 @@ class Round:
     cut_short: bool = False  # by the time limit
 
 
-def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt]) -> Iterator[Round]:
-    sample, findings, policy = audit.sample, audit.findings, audit.policy
-    judge, runner = Judge(audit.definitions, policy), Runner(audit)
+def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt], slices: Slices, suited: str | None) -> Iterator[Round]:
+    """`suited` is the way of hiding that suits the model, if only one does."""
+    judge = Judge(audit.definitions, audit.policy)
 
     def judged(doubts: Sequence[Doubt]) -> Round:
+        sample, findings = audit.sample, audit.findings
+        sizes = {min(size, len(sample.drawn)) for size in plan.rounds}
+        weights = {size: sample.weights(sample.drawn[:size]) for size in sorted(sizes)}
         design = Design(
             methods=tuple(plan.methods),
             checks=tuple(plan.checks),
@@ -39,8 +47,36 @@ def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt]) -> Iterator[Round]
             score_output=audit.traits.task.is_score,
             doubts=tuple(doubts),
             estimates=tuple(findings.estimates),
+            weights=weights if any(weights.values()) else {},
+            slices=slices.described(),
+            extra_rows=tuple(slices.findings.by_row),
+            uncompared=tuple(findings.uncompared),
         )
-        return Round(design, judge.summarise(findings.measurements, design))
+        return Round(design, judge.summarise(chain(findings.measurements, slices.findings.measurements), design))
+
+    for done in _of_the_whole_data(audit, plan, doubts, judged):
+        yield done
+    if done.cut_short or done.design.standing_doubts(audit.policy):
+        return
+    try:
+        for _ in range(STEPS):
+            whole = verdict_of(each for each in done.summary.required if each.check != "slices")
+            is_open = done.summary.verdict != "fail" and (whole == "pass" or plan.auto)
+            if not is_open or not slices.fill(done.summary, plan.gating):
+                break
+            yield (done := judged(done.design.doubts))
+        examples: dict[str | None, Sequence[Example]] = dict([(None, audit.sample.drawn), *slices.examples.items()])
+        if withheld := doubts_of_hiding(audit, done.summary, plan.gating.methods, examples, suited):
+            yield judged([*done.design.doubts, *withheld])
+    except OutOfTime:
+        yield replace(done, cut_short=True)
+
+
+def _of_the_whole_data(
+    audit: Audit, plan: Plan, doubts: Sequence[Doubt], judged: Callable[[Sequence[Doubt]], Round]
+) -> Iterator[Round]:
+    sample, findings, policy = audit.sample, audit.findings, audit.policy
+    judge, runner = Judge(audit.definitions, policy), Runner(audit)
 
     if (most := plan.rounds[-1]) < policy.min_examples:
         audit.meter.progress.say(
@@ -60,7 +96,7 @@ def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt]) -> Iterator[Round]
             yield replace(judged([*doubts, *losses]), cut_short=True)
             return
         losses = doubts_from_losses(audit)
-        yield (done := judged([*doubts, *losses]))
+        yield (done := judged([*doubts, *losses, *doubts_from_outputs(audit)]))
         examples = len(sample.drawn)
         # A few failures among the first examples may be bad luck.
         may_stop = plan.auto and examples >= plan.fewest and not (losses and examples < SIDE_SAMPLE)
@@ -72,10 +108,15 @@ def is_settled(judge: Judge, done: Round, examples: int) -> bool:
     """Whether no further round could change what the user is told to do."""
     summary, policy, definitions = done.summary, judge.policy, judge.definitions
     growing = [result for result in summary.required if not definitions.check(result.check).whole_data]
+    # A slice that only looks bad gets examples of its own, afterwards.
+    growing += [
+        each for each in summary.of("slices") if each.required and (each.verdict == "fail" or each.is_due_to(UNDER_BAR))
+    ]
     verdict = verdict_of(growing)
     if verdict == "pass" or not growing or done.design.standing_doubts(policy):
         return True
-    undecided = [result for result in growing if result.verdict == "inconclusive" and not result.is_due_to(UNDER_FLOOR)]
+    undecided = [each for each in growing if each.verdict == "inconclusive"]
+    undecided = [each for each in undecided if not (each.is_due_to(UNDER_FLOOR) or each.is_due_to(WITHHELD_FAIL))]
     if verdict == "inconclusive" and any(not done.design.standing_doubts(policy, each.method) for each in undecided):
         return False
     # What was required fails or cannot run, so the user needs to know what to use instead.

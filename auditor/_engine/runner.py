@@ -23,9 +23,9 @@ class Runner:
     def __init__(self, audit: Audit) -> None:
         self._audit, self._traits, self._measured = audit, audit.traits, 0
 
-    def measure(self, examples: Sequence[Example], work: Work) -> list[tuple[Example, ModelFailed]]:
+    def measure(self, examples: Sequence[Example], work: Work, title: str = "") -> list[tuple[Example, ModelFailed]]:
         """Returns the examples on which the model failed. They leave no findings."""
-        title = f"Auditing examples {self._measured + 1} to {self._measured + len(examples)}"
+        title = title or f"Auditing examples {self._measured + 1} to {self._measured + len(examples)}"
         self._audit.meter.progress.begin(title, self.cost(examples, work))
         failed = []
         for group in self._groups(examples):

@@ -7,7 +7,7 @@ from auditor._data.sampling import pages
 from auditor._engine.plan import may_run
 from auditor._engine.request import Request
 from auditor._report.report import Report
-from auditor._results.baseline import Baseline, check_same_draw
+from auditor._results.baseline import Baseline, on_this_data
 
 
 def read_sources(data: Data, request: Request, trained_on: Fields | None = None) -> Sources:
@@ -15,11 +15,14 @@ def read_sources(data: Data, request: Request, trained_on: Fields | None = None)
     baseline = Baseline.of(settings.baseline, Report.load(settings.baseline)) if settings.baseline else None
     columns = [column for check in registry.checks.values() if may_run(check, request) for column in check.columns]
     dataset = open_dataset(
-        data, Fields(settings.text_field, settings.pair_field, settings.label_field), dict.fromkeys(columns), trained_on
+        data,
+        Fields(settings.text_field, settings.pair_field, settings.label_field),
+        dict.fromkeys([*columns, *request.slice_by]),
+        trained_on,
     )
     heatmaps = read_heatmaps(settings.attributions, dataset, registry.methods) if settings.attributions else None
     later_pages = pages(with_heatmaps(dataset, heatmaps) if heatmaps else dataset, settings.seed)
     first_page = next(later_pages)
     if baseline:
-        check_same_draw(baseline, settings, dataset, first_page)
+        baseline = on_this_data(baseline, settings, dataset, first_page)
     return Sources(dataset, heatmaps, baseline, first_page, later_pages)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from auditor._core.devices import is_out_of_memory
 from auditor._core.hooks import Hooks
+from auditor._core.outputs import SWITCHED_OFF
 from auditor._core.precision import default_dtype
 from auditor._hooks.fast_linear import FastLinear
 from auditor._hooks.mode import Call, Handler, HookMode, Narrowing
@@ -194,7 +195,8 @@ class _Pass:
         output = output if self.logits is None else self.logits
         if output.numel() % self.filled_rows or not output.numel():
             raise ModelFailed(f"The model gives {output.numel()} numbers for {self.filled_rows} rows.")
-        return output.reshape(self.filled_rows, -1)[: self.rows]
+        output = output.reshape(self.filled_rows, -1)[: self.rows]
+        return output.clamp(min=output.detach().amax(1, keepdim=True) - SWITCHED_OFF)
 
     def _embedding(self, number: int, embedded: Tensor, _: Any) -> Tensor:
         lookup = self.hooked.lookups[number]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from auditor._core.batching import length_of
 from auditor._core.example import Example, ModelInputs
@@ -60,6 +60,9 @@ class TextModel(TorchModel):
             found = self._experiment(example, QUERIES).those_that_matter(rows) if read_out == "found" else []
             target = replace(target, positions=tuple(found or rows))
         return replace(example, target=target)
+
+    def with_module(self, module: nn.Module) -> Model:
+        return replace(self, hooked=replace(self.hooked, module=module, replay=None, fast_linear=None))
 
     def confirm(self) -> None:
         self.served.confirm(self.hooked)

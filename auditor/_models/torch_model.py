@@ -64,6 +64,21 @@ class TorchModel(Model):
     def outputs(self, rows: Sequence[ModelInputs], hooks: Hooks) -> Tensor:
         """`[rows, samples, numbers]`, as float64 on the CPU."""
 
+    def with_module(self, module: nn.Module) -> Model:
+        """The same family and traits, for a copy of its module."""
+        raise NotImplementedError
+
+    def redrawn(self, rng: np.random.Generator) -> Model:
+        """Each tensor keeps its mean and spread, so that the output stays in range."""
+        module = copy.deepcopy(self.module)
+        for weights in module.parameters():
+            if weights.is_floating_point() and weights.numel() > 1:
+                drawn = rng.standard_normal(weights.shape, dtype=np.float32)
+                weights.data = torch.from_numpy(drawn).to(weights) * weights.std() + weights.mean()
+        other = self.with_module(module)
+        other.traits = self.traits
+        return other
+
     def in_use(self) -> AbstractContextManager[None]:
         return frozen(self.module)
 

@@ -9,12 +9,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from auditor._report.rejudge import summarised
 from auditor._report.report import Report
 from auditor._util.errors import AuditError
 
 
 def without_text(report: Report) -> Report:
     """Row numbers, offsets and hashes stay, so whoever has the data can still find each example."""
+    report = _without_slice_values(report)
     run = report.run
     examples = _blanked(report.examples, "text", "pair", "id")  # an id may be a name or an address
     # A label that is not one of the model's classes, such as an answer, is the data's own text.
@@ -27,7 +29,22 @@ def without_text(report: Report) -> Report:
     notes += [f"--no-text withheld the notes on the data ({len(withheld)}), which may quote it."] if withheld else []
     data = run["data"] | {"notes": [note for note in run["data"]["notes"] if note not in withheld], "private_notes": []}
     run = run | {"notes": notes, "data": data, "settings": run["settings"] | {"no_text": True}}
-    return replace(report, examples=examples, attributions=_blanked(report.attributions, "text"), run=run)
+    tables = dict(report.further_tables)
+    if (witnesses := report.witnesses) is not None:
+        answers = ("prediction", "prediction_after") if report.info.terms.predicts_text else ()
+        tables["witnesses"] = _blanked(witnesses, "text", "pair", "removed", "edited_text", "edited_pair", *answers)
+    attributions = _blanked(report.attributions, "text")
+    return replace(report, examples=examples, attributions=attributions, run=run, further_tables=tables)
+
+
+def _without_slice_values(report: Report) -> Report:
+    design = report.info.design
+    if not any(each.private_name for each in design.slices):
+        return report
+    slices = tuple(replace(each, name=each.private_name or each.name, private_name=None) for each in design.slices)
+    design = design.model_copy(update={"slices": slices})
+    judged = summarised(report, report.info.policy, design)
+    return replace(judged, run=judged.run | {"design": design.model_dump(mode="json")})
 
 
 @contextmanager

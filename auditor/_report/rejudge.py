@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from auditor._config.policy import Policy
 from auditor._config.policy_file import PolicyFile
 from auditor._report.report import Report
-from auditor._results.results import summary_table
+from auditor._results.design import Design
+from auditor._results.results import slices_table, summary_table
 from auditor._util.errors import AuditError
 from auditor._util.version import __version__
 
@@ -25,8 +26,19 @@ def rejudged(report: Report, file: str | None, require: Sequence[str] | None) ->
             f"The policy {file} has another cutoff than the report was measured with "
             f"({', '.join(measured or ['none'])}). Run `auditor check` again with that policy."
         )
-    summary = replace(report.judge, policy=policy).summarise(report.measured(), report.info.design)
+    if unsliced := set(policy.slice_by or ()) - {*(saved.slice_by or ()), *(report.info.settings.slice_by or ())}:
+        raise AuditError(
+            f"The policy {file} slices by '{min(unsliced)}', and the report was measured without that. "
+            "Run `auditor check` again with that policy."
+        )
     again = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "auditor": __version__}
     again |= {"saved_verdict": report.verdict, "saved_require": ", ".join(saved.require)}
-    run = report.run | {"verdict": summary.verdict, "causes": summary.cause_codes(), "judged_again": again}
-    return replace(report, summary=summary_table(summary), run=run | {"policy": policy.model_dump(mode="json")})
+    judged = summarised(report, policy, report.info.design)
+    return replace(judged, run=judged.run | {"judged_again": again, "policy": policy.model_dump(mode="json")})
+
+
+def summarised(report: Report, policy: Policy, design: Design) -> Report:
+    summary = replace(report.judge, policy=policy).summarise(report.measured(with_extras=True), design)
+    slices = {} if report.slices is None else {"slices": slices_table(summary)}
+    run = report.run | {"verdict": summary.verdict, "causes": summary.cause_codes()}
+    return replace(report, summary=summary_table(summary), run=run, further_tables={**report.further_tables, **slices})

@@ -1,8 +1,8 @@
 """The last release's report, and whether this audit is comparable with it."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow.compute as pc
@@ -11,12 +11,13 @@ from auditor._config.definitions import Measure, MethodInfo
 from auditor._config.settings import EXPLAINED, Settings, flag
 from auditor._data import Dataset
 from auditor._data.sampling import Page
-from auditor._results.judge import MIN_PAIRED, MIN_REACTING
+from auditor._results.judge import MIN_BASELINE, MIN_PAIRED, MIN_REACTING
 from auditor._results.results import Results
 from auditor._results.run import BaselineFacts
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
+COMPARED = ("win_rate", "gain", "reacts")  # of erasure
 _FINGERPRINTED = 4096  # part of the stored format
 _SERVING = ("cutoff", "only_class", "top", "stride")
 _REMAKE = "audit the last release again"
@@ -35,13 +36,15 @@ class Baseline:
     name: str
     results: Results
     keys: Mapping[int, str]  # of the examples that it audited, by their rows then
+    lost: frozenset[str] = frozenset()  # those keys that the data no longer has
+    data_change: str | None = None  # a sentence
 
     @classmethod
     def of(cls, name: str, results: Results) -> "Baseline":
         examples = results.examples.filter(pc.field("skipped").is_null())
-        if len(examples) < MIN_PAIRED:
+        if len(examples) < MIN_BASELINE:
             raise AuditError(
-                f"The baseline {name} has {len(examples)} examples, and a comparison needs at least {MIN_PAIRED}. "
+                f"The baseline {name} has {len(examples)} examples, and a comparison needs at least {MIN_BASELINE}. "
                 "Audit the last release again, with --examples 512."
             )
         return cls(name, results, dict(zip(examples["row"].to_pylist(), examples["key"].to_pylist(), strict=True)))
@@ -55,25 +58,40 @@ class Baseline:
             model_sha256=run.model.sha256,
             time=run.time,
             examples=len(self.keys),
+            accuracy=run.sample.accuracy,
+            figures={
+                method: {name: self.mean(f"erasure.{name}", method) for name in COMPARED}
+                for method in run.design.methods
+            },
         )
+
+    @property
+    def shared(self) -> set[str]:
+        return set(self.keys.values()) - self.lost
+
+    def mean(self, path: str, method: str) -> float | None:
+        return result.value if (result := self.results.judged.get(path, method)) else None
+
+    def has(self, measure: Measure) -> bool:
+        """In the same version."""
+        own = self.results.definitions.measures.get(measure.path)
+        return own is not None and own.version == measure.version
 
     def values(self, measure: Measure, method: str) -> dict[str, float | None]:
         """By the record's key."""
         return {self.keys[row]: value for row, value in self.results.values(measure.path, method).items()}
 
-    def unmet(self, measure: Measure, method: MethodInfo) -> Cause | None:
-        """Why this method's values cannot be compared with those of a new audit."""
-        values, definitions = self.values(measure, method.name), self.results.definitions
-        if not values:
+    def unmet(self, measures: Sequence[Measure], method: MethodInfo) -> Cause | None:
+        """Why this method's values cannot be compared with those of a new audit. The first measure needs reactions."""
+        first, definitions = measures[0], self.results.definitions
+        if not (values := self.values(first, method.name)):
             return _UNMEASURED
-        for name, before, now in (
-            (measure.path, definitions.measure(measure.path).version, measure.version),
-            (method.name, definitions.method(method.name).version, method.version),
-        ):
-            if before != now:
-                return _OTHER_VERSION.of(name=name, before=before, now=now)
-        if len(values) < MIN_PAIRED:
-            return _TOO_FEW.of(count=len(values), needed=MIN_PAIRED)
+        if (before := definitions.method(method.name).version) != method.version:
+            return _OTHER_VERSION.of(name=method.name, before=before, now=method.version)
+        if not any(map(self.has, measures)):
+            return _OTHER_VERSION.of(name=first.path, before=definitions.measure(first.path).version, now=first.version)
+        if len(values) < MIN_BASELINE:
+            return _TOO_FEW.of(count=len(values), needed=MIN_BASELINE)
         if (reacting := sum(value is not None for value in values.values())) < MIN_REACTING:
             return _TOO_FEW_REACT.of(count=reacting, needed=MIN_REACTING)
         return None
@@ -93,12 +111,12 @@ class Baseline:
 
 def inputs_fingerprint(first_page: Page) -> str:
     """Of the texts as they are drawn, so the same for any order and any format of the file."""
-    keys = [record.key for record in first_page.records[:_FINGERPRINTED]]
+    keys = first_page.keys[:_FINGERPRINTED]
     return hashlib.sha256(" ".join([str(first_page.total - first_page.total_blank), *keys]).encode()).hexdigest()
 
 
-def check_same_draw(baseline: Baseline, settings: Settings, dataset: Dataset, first_page: Page) -> None:
-    """What can be refused before the model is loaded."""
+def on_this_data(baseline: Baseline, settings: Settings, dataset: Dataset, first_page: Page) -> Baseline:
+    """With what has changed in the data. Refuses what can be refused before the model is loaded."""
     run, audited = baseline.results.info, len(baseline.keys)
     before = run.data
     _refuse(baseline, _differences({"--seed": (run.settings.seed, settings.seed)}))
@@ -108,15 +126,23 @@ def check_same_draw(baseline: Baseline, settings: Settings, dataset: Dataset, fi
             "whose own examples are audited. Leave --examples out."
         )
     if before.fingerprint == inputs_fingerprint(first_page):
-        return
+        return baseline
     if before.sha256 == dataset.sha256:
         fields = {"--text-field": (before.fields.get("text"), dataset.fields.text)}
         _refuse(baseline, _differences(fields | {"--pair-field": (before.fields.get("pair"), dataset.fields.pair)}))
-    raise AuditError(
-        f"The baseline {baseline.name} was made from other data: {run.sample.records:,} records of "
-        f"{before.name} (SHA-256 {before.sha256[:12]}), against {first_page.total:,} of {dataset.name} "
-        f"({dataset.sha256[:12]}), and their texts differ. Use the baseline's data, or {_REMAKE} on this data."
+    wanted = set(baseline.keys.values())
+    shared = {record.key for record in dataset.records() if record.key in wanted}
+    if len(shared) < MIN_PAIRED:
+        raise AuditError(
+            f"The baseline {baseline.name} was made from other data: only {len(shared):,} of its {audited:,} examples "
+            f"are among the {first_page.total:,} records of {dataset.name}, and {MIN_PAIRED} are needed. "
+            f"Use the baseline's data ({before.name}), or {_REMAKE} on this data."
+        )
+    change = (
+        f"The data has changed since the baseline, from {run.sample.records:,} records to {first_page.total:,}. "
+        f"The two releases are compared on the {len(shared):,} of its {audited:,} examples that remain."
     )
+    return replace(baseline, lost=frozenset(wanted - shared), data_change=change)
 
 
 def check_same_reading(

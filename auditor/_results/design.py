@@ -1,6 +1,8 @@
 """What judging must know about how the measurements were taken."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from pydantic import Field
 
 from auditor._config.policy import Policy
 from auditor._config.validation import Schema
@@ -14,6 +16,17 @@ class Doubt:
     cause: Cause
     of_weakness: bool = False  # a model that is merely weak would give it too
     method: str | None = None  # None withholds every verdict
+    fails_on: tuple[str, ...] = ()  # if any, it withholds only a fail, and only on these measures
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A group of records. Its examples are a random sample of it."""
+
+    name: str
+    rows: tuple[int, ...]
+    weights: dict[int, float] = field(default_factory=dict)  # by row, where not 1
+    private_name: str | None = None  # what to call it where the data's text is left out
 
 
 @dataclass(frozen=True)
@@ -38,8 +51,16 @@ class Design(Schema):
     score_output: bool
     doubts: tuple[Doubt, ...]
     estimates: tuple[Estimate, ...]
+    # For each size of the sample: how many records each example stands for, by row, where that is not 1.
+    weights: dict[int, dict[int, float]] = Field(default_factory=dict)
+    slices: tuple[Slice, ...] = ()
+    extra_rows: tuple[int, ...] = ()  # drawn to fill a slice, so they count in no other result
+    uncompared: tuple[str, ...] = ()  # changes in measures that the baseline has in another version
+
+    def weights_for(self, examples: int) -> dict[int, float]:
+        return self.weights.get(min((size for size in self.weights if size >= examples), default=0), {})
 
     def standing_doubts(self, policy: Policy, method: str | None = None) -> list[Doubt]:
         """Those that withhold this method's verdict, or every verdict."""
-        doubts = (doubt for doubt in self.doubts if doubt.method in (None, method))
+        doubts = (doubt for doubt in self.doubts if doubt.method in (None, method) and not doubt.fails_on)
         return [doubt for doubt in doubts if not (doubt.of_weakness and policy.accept_weak_model)]

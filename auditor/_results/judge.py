@@ -1,21 +1,23 @@
 """Measurements and a policy in; results and a verdict out. No model is needed, and no check is known by name."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
 
-from auditor._config.definitions import MODEL, CheckInfo, Definitions, Measure
+from auditor._config.definitions import HIGHEST, LOWEST, MODEL, CheckInfo, Definitions, Measure
 from auditor._config.policy import Policy
 from auditor._results.design import Design, Estimate
-from auditor._results.summary import Measurement, Result, Summary, Verdict, verdict_of
-from auditor._stats import intervals
+from auditor._results.means import LEFT_OUT, averaged
+from auditor._results.slices import TOO_FEW, Taken, judge_bars, judge_slices, worst_of
+from auditor._results.summary import Measurement, OfSlice, Result, Summary, Verdict, verdict_of
 from auditor._util.causes import Cause
 
 MIN_REACTING = 20
-MIN_PAIRED = 128  # examples shared with the baseline; on fewer, even a large drop could go unproven
+MIN_BASELINE = 128  # examples; on fewer, even a large drop could go unproven
+MIN_PAIRED = 100  # of them, which must still be in the data
 
 STRADDLES = Cause("straddles", "the interval includes the threshold")
 TOO_FEW_EXAMPLES = Cause(
@@ -31,7 +33,9 @@ _TOO_FEW_REACT = Cause("too-few-react", "{n} of {examples} examples react to era
 _NO_INTERVAL = Cause("no-interval", "too few distinct values for an interval")
 _LOWER_BOUND = Cause("lower-bound", "a search gives only a lower bound, which cannot prove a pass", "auditor")
 _PROVEN_BAD = Cause("proven-bad", "the whole interval is {side} the threshold")
-_LEFT_OUT = Cause("left-out", "{counts}")
+LIKELY_DROP = Cause("likely-drop", "the estimate is past the threshold, though the interval includes it")
+_OTHER_VERSION = Cause("baseline-version", "the baseline has another version of this measure", "user")
+WITHHELD_FAIL = Cause("withheld-fail", "{why}")
 _NO_PROVEN_DROP = Cause("no-proven-drop", "{drop}{left_out}")
 
 ByMeasure = Mapping[str, Sequence[Measurement]]
@@ -43,42 +47,72 @@ class Judge:
     policy: Policy
 
     def summarise(self, measurements: Iterable[Measurement], design: Design) -> Summary:
+        """`measurements` include those that were taken to fill slices."""
         taken: dict[tuple[str, str], dict[str, list[Measurement]]] = defaultdict(lambda: defaultdict(list))
+        by_method: dict[str, dict[str, list[Measurement]]] = defaultdict(lambda: defaultdict(list))
+        extra = set(design.extra_rows)
         for each in measurements:
-            taken[each.check, each.method][each.measure].append(each)
+            by_method[each.method][f"{each.check}.{each.measure}"].append(each)
+            if each.row not in extra:
+                taken[each.check, each.method][each.measure].append(each)
         results = [
             result
             for check in self.definitions.checks
             for method in dict.fromkeys([*design.methods, *self.policy.require, MODEL])
-            if self.definitions.concerns(check.name, method)
+            if self.definitions.concerns(check.name, method) and not check.derived
             for result in self._results(check, method, taken.get((check.name, method), {}), design)
         ]
         under_floor = [each for each in results if each.value is not None and each.value < _floor(each.definition)]
-        return Summary(self._unless_withheld(result, under_floor, design) for result in results)
+        results = [self._unless_withheld(result, under_floor, design) for result in results]
+        slices: list[OfSlice] = []
+        for method in design.methods if LOWEST in self.definitions.measures else ():
+            if method in self.policy.require or method not in self.definitions.controls:
+                own = self._slices(method, by_method[method], design)
+                slices += (
+                    own := [OfSlice(name, self._unless_withheld(each, under_floor, design)) for name, each in own]
+                )
+                fails = self.verdict_if_required(Summary(results), method) == "fail"
+                if not fails and (worst := worst_of(own, self.definitions)):
+                    results.append(worst)
+        return Summary(results, slices)
+
+    def _slices(self, method: str, taken: Taken, design: Design) -> list[OfSlice]:
+        gating = self._requiring(method).gating_measures(method, self.definitions)
+        if not self.policy.gates_methods(self.definitions):
+            return []
+        bars = judge_bars(method, taken, design, self.policy, self.definitions, MIN_REACTING)
+        return [*bars, *judge_slices(method, gating, taken, design, self.policy)]
+
+    def _requiring(self, method: str) -> Policy:
+        policy = self.policy
+        checks = policy.checks if policy.gates_methods(self.definitions) else self.definitions.gating_checks()
+        return policy.model_copy(update={"require": (method,), "checks": checks})
 
     def verdict_if_required(self, summary: Summary, method: str) -> Verdict:
         return verdict_of(self.results_if_required(summary, method))
 
     def results_if_required(self, summary: Summary, method: str) -> list[Result]:
         """Those that would gate. A measure that was not taken is among them, as skipped."""
-        policy = self.policy
-        checks = policy.checks if policy.gates_methods(self.definitions) else self.definitions.gating_checks()
-        requiring = policy.model_copy(update={"require": (method,), "checks": checks})
-        return [
+        found = [
             summary.get(measure.path, method) or Result(measure, method, None, False, "skipped", cause=_UNMEASURED)
-            for measure in requiring.gating_measures(method, self.definitions)
+            for measure in self._requiring(method).gating_measures(method, self.definitions)
         ]
+        worst = (summary.get(path, method) for path in (LOWEST, HIGHEST))
+        return [*(each for each in found if not each.is_due_to(_OTHER_VERSION)), *filter(None, worst)]
 
     def _results(self, check: CheckInfo, method: str, by_measure: ByMeasure, design: Design) -> Iterator[Result]:
         whole = {each.measure: each for each in design.estimates if (each.check, each.method) == (check.name, method)}
         skip = design.skipped.get(check.name, {}).get(method)
         for measure in check.measures:
             blank = Result(measure, method, self.policy.threshold(measure), self.policy.gates(measure, method), "info")
-            if measure.name in whole:
+            if measure.path in design.uncompared:
+                yield replace(blank, required=False, verdict="skipped", cause=_OTHER_VERSION)
+            elif measure.name in whole:
                 # Some measures count only a part of the records that their check had.
                 yield self._decided(_as_given(blank, whole[measure.name]), max(each.n for each in whole.values()), {})
             elif taken := by_measure.get(measure.name):
-                yield self._decided(_averaged(blank, taken, design), len(taken), by_measure)
+                mean = averaged(blank, taken, design.weights_for(len(taken)), len(design.rounds), design.score_output)
+                yield self._decided(mean, len(taken), by_measure)
             elif skip or blank.required:
                 absent = NO_BASELINE if check.needs_baseline and check.name not in design.checks else _UNMEASURED
                 yield replace(blank, verdict="skipped", cause=skip or absent)
@@ -94,16 +128,15 @@ class Judge:
             return _undecided(
                 result, _TOO_FEW_REACT.of(n=result.n, examples=examples, where=where, needed=MIN_REACTING)
             )
-        if result.low is None or result.high is None:
+        if result.value is None or (result.low is None and not measure.paired):
             return _undecided(result, result.cause or _NO_INTERVAL)
-        if measure.higher_is_better:
-            good, bad = result.low >= threshold, result.high < threshold
-        else:
-            good, bad = result.high <= threshold, result.low > threshold
-        if bad:
+        # A change with no interval is the same for every example.
+        if result.is_proven_bad or (result.low is None and result.looks_bad):
             side = "below" if measure.higher_is_better else "above"
             return replace(result, verdict="fail", cause=_PROVEN_BAD.of(side=side))
-        if not good and not measure.paired:
+        if measure.paired and result.looks_bad:
+            return _undecided(result, LIKELY_DROP)
+        if not result.is_proven_good and not measure.paired:
             return _undecided(result, STRADDLES)
         if result.required and examples < self.policy.min_examples:
             return _undecided(result, TOO_FEW_EXAMPLES.of(examples=examples, fewest=self.policy.min_examples))
@@ -123,7 +156,13 @@ class Judge:
             for other in under_floor
             if other.method == result.method and other.check != result.check
         ]
-        return _undecided(result, causes[0]) if causes and result.verdict not in ("info", "skipped") else result
+        causes += [
+            WITHHELD_FAIL.of(why=doubt.cause.with_remedy)
+            for doubt in design.doubts
+            if result.verdict == "fail" and result.path in doubt.fails_on and doubt.method in (None, result.method)
+        ]
+        is_judged = result.verdict not in ("info", "skipped") and not result.is_due_to(TOO_FEW)
+        return _undecided(result, causes[0]) if causes and is_judged else result
 
 
 def possible_drop(result: Result) -> str:
@@ -148,26 +187,8 @@ def _floor(measure: Measure) -> float:
 
 
 def _as_given(blank: Result, given: Estimate) -> Result:
-    cause = _LEFT_OUT.of(counts=given.reason) if given.reason else None
+    cause = LEFT_OUT.of(counts=given.reason) if given.reason else None
     return replace(blank, value=given.value, low=given.low, high=given.high, n=given.n, cause=cause)
-
-
-def _averaged(blank: Result, taken: Sequence[Measurement], design: Design) -> Result:
-    measure, values = blank.definition, np.array([each.value for each in taken if each.value is not None])
-    missing = Counter(str(each.reason) for each in taken if each.value is None)
-    counts = "; ".join(f"{count} left out: {why}" for why, count in sorted(missing.items()))
-    result = replace(blank, cause=_LEFT_OUT.of(counts=counts) if counts else None)
-    if not len(values):
-        return result
-    interval: intervals.Interval | None
-    if measure.share:
-        interval = intervals.share_interval(int(values.sum()), len(values), len(design.rounds))
-    elif measure.bounds is None or (measure.in_output_units and design.score_output):
-        interval = intervals.student_interval(values, len(design.rounds))
-    else:
-        interval = intervals.mean_interval(values, measure.bounds, design.rounds)
-    low, high = interval or (None, None)
-    return replace(result, value=float(values.mean()), low=low, high=high, n=len(values))
 
 
 def _undecided(result: Result, cause: Cause) -> Result:

@@ -35,6 +35,7 @@ SCHEMAS = {
     ),
     "curves": pa.schema({"row": _WHOLE, "check": _TEXT, "method": _TEXT, "series": _TEXT, "x": _REAL, "y": _REAL}),
 }
+EXTRAS = "slice_measurements"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
@@ -44,6 +45,17 @@ def table(name: str, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
 
 def summary_table(summary: Summary) -> pa.Table:
     return table("summary", (result.as_row() for result in summary))
+
+
+def measurements_table(measurements: Iterable[Measurement]) -> pa.Table:
+    return table(
+        "measurements", (each._asdict() | {"reason": each.reason and str(each.reason)} for each in measurements)
+    )
+
+
+def slices_table(summary: Summary) -> pa.Table:
+    rows = [result.as_row() | {"slice": name} for name, result in summary.slices]
+    return pa.Table.from_pylist(rows, SCHEMAS["summary"].append(pa.field("slice", _TEXT)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,6 +75,14 @@ class Results:
     @property
     def predictions(self) -> pa.Table | None:
         return self.further_tables.get("predictions")
+
+    @property
+    def slices(self) -> pa.Table | None:
+        return self.further_tables.get("slices")
+
+    @property
+    def witnesses(self) -> pa.Table | None:
+        return self.further_tables.get("witnesses")
 
     @property
     def verdict(self) -> Verdict:
@@ -104,9 +124,11 @@ class Results:
         """Those that were measured, best first, without the controls."""
         return self.judged.by_gain(without=self.definitions.controls)
 
-    def measured(self) -> Iterable[Measurement]:
-        """`measurements`, typed."""
-        return map(Measurement, *(self.measurements[column].to_pylist() for column in Measurement._fields))
+    def measured(self, with_extras: bool = False) -> Iterable[Measurement]:
+        """`measurements`, typed; and those that were taken to fill slices."""
+        extras = self.further_tables.get(EXTRAS) if with_extras else None
+        for rows in (self.measurements, *([] if extras is None else [extras])):
+            yield from map(Measurement, *(rows[column].to_pylist() for column in Measurement._fields))
 
     def values(self, path: str, method: str) -> dict[int, float | None]:
         """One measure, by each example's row. None where it is undefined."""

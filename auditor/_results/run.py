@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from auditor._config.definitions import Definitions
 from auditor._config.policy import Policy
@@ -92,6 +92,8 @@ class BaselineFacts(Schema):
     model_sha256: str | None
     time: str
     examples: int
+    accuracy: float | None = None
+    figures: dict[str, dict[str, float | None]] = Field(default_factory=dict)  # of erasure, by method and measure
 
 
 class Stage(Schema):

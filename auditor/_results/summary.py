@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import nan
 from typing import Any, Literal, NamedTuple
 
 from auditor._config.definitions import Measure
@@ -52,6 +53,28 @@ class Result:
     def reason(self) -> str | None:
         return self.cause.with_remedy if self.cause else None
 
+    @property
+    def shortfall(self) -> float:
+        """How far its estimate is on the wrong side of its threshold."""
+        return self._past(self.value)
+
+    @property
+    def looks_bad(self) -> bool:
+        return self.shortfall > 0
+
+    @property
+    def is_proven_bad(self) -> bool:
+        return self._past(self.high if self.definition.higher_is_better else self.low) > 0
+
+    @property
+    def is_proven_good(self) -> bool:
+        return self._past(self.low if self.definition.higher_is_better else self.high) <= 0
+
+    def _past(self, figure: float | None) -> float:
+        if figure is None or self.threshold is None:
+            return nan
+        return (self.threshold - figure) * (1 if self.definition.higher_is_better else -1)
+
     def is_due_to(self, cause: Cause) -> bool:
         return self.cause is not None and self.cause.code == cause.code
 
@@ -72,10 +95,18 @@ class Result:
         return {column: getattr(self, column) for column in columns}
 
 
+class OfSlice(NamedTuple):
+    """A row of slices.parquet."""
+
+    slice: str
+    result: Result
+
+
 class Summary:
     """Results in their order, each known by its measure's path and its method."""
 
-    def __init__(self, results: Iterable[Result] = ()) -> None:
+    def __init__(self, results: Iterable[Result] = (), slices: Iterable[OfSlice] = ()) -> None:
+        self.slices = list(slices)
         self._results = {(result.path, result.method): result for result in results}
 
     def __iter__(self) -> Iterator[Result]:
@@ -104,7 +135,7 @@ class Summary:
         """For run.json, since the table holds only the sentence. By method and path, where undecided."""
         codes: dict[str, dict[str, str]] = {}
         for result in self:
-            if result.verdict == "inconclusive" and result.cause:
+            if result.cause and (result.verdict == "inconclusive" or result.cause.code == "baseline-version"):
                 codes.setdefault(result.method, {})[result.path] = result.cause.code
         return codes
 

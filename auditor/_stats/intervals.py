@@ -13,33 +13,38 @@ Interval = tuple[float, float]
 _SADDLEPOINT_MARGIN = 0.95
 
 
-def share_interval(successes: int, count: int, rounds: int = 1) -> Interval:
+def share_interval(successes: float, count: int, rounds: int = 1) -> Interval:
     """Clopper-Pearson, with the error rate divided among the rounds."""
     tail = ERROR_RATE / 2 / rounds
     failures = count - successes
     low = special.betaincinv(successes, failures + 1, tail) if successes else 0.0
-    high = special.betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0
+    high = special.betaincinv(successes + 1, failures, 1 - tail) if failures > 1e-9 else 1.0
     return float(low), float(high)
 
 
-def mean_interval(values: np.ndarray, bounds: Interval, rounds: Sequence[int]) -> Interval:
+def mean_interval(
+    values: np.ndarray, bounds: Interval, rounds: Sequence[int], weights: np.ndarray | None = None
+) -> Interval:
     """Gaffke's interval for the mean of bounded values, with the error rate divided among the rounds.
 
     It is Clopper-Pearson carried over to values between the bounds. Its coverage is checked by exact
-    enumeration in the tests, and by simulation in `make validate`.
+    enumeration in the tests, and by simulation in `make validate`. Weights must average 1.
     """
     least, width = bounds[0], bounds[1] - bounds[0]
     scaled = np.clip((values - least) / width, 0, 1)
     tail = _SADDLEPOINT_MARGIN * ERROR_RATE / 2 / len(rounds)
-    return least + width * _lower_limit(scaled, tail), least + width * (1 - _lower_limit(1 - scaled, tail))
+    weights = np.ones(len(values)) if weights is None else weights
+    low, high = _lower_limit(scaled, weights, tail), 1 - _lower_limit(1 - scaled, weights, tail)
+    return least + width * low, least + width * high
 
 
-def _lower_limit(values: np.ndarray, tail: float) -> float:
+def _lower_limit(values: np.ndarray, shares: np.ndarray, tail: float) -> float:
     """The `tail` quantile of the mean of the values and one more 0, under weights uniform on the simplex."""
     largest = float(values.max(initial=0))
     if largest == 0:
         return 0.0
-    levels, counts = np.unique(np.append(values / largest, 0), return_counts=True)
+    levels, places = np.unique(np.append(values / largest, 0), return_inverse=True)
+    counts = np.bincount(places, np.append(shares, 1))
     wanted = -special.ndtri(tail)
     # Each tilt is the saddlepoint of one mean, whose tail has the normal score r* (Barndorff-Nielsen).
     too_little, enough = 0.1 / sqrt(counts.sum()), 1e12
@@ -58,10 +63,11 @@ def _lower_limit(values: np.ndarray, tail: float) -> float:
     return largest * limit
 
 
-def student_interval(values: np.ndarray, rounds: int = 1) -> Interval | None:
+def student_interval(values: np.ndarray, rounds: int = 1, weights: np.ndarray | None = None) -> Interval | None:
     """An approximation, for measures with no bounds. None where it would have no width."""
     if len(values) < 2 or np.ptp(values) == 0:
         return None
     quantile = special.stdtrit(len(values) - 1, 1 - ERROR_RATE / 2 / rounds)
-    margin = quantile * values.std(ddof=1) / np.sqrt(len(values))
-    return float(values.mean() - margin), float(values.mean() + margin)
+    mean = np.average(values, weights=weights)
+    margin = quantile * np.sqrt(np.average((values - mean) ** 2, weights=weights) / (len(values) - 1))
+    return float(mean - margin), float(mean + margin)

@@ -27,6 +27,9 @@ class Record:
     rationale: tuple[tuple[int, int, int], ...] = ()  # what people marked: (segment, start, end)
     copies: int = 1  # records in the file with this input, this one included
     votes: tuple[tuple[Any, int], ...] = ()  # if there are copies, each of their labels with its count
+    # Its place in the drawing order: an exponential variable, whose rate makes repeated inputs come sooner.
+    arrival: float = 0
+    rate: int = 1
     group: str | None = None  # the question that it is a candidate answer to
     columns: Mapping[str, Any] = field(default_factory=dict, hash=False)  # other cells, by the name asked for
 

@@ -5,6 +5,7 @@ Their gates are computed a step at a time, so the net hands them over whole, and
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from auditor._core.example import ModelInputs
 from auditor._core.hooks import Hooks, Site
-from auditor._core.model import Traits
+from auditor._core.model import Model, Traits
 from auditor._hooks.hooked_module import IDS
 from auditor._models.inputs.encoders import PAIR_IDS
 from auditor._models.inputs.words import Words
@@ -59,6 +60,9 @@ class RankerModel(TorchModel):
                 else:
                     vectors = net.answers(embedded, questions, weights=weights).vectors
         return net.score(questions, vectors)[:, None, None].cpu().double()
+
+    def with_module(self, module: Any) -> Model:
+        return RankerModel(module, cast(Words, self.traits.kind), self.device)
 
     def embeddings(self, inputs: ModelInputs) -> tuple[Tensor, ...]:
         return (self.net.embedding(stack([inputs], self.device)[IDS]),)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,6 +42,9 @@ class SeriesModel(TorchModel):
 
     def outputs(self, rows: Sequence[ModelInputs], hooks: Hooks) -> Tensor:
         return two_classes(self._logits(rows, hooks)).log_softmax(-1)
+
+    def with_module(self, module: Any) -> Model:
+        return SeriesModel(module, self._cells_read, self.traits.task.labels, self.device, self.samples, self.dropout)
 
     def with_dropout(self, samples: int, example: Example) -> Model:
         return SeriesModel(self.net, self._cells_read, self.traits.task.labels, self.device, samples, dropout=True)

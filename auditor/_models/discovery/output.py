@@ -102,7 +102,10 @@ def _looks_like_probabilities(hooked: HookedModule, short: ShortInputs, width: i
     values = torch.cat([output.reshape(-1, width) for output in outputs])
     if not ((values >= 0) & (values <= 1)).all() or (values == values[0]).all():
         return False
-    if width > 1 and ((values.sum(-1) - 1).abs() < 1e-4).all():
+    if ((values == 0) | (values == 1)).all():  # hard votes
+        return True
+    # A class may have been set to 0 after the softmax.
+    if width > 1 and (((values.sum(-1) - 1).abs() < 1e-4).all() or (values == 0).all(0).any()):
         return True
     raise AuditError(
         "Every output of the model lies between 0 and 1, so it may be a logit or a probability. "

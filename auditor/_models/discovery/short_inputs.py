@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from auditor._core.example import Example, ModelInputs
+from auditor._core.outputs import SWITCHED_OFF
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.inputs.words import at_positions
 from auditor._models.torch_model import stack
@@ -60,11 +61,21 @@ def agree(one: Tensor, other: Tensor, tolerance: float = 1e-4) -> bool:
     """Equal up to float32's rounding."""
     if one.shape != other.shape:
         return False
+    one, other = _in_play(one, other)
     return bool((one - other).abs().max() <= tolerance * max(1.0, float(one.abs().max())))
 
 
 def agree_closely(one: Tensor, other: Tensor) -> bool:
     """For rows that differ little, as an untrained model's do, the differences must agree too."""
+    if one.shape != other.shape:
+        return False
+    one, other = _in_play(one, other)
     rounding = 4e-6 * max(0.1, float(one.abs().max()))
     spread = float((one - one.mean(0)).abs().max())
     return agree(one, other) and bool((one - other).abs().max() <= rounding + 0.01 * spread)
+
+
+def _in_play(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    """Without classes that are switched off in both, whose size would excuse any difference in the rest."""
+    off = [each < each.amax(-1, keepdim=True) - SWITCHED_OFF / 2 for each in (one, other)]
+    return one.masked_fill(off[0] & off[1], 0), other.masked_fill(off[0] & off[1], 0)

@@ -1,7 +1,7 @@
 """Time series. A unit is an observed cell: its `segment` is its variable's place in the data, and `start` its step."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,3 +63,10 @@ class Cells(InputKind):
 
     def baseline(self, example: Example) -> ModelInputs:
         return self.hidden(example, np.zeros(len(example.units), bool), "mask")
+
+    def without(self, example: Example, units: Sequence[int]) -> Record:
+        assert isinstance(example.record, SeriesRecord)
+        series = example.record.series.copy()
+        for unit in (example.units[number] for number in units):
+            series[unit.start, unit.segment] = np.nan
+        return replace(example.record, series=series)

@@ -1,7 +1,7 @@
 """Texts. A unit is a word, and hiding it changes the ids, not the text."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -72,6 +72,20 @@ class Words(InputKind):
 
     def baseline(self, example: Example) -> ModelInputs:
         return _masked(example.inputs, example.unit_of >= 0, self.baseline_id)
+
+    def shifted(self, example: Example) -> list[ModelInputs]:
+        own, order = example.only(example.units[0].segment).content, np.arange(example.length)
+        masked = _masked(example.inputs, order == own[-1], self.mask_id)
+        order[own] = np.roll(own, 1)
+        return [masked, at_positions(masked, order)]
+
+    def without(self, example: Example, units: Sequence[int]) -> Record:
+        record, texts = example.record, list(example.record.texts)
+        for unit in sorted((example.units[number] for number in units), key=lambda unit: -unit.start):
+            before, after = texts[unit.segment][: unit.start], texts[unit.segment][unit.end :]
+            # One space goes with it, if that joins no words.
+            texts[unit.segment] = before + (after.removeprefix(" ") if before[-1:] in ("", " ") else after)
+        return Record(record.row, texts[0].rstrip(" "), record.pair and texts[1].rstrip(" "), columns=record.columns)
 
     def spelled(self, example: Example) -> list[str]:
         tokenizer = getattr(getattr(self.encoder, "first", self.encoder), "tokenizer", None)

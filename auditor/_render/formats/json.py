@@ -28,6 +28,8 @@ def of_audit(account: Account) -> str:
             "hub_revision": info.model.hub_revision,
             **_stored(overview, "versions", "settings", "policy", "baseline", "heads", "sample"),
             "summary": _summary(overview),
+            "slices": [] if (slices := account.results.slices) is None else slices.to_pylist(),
+            "witnesses": [each.figures for each in overview.headline.witnesses],
         }
     )
 

@@ -43,7 +43,8 @@ def _fill(suite: Element, name: str, overview: Overview) -> None:
     for label, fact in [("Verdict", said.verdict), *overview.facts]:
         _child(properties, "property", name=label, value=fact)
     answer = [f"{said.verdict.upper()}: {said.answer}", *(f"WARNING: {warning}" for warning in said.warnings)]
-    answer += [*said.reasons, said.passed]
+    evidence = [*(each.place for each in said.witnesses), f"To see them: {overview.to_see_witnesses}"]
+    answer += [*said.reasons, *(evidence if said.witnesses else ()), said.passed]
     details = [*(f"{label}: {fact}" for label, fact in overview.facts), *(f"Note: {note}" for note in overview.notes)]
     for result in (row.result for row in overview.gating):
         case = _child(suite, "testcase", classname=_class_name(name), name=f"{result.method}: {result.path}", time="0")

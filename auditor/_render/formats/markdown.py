@@ -22,10 +22,14 @@ def of_audit(account: Account) -> str:
     overview, said = account.overview, account.overview.headline
     blocks = [f"### {said.verdict.upper()}: {_text(said.answer)}"]
     blocks += _quoted(Fact("Warning", warning) for warning in said.warnings)
-    blocks += [*map(_text, said.reasons), _table(gating_table(overview.gating)), _text(said.passed)]
+    blocks += map(_text, said.reasons)
+    if said.witnesses:
+        blocks += ["\n".join(f"- {_text(each.place)}" for each in said.witnesses), _code(overview.to_see_witnesses)]
+    blocks += [_table(gating_table(overview.gating)), _text(said.passed)]
     if step := said.next_step:
         blocks += [_text(step.sentence), _code(" ".join(step.command))]
-    blocks += [_section(section) for section in (methods_in_brief(account.comparison), *account.generic) if section]
+    sections = (methods_in_brief(account.comparison), account.slices, account.regression, *account.generic)
+    blocks += map(_section, filter(None, sections))
     facts = [*overview.facts, *(Fact("Note", note) for note in overview.notes)]
     return _joined([*blocks, _folded("What was audited", _facts(facts))])
 

@@ -25,7 +25,9 @@ from auditor._render.sections.methods import Comparison, comparison, methods_sec
 from auditor._render.sections.notes import limits, public_notes
 from auditor._render.sections.position import position_section
 from auditor._render.sections.provenance import hashes, provenance
+from auditor._render.sections.slices import slices_section
 from auditor._render.sections.uncertainty import uncertainty_section
+from auditor._render.sections.witnesses import how_to_see
 from auditor._results.attributions import Attributions
 from auditor._results.methods import method_verdicts
 from auditor._results.results import Results
@@ -50,6 +52,7 @@ class Overview:
     notes: list[str]
     hashes: dict[str, str]
     plugins: dict[str, str | None]
+    to_see_witnesses: str  # a command
     stored: dict[str, Any]  # the parts of run.json that go to a program as they are
 
     @property
@@ -60,6 +63,7 @@ class Overview:
 @dataclass
 class Account:
     results: Results
+    folder: str | None = None  # where it is saved
 
     @cached_property
     def overview(self) -> Overview:
@@ -77,6 +81,7 @@ class Account:
             notes=[*public_notes(info), *self._limits],
             hashes=hashes(info),
             plugins=info.plugins,
+            to_see_witnesses=how_to_see(self.folder),
             stored={key: self.results.run.get(key) for key in _AS_STORED},
         )
 
@@ -102,12 +107,14 @@ class Account:
     def sections(self) -> list[Section]:
         """Those that have tables or sentences, in their order."""
         results = self.results
+        is_asked = results.info.settings.slice_by or results.info.policy.slice_by
         sections = (
             methods_section(results, self.comparison),
             attention_section(results),
+            self.slices if is_asked or any(each.required for each in results.judged.of("slices")) else None,
             self.position,
             stability_section(results),
-            regression_section(results),
+            self.regression,
             self.heads,
             plausibility_section(results),
             self.uncertainty,
@@ -119,6 +126,14 @@ class Account:
     @cached_property
     def generic(self) -> list[Section]:
         return [generic_section(check) for check in self.checks if check.is_generic]
+
+    @cached_property
+    def slices(self) -> Section | None:
+        return slices_section(self.results)
+
+    @cached_property
+    def regression(self) -> Section | None:
+        return regression_section(self.results)
 
     @cached_property
     def position(self) -> Section | None:

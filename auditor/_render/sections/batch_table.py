@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from auditor._config.definitions import MODEL
+from auditor._config.definitions import LOWEST, MODEL
 from auditor._render.sections.blocks import Cell, Intervals, Row, Scale, Section, Table, verdict_cell
 from auditor._render.sections.checkpoints import Audited, Checkpoint
 from auditor._render.sections.measures import Described
-from auditor._render.sections.phrases import CHANGE, HIDING, KEEPING, MOVED, mean, name_of
+from auditor._render.sections.phrases import CHANGE, HIDING, KEEPING, MOVED, SHOWN, mean, name_of
 from auditor._results.changes import by_method
 from auditor._results.summary import GAIN
 
 _MARKS = {"fail": "x", "inconclusive": "?"}
 _KEY = "A figure with x fails, and one with ? is inconclusive. best: the passing method with the most gain."
-_HEADINGS = {HIDING: "hide", KEEPING: "keep", CHANGE: "change"}
-_CHARTED = (HIDING, KEEPING, MOVED, GAIN, "agreement.tau_gradient", "agreement.tau_loo", "adversarial.jsd")
+_HEADINGS = {HIDING: "hide", KEEPING: "keep", CHANGE: "change", LOWEST: "slice"} | {
+    "regression.gain_change": "gain",
+    "regression.reacts_change": "react",
+}
+_CHARTED = (HIDING, KEEPING, SHOWN, MOVED, GAIN, "agreement.tau_gradient", "agreement.tau_loo", "adversarial.jsd")
 
 
 def table_section(checkpoints: Sequence[Checkpoint], names: Mapping[str, str]) -> Section:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from auditor._config.definitions import MODEL
-from auditor._render.sections.phrases import CHANCE, is_proven_above, mean
+from auditor._render.sections.phrases import CHANCE, SHOWN, is_proven_above, mean
 from auditor._results.results import Results
 from auditor._results.run import Run
 from auditor._results.win_rates import WIN_RATE
@@ -37,6 +37,8 @@ def _leniency(info: Run) -> Iterator[str]:
         yield "The policy accepts a weak model, so the doubt about this one does not withhold the verdict."
     if info.verdict == "inconclusive" and policy.inconclusive == "warn":
         yield 'This is not a pass. The exit code is 0 only because the policy says inconclusive = "warn".'
+    if again and SHOWN not in info.definitions.measures:
+        yield "This report was measured before missed causes and slices gated. Audit the model again to test those."
     if again and again.saved_verdict != info.verdict:
         yield f"Judged under other rules. The saved verdict, for {again.saved_require}, stays {again.saved_verdict}."
 
@@ -47,7 +49,10 @@ def _applies(check: str, info: Run) -> bool:
 
 def _controls(results: Results) -> Iterator[str]:
     for control in results.definitions.controls:
-        if is_proven_above(rate := results.judged.get(WIN_RATE, control), CHANCE):
+        if results.definitions.method(control).informed:
+            if results.verdict == "pass" and results.judge.verdict_if_required(results.judged, control) == "pass":
+                yield f"{control.capitalize()}, which never looks at the model, passes too, so a pass says less here."
+        elif is_proven_above(rate := results.judged.get(WIN_RATE, control), CHANCE):
             yield (
                 f"{control.capitalize()} scores beat chance (win rate {mean(rate)}), which should be rare. "
                 "Confirm with another --seed."

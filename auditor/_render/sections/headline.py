@@ -9,6 +9,8 @@ from auditor._config.definitions import MODEL
 from auditor._config.settings import Settings, flag
 from auditor._render.sections.cautions import cautions
 from auditor._render.sections.reasons import answer, reason
+from auditor._render.sections.slices import coverage
+from auditor._render.sections.witnesses import Witness, witnesses
 from auditor._results.folder import DEFAULT_FOLDER
 from auditor._results.methods import tied_groups
 from auditor._results.results import Results
@@ -38,6 +40,7 @@ class Headline:
     passed: str
     best: str | None  # of the methods that pass, the one with the most gain
     next_step: NextStep | None
+    witnesses: list[Witness]
 
 
 def headline(results: Results, method_verdicts: Mapping[str, Verdict]) -> Headline:
@@ -51,11 +54,12 @@ def headline(results: Results, method_verdicts: Mapping[str, Verdict]) -> Headli
     return Headline(
         results.verdict,
         answer(results, blamed or judged or required),
-        [reason(results, name, verdicts[name]) for name in judged or required],
+        [reason(results, name, verdicts[name]) for name in judged or required] + coverage(results),
         cautions(results),
         _passed(results, passing),
         next(iter(passing), None),
         _shipping(results.info, instead) if instead else None,
+        witnesses(results, [name for name in judged if verdicts[name] != "pass"]),
     )
 
 
@@ -83,7 +87,7 @@ def _options(name: str, value: object) -> list[str]:
         return [flag(name)]
     if not isinstance(value, tuple):
         return [shlex.join([flag(name), str(value)])]
-    if name == "plugin":
+    if name in ("plugin", "slice_by"):
         return [shlex.join([flag(name), item]) for item in value]
     # Names with commas in them can only have come from a file.
     return [shlex.join([flag(name), "FILE" if "," in "".join(value) else ",".join(value)])]

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from auditor._render.needed import needed
-from auditor._render.sections.blocks import Row, Section, Table, Toned
-from auditor._render.sections.measures import figure_row
-from auditor._render.sections.phrases import CHANGE, estimate, measured
+from auditor._render.sections.blocks import Row, Section, Table, Toned, verdict_cell
+from auditor._render.sections.phrases import estimate, mean, measured
 from auditor._results.results import Results
 from auditor._results.summary import Result
+from auditor._util.wording import listed
 
 
 def stability_section(results: Results) -> Section | None:
@@ -26,12 +26,33 @@ def plausibility_section(results: Results) -> Section | None:
 
 
 def regression_section(results: Results) -> Section | None:
-    taken = [result for result in results.judged if result.path == CHANGE and result.n]
+    taken = [result for result in results.judged.of("regression") if result.n]
     if not (shown := [result for result in taken if result.required or result.verdict == "fail"] or taken):
         return None
-    table = Table(("method", "change in win rate", "n", "verdict"), list(map(figure_row, shown)), numbers=(2,))
-    threshold = shown[0].threshold
-    key = "" if threshold is None else f"It fails only if the whole interval is below {threshold:.2f}."
+    baseline, sample = needed(results.info.baseline, "baseline"), results.info.sample
+
+    def row(change: Result) -> Row:
+        name = change.measure.removesuffix("_change")
+        then, now = (
+            baseline.figures.get(change.method, {}).get(name),
+            results.judged.get(f"erasure.{name}", change.method),
+        )
+        figures = "-" if then is None else f"{then:.2f}", mean(now), estimate(change), str(change.n)
+        return Row((f"{change.method}: {name}", *figures, verdict_cell(change.verdict)), change.required)
+
+    rows = list(map(row, shown))
+    if baseline.accuracy is not None or sample.accuracy is not None:
+        rows.append(
+            Row(
+                ("accuracy", *("-" if each is None else f"{each:.2f}" for each in (baseline.accuracy, sample.accuracy)))
+            )
+        )
+    limits = listed(
+        list(dict.fromkeys(f"{each.threshold:.2f} for {each.measure}" for each in shown if each.threshold is not None))
+    )
+    key = f"A pass needs each estimate to reach its threshold ({limits}), and a fail the whole interval below it."
+    key += " Gain and reacts change by a share of the baseline's figure." * (len({each.path for each in shown}) > 1)
+    table = Table(("measure", "baseline", "now", "change", "n", "verdict"), rows, numbers=(1, 2, 4))
     return Section("Is it worse than the baseline, on the same examples?", tables=[table], key=key)
 
 

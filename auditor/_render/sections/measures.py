@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from auditor._render.sections.blocks import Row, Section, Table, verdict_cell
 from auditor._render.sections.phrases import (
-    CHANGE,
     HIDING,
     KEEPING,
     OF_ATTENTION,
+    SHOWN,
     estimate,
     is_generic,
     question,
@@ -115,7 +115,12 @@ def further_rules(results: Results) -> Section | None:
         Row((f"{each.method}:", f"{each.path} is {estimate(each)}; {rule(each)}: {each.verdict}"), required=True)
         for each in results.judged.required
         if each.n
-        and not (is_generic(each.check) or each.check in OF_ATTENTION or each.path in (HIDING, KEEPING, CHANGE))
+        and not (
+            is_generic(each.check)
+            or each.check in OF_ATTENTION
+            or each.check in ("regression", "slices")
+            or each.path in (HIDING, KEEPING, SHOWN)
+        )
     ]
     tables = [Table((), (), remarks=remarks)]
     return Section("Does it meet the policy's further thresholds?", tables=tables) if remarks else None

@@ -3,14 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from auditor._render.sections.blocks import Cell, Row, Section, Table, Toned
+from auditor._render.sections.blocks import Cell, Row, Section, Table, Toned, verdict_cell
 from auditor._render.sections.measures import Described
-from auditor._render.sections.phrases import CHANCE, HIDING, KEEPING, MOVED, estimate, is_generic, mean, question
+from auditor._render.sections.phrases import CHANCE, HIDING, KEEPING, MOVED, SHOWN, estimate, is_generic, mean, question
 from auditor._results.results import Results
 from auditor._results.summary import GAIN, Result, Verdict
 from auditor._util.wording import listed
 
-_COLUMNS = {HIDING: "Wins on hiding", KEEPING: "Wins on keeping", MOVED: "Acts through its weights"}
+_COLUMNS = {
+    HIDING: "Wins on hiding",
+    KEEPING: "Wins on keeping",
+    SHOWN: "Shows the cause",
+    MOVED: "Acts through its weights",
+}
 _CONTROL = "control"
 
 
@@ -28,7 +33,10 @@ class MethodLine:
 
     @property
     def wins(self) -> list[Result | None]:
-        return [self.figures[path].result if path in self.figures else None for path in (HIDING, KEEPING)]
+        return [self.result(HIDING), self.result(KEEPING)]
+
+    def result(self, path: str) -> Result | None:
+        return self.figures[path].result if path in self.figures else None
 
     @property
     def outcome(self) -> str:
@@ -81,13 +89,31 @@ def methods_section(results: Results, compared: Comparison) -> Section | None:
             if line.gain and not line.gain.n
         ],
     )
-    return Section(question(results, "erasure"), tables=[table], key=_key(results, compared.measured[0]))
+    shown = [line for line in compared.measured if SHOWN in line.figures and line.figures[SHOWN].result.n]
+    causes = Table(
+        ("method", _COLUMNS[SHOWN].lower(), ""),
+        [Row((line.method, *_judged(line, line.figures[SHOWN].result)), line.required) for line in shown],
+        caption=results.info.terms.nouns.fill("Where hiding a few {units} overturns the prediction, they must show:"),
+    )
+    return Section(
+        question(results, "erasure"),
+        tables=[table, causes] if shown else [table],
+        key=_key(results, compared.measured[0]),
+    )
+
+
+def _judged(line: MethodLine, result: Result) -> tuple[Cell, Cell]:
+    return estimate(result), "" if line.verdict == _CONTROL else verdict_cell(result.verdict)
 
 
 def methods_in_brief(compared: Comparison) -> Section | None:
     """For a format that has given what gates already."""
-    headings = ("Method", _COLUMNS[HIDING], _COLUMNS[KEEPING], "Gain", "Verdict")
-    rows = [Row((line.method, *map(estimate, [*line.wins, line.gain]), line.outcome)) for line in compared.measured]
+    paths = [path for path in (HIDING, KEEPING, SHOWN) if path in compared.columns or path != SHOWN]
+    headings = ("Method", *(_COLUMNS[path] for path in paths), "Gain", "Verdict")
+    rows = [
+        Row((line.method, *(estimate(line.result(path)) for path in paths), estimate(line.gain), line.outcome))
+        for line in compared.measured
+    ]
     return Section(f"Every method (chance is {CHANCE:.2f})", tables=[Table(headings, rows)]) if rows else None
 
 
@@ -95,7 +121,12 @@ def _key(results: Results, line: MethodLine) -> str:
     checks, definitions = results.info.policy.checks, results.definitions
     thresholds = dict.fromkeys(win.threshold for win in line.wins if win and win.threshold is not None)
     needs = " and ".join(f"{threshold:.2f}" for threshold in thresholds)
-    opening = f"A pass needs each whole interval at {needs} or more; chance" if "erasure" in checks else "Chance"
+    causes = f", and {shown.threshold:.2f} for the cause" if (shown := line.result(SHOWN)) and shown.threshold else ""
+    opening = (
+        f"A pass needs each whole interval at {needs} or more{causes}; a win's chance"
+        if "erasure" in checks
+        else "Chance"
+    )
     key = f"* required. {opening} is {CHANCE:.2f}. n counts the examples that react to erasure."
     if "permutation" in checks:
         key += " Attention must also pass `moved`."

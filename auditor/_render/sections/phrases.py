@@ -6,11 +6,12 @@ from auditor._results.results import Results
 from auditor._results.summary import Result
 
 HIDING, KEEPING, MOVED = "erasure.win_hiding", "erasure.win_keeping", "permutation.moved"
+SHOWN, REACTS = "erasure.shown", "erasure.reacts"
 CHANGE = "regression.win_rate_change"
 CHANCE = 0.5
 OF_ATTENTION = ("permutation", "agreement", "adversarial", "position")
 _OF_WHOLE_DATA = ("stability", "ranking", "calibration", "abstention")
-_WITH_OWN_WORDS = ("erasure", *OF_ATTENTION, "plausibility", "completeness", "regression", *_OF_WHOLE_DATA)
+_WITH_OWN_WORDS = ("erasure", *OF_ATTENTION, "plausibility", "completeness", "regression", "slices", *_OF_WHOLE_DATA)
 _MOST_DIGITS = 8
 
 
@@ -44,6 +45,8 @@ def estimate(result: Result | None, digits: int | None = None) -> str:
 
 def with_range(result: Result) -> str:
     """For a sentence."""
+    if result.low is None:
+        return mean(result)
     places = digits_of(result)
     return f"{mean(result)} ({result.low:.{places}f} to {result.high:.{places}f})"
 
@@ -54,7 +57,7 @@ def rule(result: Result) -> str:
     if result.threshold is None:
         return ""
     if result.definition.paired:
-        return f"not proven {'below' if higher else 'above'} {result.threshold:.3g}"
+        return f"an estimate of {'at least' if higher else 'at most'} {result.threshold:.3g}"
     return f"{'at least' if higher else 'at most'} {result.threshold:.3g}"
 
 

@@ -10,6 +10,7 @@ from auditor._render.sections.phrases import (
     HIDING,
     KEEPING,
     MOVED,
+    SHOWN,
     digits_of,
     is_generic,
     is_proven_above,
@@ -17,12 +18,18 @@ from auditor._render.sections.phrases import (
     rule,
     with_range,
 )
-from auditor._results.judge import STRADDLES, TOO_FEW_EXAMPLES, possible_drop
+from auditor._results.judge import LIKELY_DROP, STRADDLES, TOO_FEW_EXAMPLES, possible_drop
 from auditor._results.results import Results
+from auditor._results.slices import LOOKS_BAD, UNDER_BAR
 from auditor._results.summary import Result
 from auditor._util.wording import listed
 
 _WINS = {HIDING: "hiding its top", KEEPING: "keeping only its top"}
+_CHANGED = {
+    "win_rate_change": "the win rate",
+    "gain_change": "the relative gain",
+    "reacts_change": "the relative count of reactions",
+}
 
 
 def answer(results: Results, methods: Sequence[str]) -> str:
@@ -39,7 +46,9 @@ def answer(results: Results, methods: Sequence[str]) -> str:
     if unfaithful := _methods_of([result for result in failed if _shows_unfaithful(result)]):
         what = "are not faithful explanations" if len(unfaithful) > 1 else "is not a faithful explanation"
         return f"{listed(unfaithful)} {what} of this model."
-    if worse := _methods_of([result for result in failed if result.path == CHANGE]):
+    if partly := _methods_of([result for result in failed if result.check == "slices"]):
+        return f"{listed(partly)} fail{'' if len(partly) > 1 else 's'} on a part of the data."
+    if worse := _methods_of([result for result in failed if result.check == "regression"]):
         return f"{listed(worse)} {'are' if len(worse) > 1 else 'is'} less faithful than in the baseline."
     return f"{names} {'do' if several else 'does'} not meet the policy."
 
@@ -53,7 +62,10 @@ def reason(results: Results, method: str, verdict: str) -> str:
         sentences = _failure(name, gating, units)
     else:
         sentences = _doubt(results, name, gating)
-    sentences += [_change(each) for each in gating if each.path == CHANGE and each.verdict in ("pass", "fail")]
+    changes = (each for each in gating if each.check == "regression")
+    sentences += [
+        _change(each) for each in changes if each.verdict == "fail" or (each.path, each.verdict) == (CHANGE, "pass")
+    ]
     return " ".join(sentences)
 
 
@@ -68,7 +80,7 @@ def _methods_of(results: list[Result]) -> list[str]:
 def _shows_unfaithful(failed: Result) -> bool:
     """Missing another check's threshold, or a stricter one of the user's own, does not make a method unfaithful."""
     default, high = failed.definition.threshold, failed.high
-    return failed.path in (*_WINS, MOVED) and default is not None and high is not None and high < default
+    return failed.path in (*_WINS, SHOWN, MOVED) and default is not None and high is not None and high < default
 
 
 def _beats_chance(gating: list[Result]) -> bool:
@@ -78,15 +90,18 @@ def _beats_chance(gating: list[Result]) -> bool:
 
 def _success(name: str, gating: list[Result], units: str) -> str:
     claims = [f"the {units} it highlights matter more than random ones"] if _beats_chance(gating) else []
+    if claims and any(result.path == SHOWN and is_proven_above(result, CHANCE) for result in gating):
+        claims.append("it shows those that decide the prediction")
     if claims and any(result.path == MOVED and is_proven_above(result, CHANCE) for result in gating):
         claims.append("they act through its weights")
     if claims and (further := list(dict.fromkeys(result.check for result in gating if is_generic(result.check)))):
         claims.append(f"it passes {listed(further)}")
-    return f"For {name}, {', and '.join(claims) or 'every measure meets its threshold'}."
+    said = ", and ".join(filter(None, [", ".join(claims[:-1]), *claims[-1:]]))
+    return f"For {name}, {said or 'every measure meets its threshold'}."
 
 
 def _failure(name: str, gating: list[Result], units: str) -> list[str]:
-    failed = [result for result in gating if result.verdict == "fail" and result.path != CHANGE]
+    failed = [result for result in gating if result.verdict == "fail" and result.check != "regression"]
     shares = {
         result.path: f"{result.value:.0%} of the time ({result.threshold:.0%} is needed)"
         for result in failed
@@ -95,8 +110,13 @@ def _failure(name: str, gating: list[Result], units: str) -> list[str]:
     sentences = []
     if lost := [f"{way} {units} beats a random choice {shares[path]}" for path, way in _WINS.items() if path in shares]:
         sentences.append(f"{name} points at the wrong {units}: {', and '.join(lost)}.")
+    if missed := next((result for result in failed if result.path == SHOWN and SHOWN in shares), None):
+        sentences.append(
+            f"{'It' if lost else name} does not show the {units} that decide the prediction in "
+            f"{1 - (missed.value or 0):.0%} of the examples that react ({1 - (missed.threshold or 0):.0%} is allowed)."
+        )
     if MOVED in shares:
-        if lost:
+        if sentences:
             opening = "Nor are its weights"
         elif _beats_chance(gating):
             opening = f"{name} points at {units} that matter, but the weights are not"
@@ -107,18 +127,24 @@ def _failure(name: str, gating: list[Result], units: str) -> list[str]:
             f"only {shares[MOVED]}."
         )
     return sentences + [
-        f"For {name}, {result.path} is {with_range(result)}, and the policy wants {rule(result)}."
+        _of_slice(name, result)
+        if result.check == "slices"
+        else f"For {name}, {result.path} is {with_range(result)}, and the policy wants {rule(result)}."
         for result in failed
         if result.path not in shares
     ]
+
+
+def _of_slice(name: str, worst: Result) -> str:
+    return f"With {name}, {worst.reason}: it is {with_range(worst)} on {worst.n:,} examples, and must be {rule(worst)}."
 
 
 def _change(result: Result) -> str:
     examples = f"on the same {result.n:,} examples"
     if result.verdict == "fail":
         return (
-            f"Since the baseline, the win rate of {result.method} has changed by {with_range(result)} {examples}, "
-            f"which is wholly below {result.threshold:.2f}."
+            f"Since the baseline, {_CHANGED[result.measure]} of {result.method} has changed by {with_range(result)} "
+            f"{examples}, which is wholly below {result.threshold:.2f}."
         )
     return f"Since the baseline, its win rate has changed by {result.value:+.2f} {examples}; {possible_drop(result)}."
 
@@ -136,9 +162,11 @@ def _doubt(results: Results, name: str, gating: list[Result]) -> list[str]:
         sentences.append(f"For {name}, {checks} could not run: {why}.")
     if skipped and skipped[0].method not in (MODEL, *design.methods):
         sentences.append(f"Run the audit again with --require {name}.")
-    undecided = [result for result in gating if result.verdict == "inconclusive"]
+    blocking = [each for each in gating if each.is_due_to(LOOKS_BAD) or each.is_due_to(UNDER_BAR)]
+    undecided = [result for result in gating if result.verdict == "inconclusive" and result not in blocking]
+    sentences += [_of_slice(name, each) for each in blocking]
     if other := next((result for result in undecided if not result.is_due_to(STRADDLES)), None):
-        is_its_own = is_generic(other.check) and not other.is_due_to(TOO_FEW_EXAMPLES)
+        is_its_own = (is_generic(other.check) or other.is_due_to(LIKELY_DROP)) and not other.is_due_to(TOO_FEW_EXAMPLES)
         sentences.append(f"For {name}, {f'{other.path} is undecided: ' if is_its_own else ''}{other.reason}.")
     if close := [result for result in undecided if result.is_due_to(STRADDLES)]:
         thresholds = listed(list(dict.fromkeys(f"{result.threshold:.{digits_of(result)}f}" for result in close)))

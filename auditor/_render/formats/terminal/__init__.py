@@ -12,6 +12,7 @@ from auditor._render.plain_text import inert
 from auditor._render.sections.audit import Account
 from auditor._render.sections.batch import Batch
 from auditor._render.sections.blocks import Section
+from auditor._render.sections.witnesses import Witness
 
 
 def of_audit(account: Account, saved_in: str | None = None) -> str:
@@ -19,17 +20,34 @@ def of_audit(account: Account, saved_in: str | None = None) -> str:
     onward = [paragraph(said.passed)]
     if step := said.next_step:
         onward += [paragraph(step.sentence), Text(inert(_continued(step.saving_in(saved_in))), "bold")]
-    notes = account.private_notes if sys.stdout is not None and sys.stdout.isatty() else account.overview.notes
+    is_interactive = sys.stdout is not None and sys.stdout.isatty()
+    notes = account.private_notes if is_interactive else account.overview.notes
+    evidence = [line for each in said.witnesses for line in _witness(each, is_interactive)]
+    evidence += [Text(inert(f"  To see them all: {account.overview.to_see_witnesses}"), "dim")] if evidence else []
     facts = labelled([*account.short_facts(), *([("Report", saved_in)] if saved_in else [])])
     return printed(
         [
             _opening(said.verdict, said.answer, said.warnings),
             map(paragraph, said.reasons),
+            evidence,
             onward,
             *map(_section, account.sections),
             facts + labelled((("Note", note) for note in notes), "dim"),
         ]
     )
+
+
+def of_witnesses(witnesses: Sequence[Witness]) -> str:
+    """With their texts wherever it is printed, since that is what was asked for."""
+    blocks = [
+        [*_witness(each, True), *([paragraph(each.edited, "  Edited: ")] if each.edited else [])] for each in witnesses
+    ]
+    return printed(blocks or [[Text("This report has no witnesses.")]])
+
+
+def _witness(witness: Witness, with_text: bool) -> list[Text]:
+    quote = [paragraph(witness.quote, "    ", style="italic")] if with_text and witness.quote else []
+    return [paragraph(witness.place, "- "), *quote]
 
 
 def of_batch(batch: Batch, saved_in: str | None = None) -> str:
