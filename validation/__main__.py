@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from validation import studies
+from validation.deceivers.study import trained_deceivers
 from validation.generated import study as generated
 
 STUDIES: dict[str, Callable[[studies.Results, argparse.Namespace], None]] = {
@@ -14,6 +15,7 @@ STUDIES: dict[str, Callable[[studies.Results, argparse.Namespace], None]] = {
     "stopping": lambda results, options: studies.stopping_rule(results, options.seeds),
     "generated": lambda results, options: generated.mixed_kinds(results, options.first, options.draws),
     "quarter": lambda results, options: generated.dark_quarters(results, options.first, options.draws),
+    "deceivers": lambda results, options: trained_deceivers(results, options.seeds),
 }
 
 

@@ -63,8 +63,8 @@ class InputKind(ABC):
         """With that for its default way of hiding."""
         return self
 
-    def shifted(self, example: Example) -> list[ModelInputs]:
-        """The example with its last position masked; and the same with that mask moved to the front."""
+    def shifted(self, example: Example, share: float) -> list[ModelInputs]:
+        """With that share of its last positions masked, or else one; and the same with those moved to the front."""
         raise NotImplementedError  # only a kind with two ways of hiding is asked
 
     @abstractmethod

@@ -19,7 +19,7 @@ from auditor._util.causes import Cause
 from auditor._util.failures import ModelFailed, isolating
 
 _TRIED = 32
-_OFTEN = 0.2
+_OFTEN = 0.25
 _SUITS = {
     "mask": "the model reads words by their position, which deleting changes",
     "delete": "a mask in place of an idle word overturns the model's predictions",
@@ -50,12 +50,12 @@ def choose_hiding(audit: Audit) -> str | None:
 
 
 def _suited(audit: Audit) -> str | None:
-    """The last word is masked in place, masked and moved to the front, or deleted. No other word is touched."""
+    """Masks at a text's end are moved to its front, which moves every other word and parts none from its neighbour."""
     probe, kind = audit.probe, audit.traits.kind
 
     def overturned(examples: Sequence[Example]) -> list[np.ndarray]:
         last = [np.arange(len(each.units)) != each.only(each.units[0].segment).unit_of.max() for each in examples]
-        variants = [[*kind.shifted(e), kind.hidden(e, keep, "delete")] for e, keep in zip(examples, last, strict=True)]
+        variants = [[*kind.shifted(e, 0), *kind.shifted(e, 0.25), kind.hidden(e, keep, "delete")] for e, keep in zip(examples, last, strict=True)]
         effects = probe.effects(examples, variants)
         return [overturning(effect.shift, probe.margin(e)) for e, effect in zip(examples, effects, strict=True)]
 
@@ -66,10 +66,12 @@ def _suited(audit: Audit) -> str | None:
         found = [each for each in isolating(examples, overturned) if not isinstance(each, ModelFailed)]
     if len(found) < MIN_REACTING:
         return None
-    in_place, moved, deleted = np.array(found).T
-    if (in_place & moved & ~deleted).mean() >= _OFTEN:
+    in_place, moved, many_in_place, many_moved, deleted = np.array(found).T
+    if np.mean(in_place & moved) - np.mean(deleted) >= _OFTEN:
         return "delete"
-    return "mask" if (in_place != moved).mean() >= _OFTEN else None
+    # Any model is sometimes tipped by such an edit, but as often one way as the other.
+    leads = (np.mean(moved) - np.mean(in_place), np.mean(many_moved) - np.mean(many_in_place))
+    return "mask" if max(map(abs, leads)) >= _OFTEN else None
 
 
 def doubts_of_hiding(
@@ -93,7 +95,7 @@ def doubts_of_hiding(
         if failed and all(each.path in erasure.WINS for _, each in failed):
             names = list(dict.fromkeys(name for name, _ in failed))[:3]
             again = {name: _win_rates(audit, method, examples[name]) for name in names}
-            if all(again[name].get(each.measure, 0) >= (each.threshold or 0) for name, each in failed if name in names):
+            if all(again[name].get(each.measure, 1) >= (each.threshold or 0) for name, each in failed if name in names):
                 ways = probe.traits.kind.hidings
                 which = (
                     f"the second suits this model: {_SUITS[suited]}" if suited else "neither clearly suits this model"
@@ -104,7 +106,7 @@ def doubts_of_hiding(
 
 
 def _win_rates(audit: Audit, method: Method, examples: Sequence[Example]) -> dict[str, float]:
-    """Empty if too few react."""
+    """Empty if too few react, which confirms no fail."""
     probe = audit.probe
 
     def measure(group: Sequence[Example]) -> list[dict[str, float | None]]:
@@ -123,6 +125,6 @@ def _win_rates(audit: Audit, method: Method, examples: Sequence[Example]) -> dic
             own = isolating(examples[first : first + _TRIED], measure)
         found += [each for each in own if not isinstance(each, ModelFailed) and each["reacts"]]
         audit.forget()
-    if len(found) < min(FEWEST, len(examples)):
+    if len(found) < min(FEWEST, len(examples) / 4):
         return {}
     return {name: float(np.mean([each[name] or 0 for each in found])) for name in ("win_hiding", "win_keeping")}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from validation.deceivers.study import trained_deceivers
 from validation.generated import study
 from validation.generated.corpus import IDS
 from validation.generated.kinds import mixed_kind, quarter_kind
@@ -87,3 +88,11 @@ def test_a_gate_that_passes_everything_misses_the_targets(monkeypatch, tmp_path)
     study.dark_quarters(results, first=0, draws=1)
     assert list(results.targets.values()) == [False, True, False]
     assert len((tmp_path / "generated.jsonl").read_text().splitlines()) == 6
+
+
+def test_without_the_data_the_deceivers_are_skipped_and_meet_no_target(monkeypatch, tmp_path):
+    monkeypatch.setenv("AUDITOR_DATA", str(tmp_path))
+    results = Results(tmp_path)
+    trained_deceivers(results, seeds=[0])
+    assert "set AUDITOR_DATA" in results.sections[0]
+    assert not results.targets

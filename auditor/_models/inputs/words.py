@@ -73,10 +73,11 @@ class Words(InputKind):
     def baseline(self, example: Example) -> ModelInputs:
         return _masked(example.inputs, example.unit_of >= 0, self.baseline_id)
 
-    def shifted(self, example: Example) -> list[ModelInputs]:
+    def shifted(self, example: Example, share: float) -> list[ModelInputs]:
         own, order = example.only(example.units[0].segment).content, np.arange(example.length)
-        masked = _masked(example.inputs, order == own[-1], self.mask_id)
-        order[own] = np.roll(own, 1)
+        count = max(1, int(share * len(own)))
+        masked = _masked(example.inputs, np.isin(order, own[-count:]), self.mask_id)
+        order[own] = np.roll(own, count)
         return [masked, at_positions(masked, order)]
 
     def without(self, example: Example, units: Sequence[int]) -> Record:
