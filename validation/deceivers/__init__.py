@@ -1,0 +1,1 @@
+"""Models of real text that are trained to mislead with their attention, each beside an honest twin."""
