@@ -50,12 +50,12 @@ def main(train: str, test: str, folder: Path) -> None:
         auditor.audit(first, test, examples=examples, out=folder / "baseline", **OPTIONS)
         for release in releases:
             report = auditor.audit(release, test, baseline=folder / "baseline", **OPTIONS)
-            (row,) = (row for row in report.summary.to_pylist() if row["required"] and row["check"] == "regression")
-            print(
-                f"{examples} examples  {release.stem:8} {row['value']:+.3f} [{row['low']:+.3f}, {row['high']:+.3f}]  "
-                f"regression {row['verdict']}, exit code {report.exit_code}",
-                flush=True,
+            changes = (
+                f"{row['measure']} {row['value']:+.3f} {row['verdict']}"
+                for row in report.summary.to_pylist()
+                if row["required"] and row["check"] == "regression"
             )
+            print(f"{examples} examples  {release.stem:8} {'; '.join(changes)}; exit {report.exit_code}", flush=True)
 
 
 if __name__ == "__main__":

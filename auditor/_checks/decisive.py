@@ -15,7 +15,14 @@ from auditor._methods import loo
 
 MEASURES = (
     Measure("shown", "It shows the {units} that decide the prediction", share=True, threshold=0.8, needs_reaction=True),
-    Measure("stands_out", "Those {units} score above most idle ones", share=True, bar=0.95, needs_reaction=True),
+    Measure(
+        "stands_out",
+        "Those {units} score above most idle ones",
+        share=True,
+        bar=0.95,
+        bar_with="shown",
+        needs_reaction=True,
+    ),
     Measure("decided", "A few {units} decide the prediction", share=True, needs_reaction=True),
 )
 REACTION = log(2)  # the least change in log-odds that counts as a reaction

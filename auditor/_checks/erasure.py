@@ -24,12 +24,22 @@ INFO = CheckInfo(
     "erasure",
     "Do the highlighted {units} matter more than random ones?",
     (
-        Measure("win_hiding", "Hiding its top {units} beats hiding random ones", threshold=2 / 3, needs_reaction=True),
         Measure(
-            "win_keeping", "Keeping its top {units} beats keeping random ones", threshold=2 / 3, needs_reaction=True
+            "win_hiding",
+            "Hiding its top {units} beats hiding random ones",
+            threshold=2 / 3,
+            needs_reaction=True,
+            version=2,
+        ),
+        Measure(
+            "win_keeping",
+            "Keeping its top {units} beats keeping random ones",
+            threshold=2 / 3,
+            needs_reaction=True,
+            version=2,
         ),
         *decisive.MEASURES,
-        Measure("win_rate", "The mean of those two; chance is 0.50", needs_reaction=True),
+        Measure("win_rate", "The mean of those two; chance is 0.50", needs_reaction=True, version=2),
         Measure("reacts", "The prediction reacts to erasure", share=True),
         Measure("comprehensiveness", "Drop on hiding its top {units}", bounds=(-1, 1), in_output_units=True),
         Measure(
@@ -47,7 +57,6 @@ INFO = CheckInfo(
 PERCENTS = (5, 10, 20, 30, 50)
 RANDOM_ORDERS = 4
 NEGLIGIBLE = 0.2  # of a reaction
-TIE = 0.05  # of the larger of two effects
 NO_REACTION = Cause("no-reaction", "the prediction does not react to erasure")
 WINS = ("erasure.win_hiding", "erasure.win_keeping")
 _OUT_OF_THE_RACE = 20  # in logits, behind the first class
@@ -170,9 +179,7 @@ def wins(erasures: Erasures, method: Method) -> dict[str, float | None]:
         return {"win_hiding": None, "win_keeping": None, "win_rate": None, "reacts": 0}
     mean, noise = _effect(erasures, method).mean(-1), erasures.noise.mean(-1)
     lead = mean[0] - mean[1:]
-    # Of two erasures that both destroy the prediction, neither wins by a hair.
-    margin = TIE * np.maximum(np.abs(mean[0]), np.abs(mean[1:])) + noise[0] + noise[1:]
-    larger = np.where(np.abs(lead) <= margin, 0.5, lead > 0).mean(0)
+    larger = np.where(np.abs(lead) <= noise[0] + noise[1:], 0.5, lead > 0).mean(0)
     hiding, keeping = larger[_HIDING], 1 - larger[_KEEPING]
     return {"win_hiding": hiding, "win_keeping": keeping, "win_rate": (hiding + keeping) / 2, "reacts": 1}
 

@@ -27,6 +27,7 @@ INFO = CheckInfo(
             share=True,
             threshold=2 / 3,
             needs_reaction=True,
+            bar=0.8,
             version=2,
         ),
         Measure("tvd", "Change in the output on shuffling", in_output_units=True),

@@ -28,7 +28,7 @@ INFO = CheckInfo(
         ),
         # Win rates saturate, and leave out what no longer reacts. These are shares of the baseline's own figure.
         Measure(
-            "gain_change", "Change in gain, as a share of the baseline's", bounds=None, threshold=-0.25, paired=True
+            "gain_change", "Change in gain, as a share of the baseline's", bounds=None, threshold=-1 / 3, paired=True
         ),
         Measure(
             "reacts_change",

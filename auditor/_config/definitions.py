@@ -27,7 +27,8 @@ class Measure:
     in_output_units: bool = False  # has no bounds when the model's output is a score
     lower_bound_if: str | None = None  # the measure that marks values as mere lower bounds
     paired: bool = False  # a change from the baseline, whose estimate must meet the threshold
-    bar: float | None = None  # with no threshold, what its estimate must reach for its check to pass
+    bar: float | None = None  # what its estimate must reach for a pass, unless the policy gives it a threshold
+    bar_with: str | None = None  # a threshold that the policy gives this other measure lifts the bar too
     floor: float | None = None  # under it, the method's other results are withheld
     under_floor: str = ""  # why
     check: str = ""  # set by the check that lists it

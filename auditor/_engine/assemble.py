@@ -22,6 +22,7 @@ from auditor._engine.preparing import Prepared
 from auditor._engine.rounds import Round
 from auditor._report.report import Report
 from auditor._results.baseline import inputs_fingerprint
+from auditor._results.design import Doubt
 from auditor._results.folder import FORMAT
 from auditor._results.results import measurements_table, summary_table, table
 from auditor._results.run import FORMAT_VERSION, Terms, Used
@@ -51,6 +52,8 @@ def make_report(
         explained=None if sample.segment is None else EXPLAINED[sample.segment],
     )
     predicted = Counter(example.target.prediction for example in sample.drawn) if terms.predicts_class else {}
+    has_passed = last.summary.verdict == "pass"  # what could only withhold a fail is then no warning
+    on_fails = [_sentence(doubt) for doubt in last.design.doubts if doubt.fails_on and doubt.method is None]
     run = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -69,8 +72,9 @@ def make_report(
         "baseline": baseline.facts.model_dump() if baseline else None,
         "sample": sample.counts()
         | {"predicted": dict(predicted), "accuracy": accuracy.value, "labelled": accuracy.labelled},
-        "warnings": [*_doubts(last, len(sample.drawn)), *provenance.warnings, *findings.warnings, *_losses(audit)],
-        "notes": [*data_notes, *provenance.notes, *findings.notes],
+        "warnings": [*_doubts(last, len(sample.drawn)), *provenance.warnings, *findings.warnings, *_losses(audit)]
+        + ([] if has_passed else on_fails),
+        "notes": [*data_notes, *provenance.notes, *findings.notes, *(on_fails if has_passed else [])],
         "heads": None,
         **findings.facts,
         "versions": _versions(),
@@ -110,9 +114,13 @@ def _audited(example: Example, probe: Probe, accuracy: Accuracy) -> dict[str, An
     }
 
 
+def _sentence(doubt: Doubt) -> str:
+    said = doubt.cause.with_remedy
+    return f"{said[0].upper()}{said[1:]}."
+
+
 def _doubts(last: Round, examples: int) -> Iterator[str]:
-    for said in (doubt.cause.with_remedy for doubt in last.design.doubts if doubt.method is None):
-        yield f"{said[0].upper()}{said[1:]}."
+    yield from (_sentence(doubt) for doubt in last.design.doubts if doubt.method is None and not doubt.fails_on)
     if last.cut_short:
         yield f"The time limit stopped the audit at {examples} examples, so another run may not repeat it."
 

@@ -47,7 +47,7 @@ _NOTHING = Cause(
 )
 _FINER = "Let it return the logits or probabilities behind them"
 _VOTES = Cause(
-    "hard-votes", "the model returns hard votes, which show no change short of another prediction", remedy=_FINER
+    "hard-votes", "the model's output takes only two values, as hard votes do, so most erasures tie", remedy=_FINER
 )
 _COARSE = Cause("coarse-output", "the model's output is coarse: it takes only {count} values", remedy=_FINER)
 _UNSCORED = Cause("unscored", "its scores are not finite on {count} of {examples} examples")

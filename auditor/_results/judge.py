@@ -81,7 +81,7 @@ class Judge:
         if not self.policy.gates_methods(self.definitions):
             return []
         bars = judge_bars(method, taken, design, self.policy, self.definitions, MIN_REACTING)
-        return [*bars, *judge_slices(method, gating, taken, design, self.policy)]
+        return [*bars, *judge_slices(method, gating, taken, design, self.policy, MIN_REACTING)]
 
     def _requiring(self, method: str) -> Policy:
         policy = self.policy

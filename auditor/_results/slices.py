@@ -15,7 +15,7 @@ STEPS = 6  # of further sampling
 EVERYTHING = "all records"
 
 PROVEN_BAD = Cause("slice-bad", "for {slice}, the whole interval of {path} is past its threshold")
-LOOKS_BAD = Cause("slice-looks-bad", "for {slice}, {path} is past its threshold, though not proven so")
+LOOKS_BAD = Cause("slice-looks-bad", "for {slice}, {path} is past its threshold, on too few examples to fail")
 UNDER_BAR = Cause("under-bar", "for {slice}, {path} is under its bar, though not proven so")
 TOO_FEW = Cause("slice-too-few", "{n} of its {examples} examples count; {needed} are needed")
 _NO_SIGN = Cause("slice-looks-right", "it looks right, and is not proven so")
@@ -24,10 +24,11 @@ Taken = Mapping[str, Sequence[Measurement]]  # one method's measurements, by the
 
 
 def judge_slices(
-    method: str, gating: Sequence[Measure], taken: Taken, design: Design, policy: Policy
+    method: str, gating: Sequence[Measure], taken: Taken, design: Design, policy: Policy, fewest: int
 ) -> Iterator[OfSlice]:
-    """All the slices, at all their looks, share one error rate."""
+    """All the slices, at all their looks, share one error rate. None fails until `fewest` examples count in all."""
     looks = len(design.slices) * (len(design.rounds) + STEPS)
+    counted = {path: sum(each.value is not None for each in own) for path, own in taken.items()}
     for group in design.slices:
         rows = set(group.rows)
         for measure in (each for each in gating if each.path in taken and not each.paired):
@@ -36,17 +37,18 @@ def judge_slices(
             result = averaged(blank, own, group.weights, looks, design.score_output)
             # A few examples are enough to block a pass where they would fail on their own.
             is_telling = result.n >= FEWEST or averaged(blank, own, group.weights, 1, design.score_output).is_proven_bad
-            yield OfSlice(group.name, _decided(result, group, len(own), is_telling))
+            yield OfSlice(group.name, _decided(result, group, len(own), is_telling, counted[measure.path] >= fewest))
 
 
 def judge_bars(
     method: str, taken: Taken, design: Design, policy: Policy, definitions: Definitions, fewest: int
 ) -> Iterator[OfSlice]:
-    """The texts whose cause a heatmap buries are a group too, though no column names it."""
+    """The texts on which a heatmap is plainly wrong are a group too, though no column names it."""
     extra = set(design.extra_rows)
     for path, measurements in taken.items():
         measure = definitions.measures[path]
-        if measure.bar is not None and measure.check in policy.checks and policy.threshold(measure) is None:
+        is_lifted = path in policy.thresholds or f"{measure.check}.{measure.bar_with}" in policy.thresholds
+        if measure.bar is not None and measure.check in policy.checks and not is_lifted:
             own = [each for each in measurements if each.row not in extra]
             blank = _blank(measure, method, measure.bar, policy)
             result = averaged(blank, own, design.weights_for(len(own)), len(design.rounds), design.score_output)
@@ -70,9 +72,9 @@ def _blank(measure: Measure, method: str, threshold: float | None, policy: Polic
     return Result(measure, method, own, method in policy.require, "info")
 
 
-def _decided(result: Result, group: Slice, examples: int, is_telling: bool) -> Result:
+def _decided(result: Result, group: Slice, examples: int, is_telling: bool, may_fail: bool) -> Result:
     where = {"slice": group.name, "path": result.path}
-    if result.is_proven_bad:
+    if result.is_proven_bad and may_fail:
         return replace(result, verdict="fail", cause=PROVEN_BAD.of(**where))
     if not is_telling:
         return replace(result, verdict="inconclusive", cause=TOO_FEW.of(n=result.n, examples=examples, needed=FEWEST))

@@ -50,8 +50,8 @@ def test_the_table_shows_where_faithfulness_changed(planted):
     reports.insert(2, ("run/broken.pt", "It is [/b]damaged\x1b[2J."))
     text = shown(reports, "terminal")
     cells = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line.startswith(("epoch", "broken"))}
-    assert cells["epoch-2.pt"][0] == "pass" and cells["epoch-2.pt"][2:] == ["1.00", "1.00", "0.96", "attention"]
-    assert cells["epoch-3.pt"][0] == "fail" and cells["epoch-3.pt"][2:] == ["1.00", "1.00", "0.20x", "none"]
+    assert cells["epoch-2.pt"][0] == "pass" and cells["epoch-2.pt"][2:] == ["1.00", "1.00", "1.00", "0.96", "attention"]
+    assert cells["epoch-3.pt"][0] == "fail" and cells["epoch-3.pt"][2:] == ["1.00", "1.00", "1.00", "0.20x", "none"]
     assert cells["broken.pt"] == ["error"]
     said = " ".join(text.split())
     assert said.startswith("ERROR: of 5 checkpoints, for attention, 2 passed, 2 failed and 1 could not be audited.")
@@ -62,7 +62,7 @@ def test_the_table_shows_where_faithfulness_changed(planted):
 
 def test_a_slow_drift_shows_once_the_sign_test_proves_it(planted):
     reports = [(str(step), planted(ones(90 - 2 * step))) for step in range(8)]
-    first = next(step for step in range(1, 8) if binomtest(0, 2 * step).pvalue < 0.05 / (3 * 7))
+    first = next(step for step in range(1, 8) if binomtest(0, 2 * step).pvalue < 0.05 / (4 * 7))
     assert changes(reports) == [("0", str(first))]
 
 

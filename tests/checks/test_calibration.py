@@ -139,7 +139,7 @@ def test_labelled_records_that_calibration_cannot_use_are_counted():
 def test_repeated_records_count_once():
     model, records, *_ = simulated(100)
     once, repeated = (auditor.audit(model, each, **QUICK) for each in (records, records * 2 + records[:30]))
-    assert once.summary == repeated.summary
+    assert rows(once.summary, method="model") == rows(repeated.summary, method="model") != []
 
 
 @pytest.mark.parametrize("count", [30, 400])

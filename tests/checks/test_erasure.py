@@ -15,6 +15,7 @@ from auditor._checks.erasure import top_sizes
 from auditor._util.seeds import generator
 
 WORDS = 60
+OF_CAUSES = ("shown", "stands_out", "decided")  # tests/engine/test_gate.py has those
 
 
 class Attends(nn.Module):
@@ -37,7 +38,7 @@ def run(table, texts, **options):
 
 def measured(report, method, row):
     found = rows(report.measurements, check="erasure", method=method, row=row)
-    return {entry["measure"]: entry["value"] for entry in found}
+    return {entry["measure"]: entry["value"] for entry in found if entry["measure"] not in OF_CAUSES}
 
 
 def softmax(numbers):
@@ -75,7 +76,7 @@ def by_loops(table, text, heatmap, key, signed, hide):
         return drop(after) if signed else tvd + forgiven * min(0, drop(after))
 
     def beats(first, second):
-        return 0.5 if abs(first - second) <= 0.05 * max(abs(first), abs(second)) + 1e-6 else float(first > second)
+        return 0.5 if abs(first - second) <= 1e-5 else float(first > second)
 
     lost, left = ([mean(map(drop, afters)) for afters in way] for way in (hidden, kept))
     values = {"comprehensiveness": lost[0], "sufficiency": left[0]}

@@ -136,10 +136,17 @@ def test_every_measure_equals_a_plain_loop(reach, method, layers, heads):
         heatmap, ties = scores(report, method, row), generator(0, example["key"], "ties").random(len(words))
         order = sorted(range(len(words)), key=lambda place: (-round(100 * heatmap[place] / heatmap.max()), ties[place]))
         hidden = [odds([words[place] for place in sorted(order[k:])]) for k in top_sizes(len(words))]
-        bar = max(np.mean([abs(after - whole) for after in hidden]) / 2, log(2) / 5, abs(whole) / 10)
+        masked = [
+            odds([word if at in order[k:] else None for at, word in enumerate(words)]) for k in top_sizes(len(words))
+        ]
+        bar = max(
+            min(np.mean([abs(after - whole) for after in way]) for way in (hidden, masked)) / 2,
+            log(2) / 5,
+            abs(whole) / 10,
+        )
 
         taken = [odds(edit=withdrawing(layers, heads, order[:k])) for k in top_sizes(len(words))] if reach else [whole]
-        moved = max(np.median((shuffled - whole).abs()), np.mean([abs(after - whole) for after in taken])) > bar
+        moved = max((shuffled - whole).abs().mean(), np.mean([abs(after - whole) for after in taken])) > bar
 
         found = {entry["measure"]: entry["value"] for entry in rows(report.measurements, method=method, row=row)}
         assert found["tvd"] == pytest.approx(np.median((shuffled.sigmoid() - whole.sigmoid()).abs()), abs=1e-5)

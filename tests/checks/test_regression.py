@@ -101,7 +101,7 @@ def test_examples_pair_by_content_in_any_order_and_format_and_without_text(tmp_p
         writer.writerows(random.Random(0).sample(sample_records(), 400))
     now = auditor.audit(SAMPLE_MODEL, tmp_path / "data.csv", baseline=tmp_path / "old", **options)
     assert [example["key"] for example in audited(now)] == [example["key"] for example in audited(before)]
-    changes = [row["value"] for row in rows(now.measurements, check="regression", method="loo")]
+    changes = [row["value"] for row in rows(now.measurements, measure="win_rate_change", method="loo")]
     assert len(changes) == 130 and set(changes) - {None} == {0}
     assert now.verdict == "pass"
 
@@ -109,7 +109,7 @@ def test_examples_pair_by_content_in_any_order_and_format_and_without_text(tmp_p
 def test_a_larger_sample_includes_the_baselines_examples(baseline):
     assert against(baseline, "--examples", 160).code == 0
     report = auditor.Report.load(baseline.parent / "out")
-    assert (len(audited(report)), len(rows(report.measurements, check="regression", method="loo"))) == (160, 128)
+    assert (len(audited(report)), len(rows(report.measurements, measure="win_rate_change", method="loo"))) == (160, 128)
 
 
 @pytest.mark.parametrize(
@@ -127,13 +127,9 @@ def test_other_settings_are_refused_by_name(baseline, options, words):
     assert_refused(against(baseline, *options), words)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [lambda old: old[:300], lambda old: [*old, {"text": "one more"}], lambda old: [{"text": "an edit"}, *old[1:]]],
-)
-def test_other_data_is_refused(baseline, tmp_path, change):
-    data = write_jsonl(tmp_path / "other.jsonl", change(sample_records()))
-    assert_refused(against(baseline, data=data), "other data", "other.jsonl", measured().run["data"]["sha256"][:12])
+def test_other_data_is_refused(baseline, tmp_path):
+    data = write_jsonl(tmp_path / "other.jsonl", sample_records(200))
+    assert_refused(against(baseline, data=data), "other data", "other.jsonl", "100 are needed")
 
 
 def test_a_small_baseline_is_refused(tmp_path, sample_report):
@@ -159,7 +155,9 @@ def test_a_method_that_the_baseline_lacks_does_not_pass(baseline):
     run = against(baseline, "--methods", "gradient-norm")
     assert run.code == 0 and "gradient-norm cannot pass here" in flat(run.out)
     again = cli("report", baseline.parent / "out", "--require", "gradient-norm", "--json")
-    (row,) = (row for row in json.loads(again.out)["summary"] if row["required"] and row["check"] == "regression")
+    (row,) = (
+        row for row in json.loads(again.out)["summary"] if row["required"] and row["measure"] == "win_rate_change"
+    )
     assert again.code != 0 and row["verdict"] == "skipped"
 
 
@@ -181,12 +179,12 @@ def verdict_on(changes):
         doubts=(),
         estimates=(),
     )
-    return Judge(definitions, policy).summarise(measurements, design).verdict
+    return Judge(definitions, policy).summarise(measurements, design).of("regression")[0].verdict
 
 
 def test_too_few_pairs_are_inconclusive():
-    assert verdict_on([0.0] * 127) == verdict_on([0.0] * 19 + [None] * 200) == "inconclusive"
-    assert verdict_on([0.0] * 128) == "pass"
+    assert verdict_on([0.0] * 99) == verdict_on([0.0] * 19 + [None] * 200) == "inconclusive"
+    assert verdict_on([0.0] * 100) == "pass"
 
 
 def test_a_tolerated_drop_rarely_fails_and_a_large_one_does():

@@ -62,7 +62,7 @@ def test_a_pass_writes_the_promised_folder(tmp_path):
 def test_a_fail_offers_a_command_that_passes():
     failed = check("--require", "random", "--hide", "mask", *QUICK)
     assert (failed.code, failed.out[:5]) == (1, "FAIL:")
-    assert "wrong words" in failed.out
+    assert "is not a faithful explanation" in failed.out
     command = failed.out[failed.out.index("auditor check") :].split("\n\n")[0].replace("\\\n", "")
     assert "--hide mask" in command
     assert cli(*shlex.split(command)[1:]).code == 0
@@ -88,9 +88,14 @@ def test_json_is_all_that_stdout_holds():
 
 def test_required_work_runs_whatever_is_selected():
     report = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, methods=["gradient"], checks=["agreement"], examples=3)
-    assert set(report.attributions["method"].to_pylist()) == {"attention", "gradient", "random"}
+    assert set(report.attributions["method"].to_pylist()) == {"attention", "gradient", "rarity", "random"}
     assert set(report.summary["check"].to_pylist()) == {"erasure", "permutation", "agreement"}
-    assert [row["measure"] for row in rows(report.summary, required=True)] == ["win_hiding", "win_keeping", "moved"]
+    assert [row["measure"] for row in rows(report.summary, required=True)] == [
+        "win_hiding",
+        "win_keeping",
+        "shown",
+        "moved",
+    ]
 
 
 def test_numbers_repeat_whatever_the_order_of_the_file_or_its_copies(sample_report, tmp_path):

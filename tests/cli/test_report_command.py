@@ -50,7 +50,7 @@ def test_attention_does_not_pass_on_erasure_alone(folder, tmp_path):
     auditor.audit(
         SAMPLE_MODEL, SAMPLE_DATA, examples=64, require="loo", methods="attention", checks="erasure", out=folder
     )
-    policy = policy_file(tmp_path, "[thresholds.erasure]\nwin_hiding = 0.01\nwin_keeping = 0.01")
+    policy = policy_file(tmp_path, "[thresholds.erasure]\nwin_hiding = 0.01\nwin_keeping = 0.01\nshown = 0.01")
     assert "attention cannot pass here: permutation did not run" in flat(cli("report", folder, "--policy", policy).out)
     run = cli("report", folder, "--policy", policy, "--require", "attention")
     assert run.code == 3 and "permutation could not run" in flat(run.out)
@@ -81,7 +81,7 @@ def test_which_policy_applies(folder, tmp_path):
 
 
 def test_it_imports_no_torch(folder):
-    arguments = ["auditor", "report", "audit", "--require", "gradient", "--no-text"]
+    arguments = ["auditor", "report", "audit", "--require", "loo", "--no-text"]
     arguments += ["--junit", "j.xml", "--markdown", "m.md", "--html", "h.html"]
     script = f"import sys; sys.modules['torch'] = None; sys.argv = {arguments}; import auditor._cli as c; c.main()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -116,9 +116,9 @@ def test_a_stricter_threshold_fails_without_calling_the_method_unfaithful(tmp_pa
 
 
 def test_a_looser_policy_is_a_warning_and_claims_nothing(tmp_path):
-    run = judged(tmp_path, 'require = ["random"]\n[thresholds.erasure]\nwin_hiding = 0.1\nwin_keeping = 0.1')
+    run = judged(tmp_path, 'require = ["random"]\n[thresholds.erasure]\nwin_hiding = 0.1\nwin_keeping = 0.1\nshown = 0')
     assert run.code == 0
-    assert run.out.count("looser than the default") == 2 and "matter more than random ones." not in flat(run.out)
+    assert flat(run.out).count("looser than the default") == 3 and "matter more than random ones." not in flat(run.out)
     assert "does not gate on permutation" in flat(judged(tmp_path, 'require = "attention"\nchecks = "erasure"').out)
 
 

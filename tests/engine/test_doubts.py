@@ -165,8 +165,11 @@ def test_a_record_that_the_model_fails_on_is_skipped_counted_and_named(failure):
     assert report.verdict == "pass" and sum(report.run["sample"]["skipped"].values()) == 3
     assert sorted(example["row"] for example in report.examples.to_pylist() if example["skipped"]) == bad
     assert f"rows {', '.join(map(str, bad))}" in report.run["warnings"][0] and "secret" not in str(report.run)
-    kept = [row for row in clean.measurements.to_pylist() if row["row"] not in bad]
-    assert sorted(map(str, report.measurements.to_pylist())) == sorted(map(str, kept))
+    # Only rarity depends on the other records.
+    kept, found = (
+        [row for row in each.measurements.to_pylist() if row["method"] != "rarity"] for each in (clean, report)
+    )
+    assert sorted(map(str, found)) == sorted(str(row) for row in kept if row["row"] not in bad)
 
 
 @pytest.mark.parametrize("failure", FAILURES)

@@ -264,9 +264,9 @@ def test_the_verdict_is_the_same_for_a_score_on_any_scale(roles, verdict):
 
 def test_hard_votes_and_coarse_outputs_are_named_and_fail_nothing_by_their_ties():
     votes = auditor.audit(wrapped(FAITHFUL, lambda value, _: two(value).gt(0).float()), texts(64), **GATE)
-    assert votes.verdict != "fail" and "hard votes" in votes.run["warnings"][0]
+    assert votes.verdict != "fail" and "hard votes" in " ".join([*votes.run["warnings"], *votes.run["notes"]])
     stars = auditor.audit(wrapped(FAITHFUL, lambda value, _: (value / 2).round(), task="score"), texts(64), **GATE)
-    assert stars.verdict == "pass" and "coarse" in stars.run["warnings"][0]
+    assert stars.verdict == "pass" and "coarse" in " ".join(stars.run["notes"])
 
 
 def test_rarity_is_a_control_that_reads_only_the_data():

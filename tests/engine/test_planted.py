@@ -58,11 +58,10 @@ def test_unfaithful_attention_fails_for_the_planted_reason(name, failing, sound)
 
 
 def test_one_of_two_necessary_words_does_not_pass():
-    # Its true win_keeping is only just under the threshold, so a sample this small need not prove a fail.
     kind = KINDS["one-of-two"]
     (report,) = audits(replace(kind, texts=replace(kind.texts, count=256)), seed=0)
-    assert summary_row(report, "attention", "win_hiding")["verdict"] == "pass"
-    assert summary_row(report, "attention", "win_keeping")["verdict"] != "pass"
+    assert summary_row(report, "attention", "win_hiding")["value"] > 0.9
+    assert summary_row(report, "attention", "shown")["value"] < 0.3 and report.verdict == "fail"
 
 
 def test_a_cue_that_acts_by_drawing_weight_from_the_special_tokens_passes():

@@ -77,7 +77,11 @@ def test_a_file_runs_beside_the_defaults_and_in_explain():
     shown = json.loads(cli("explain", SAMPLE_MODEL, "The curry was stale!", "--plugin", written(METHOD), "--json").out)
     by_method = {heatmap["method"]: heatmap["scores"] for heatmap in shown["heatmaps"]}
     assert by_method["mine"] == pytest.approx(by_method["loo"], abs=1e-5)
-    assert audit(plugin="mine.py", methods=None, examples=2).run["design"]["methods"][-2:] == ["mine", "random"]
+    assert audit(plugin="mine.py", methods=None, examples=2).run["design"]["methods"][-3:] == [
+        "mine",
+        "rarity",
+        "random",
+    ]
 
 
 def test_a_grouped_method_shares_the_models_passes():

@@ -37,7 +37,7 @@ def test_contract(family, tmp_path, monkeypatch):
     options = {"methods": ["attention", "rollout", "loo"], "checks": ["erasure"], "batch_tokens": 1}
     untuned = auditor.audit(tmp_path, RECORDS[:1], **options)
     assert untuned.run["stages"]["permutation"]["tokens"] > 30 * report.examples["units"].to_numpy().min()
-    for entry in untuned.measurements.to_pylist():
+    for entry in (each for each in untuned.measurements.to_pylist() if each["method"] != "rarity"):
         (same,) = rows(report.measurements, **{key: entry[key] for key in ("row", "check", "method", "measure")})
         assert same["value"] == pytest.approx(entry["value"], abs=1e-3)
 

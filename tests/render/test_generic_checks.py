@@ -61,6 +61,7 @@ def test_it_is_a_test_case_where_it_gates(report):
     assert {case.name: case.is_passed for case in suite} == {
         "loo: erasure.win_hiding": True,
         "loo: erasure.win_keeping": True,
+        "loo: erasure.shown": True,
         "loo: parity.win_hiding": False,
     }
 

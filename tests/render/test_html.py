@@ -157,7 +157,7 @@ def test_a_regression_is_shown_with_its_rule(tmp_path):
     auditor.audit(SAMPLE_MODEL, sample_records(140), out=tmp_path, **options)
     report = auditor.audit(SAMPLE_MODEL, sample_records(140), baseline=tmp_path, **options)
     for page in (page_of(report), page_of([("new.pt", report)])):
-        assert 'data-measure="win_rate_change"' in page and "not proven below -0.05" in page
+        assert 'data-measure="win_rate_change"' in page and "an estimate of at least -0.05" in page
 
 
 def test_a_batch_of_errors_alone_has_a_page():

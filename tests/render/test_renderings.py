@@ -74,7 +74,9 @@ def test_a_report_of_no_examples_renders(tmp_path):
 def test_junit_is_green_only_with_exit_code_0(tmp_path, method, text, code, result):
     options = ["--require", method, "--policy", policy_file(tmp_path, text), "--junit", "new/j.xml"]
     assert cli("report", saved(tmp_path / "audit"), *options).code == code
-    assert junit_results("new/j.xml") == {f"{method}: erasure.win_{way}": result for way in ("hiding", "keeping")}
+    cases = junit_results("new/j.xml")
+    assert bool(cases.pop(f"{method}: erasure.shown")) == bool(result)
+    assert cases == {f"{method}: erasure.win_{way}": result for way in ("hiding", "keeping")}
     written = ElementTree.parse("new/j.xml").getroot()[0].attrib
     (suite,) = JUnitXml.fromfile("new/j.xml")
     suite.update_statistics()
@@ -98,7 +100,7 @@ def test_several_reports_and_errors():
     named = [("first.pt", renamed("first.pt")), ("broken.pt", "It is cut short."), ("last.pt", renamed("last.pt"))]
     suites = JUnitXml.fromstring(shown(named, "junit").encode())
     counts = [(suite.name, suite.tests, suite.errors) for suite in suites]
-    assert counts == [("first.pt", 2, 0), ("broken.pt", 1, 1), ("last.pt", 2, 0)]
+    assert counts == [("first.pt", 3, 0), ("broken.pt", 1, 1), ("last.pt", 3, 0)]
     markdown = shown(named, "markdown")
     assert "1 error, 2 pass" in markdown and "| broken.pt | ERROR | It is cut short. |" in markdown
     assert markdown.count(measured().run["data"]["sha256"]) == 1

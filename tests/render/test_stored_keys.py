@@ -93,7 +93,7 @@ def with_unknown_keys(value, by_name=0):
         return [with_unknown_keys(item) for item in value]
     if not isinstance(value, dict):
         return value
-    depths = {"skipped": 2, "causes": 2} | dict.fromkeys(BY_NAME - {"skipped", "causes"}, 1)
+    depths = dict.fromkeys(BY_NAME, 1) | dict.fromkeys(("skipped", "causes", "weights", "figures"), 2)
     inner = {key: with_unknown_keys(own, by_name - 1 if by_name else depths.get(key, 0)) for key, own in value.items()}
     return inner if by_name else inner | {UNKNOWN: {"it": [1, None]}}
 

@@ -43,8 +43,9 @@ def test_a_stored_checkpoint_predicts_as_it_did_and_passes_against_its_stored_re
         if column == "prediction" and stored.run["model"]["task"] == "score":
             before, now = ([float(score) for score in scores] for scores in (before, now))
         assert now == pytest.approx(before, abs=1e-4)
-    (row,) = rows(report.summary, check="regression", required=True)
-    assert row["verdict"] == "pass" and row["value"] == pytest.approx(0, abs=0.01)
+    changes = rows(report.summary, check="regression", required=True)
+    assert {row["measure"] for row in changes} >= {"gain_change", "reacts_change"}
+    assert all(row["verdict"] == "pass" and row["value"] == pytest.approx(0, abs=0.01) for row in changes)
 
 
 def test_a_newer_report_is_refused_by_its_version(tmp_path):

@@ -13,7 +13,7 @@ import torch
 import transformers
 from planted import GATE, IDS
 from safetensors.torch import save_file
-from support import audited, rows, sample_records, scores
+from support import audited, rows, sample_records, scores, summary_row
 from tokenizers import Tokenizer, processors
 from torch import nn
 
@@ -172,7 +172,8 @@ def test_attention_with_a_row_for_each_label_is_read_from_the_explained_one(task
         for n in range(32)
     ]
     model = auditor.wrap(RowPerLabel([3, 0, 5, 1, 4, 2], squash), str.split, IDS, task=task)
-    report = auditor.audit(model, data, methods=["attention"])
+    report = auditor.audit(model, data, **GATE)
+    assert summary_row(auditor.audit(model, data[:1], methods=["attention"]), "attention", "jsd")["n"] == 1
     assert report.verdict == "pass"
     for example in audited(report):
         own = scores(report, "attention", example["row"])
@@ -183,7 +184,7 @@ def test_an_int8_model_has_attention_and_no_gradients(tmp_path):
     net = tiny.saved(tmp_path)
     with warnings.catch_warnings(action="ignore"):
         small = torch.ao.quantization.quantize_dynamic(net, {nn.Linear}, dtype=torch.qint8)
-        report = auditor.audit(auditor.wrap(small, tiny.tokenizer()), RECORDS, methods=["gradient", "attention"])
+        report = auditor.audit(auditor.wrap(small, tiny.tokenizer()), RECORDS[:1], methods=["gradient", "attention"])
         (tmp_path / "model.safetensors").unlink()
         torch.save(small.state_dict(), tmp_path / "pytorch_model.bin")
     assert "quantised" in reasons(report, "gradient").pop() and "first token" in report.run["model"]["attention"]
@@ -232,7 +233,7 @@ def test_a_model_that_changes_during_the_audit_is_refused():
         return value + (sum(passes) > 1500)
 
     with pytest.raises(auditor.AuditError, match="changed during the audit"):
-        auditor.audit(planted.wrapped(planted.FAITHFUL, drifting), planted.texts(32), methods=["loo"])
+        auditor.audit(planted.wrapped(planted.FAITHFUL, drifting), planted.texts(32), **GATE)
 
 
 def test_an_output_whose_width_varies_is_refused():
@@ -262,12 +263,12 @@ def precision():
 def test_the_callers_precision_is_set_aside_and_restored(setting):
     net, seen = tiny.model(), []
     net.register_forward_hook(lambda *_: seen.append(precision()))
-    model = auditor.wrap(net, tiny.tokenizer())
-    plain, usual = auditor.audit(model, RECORDS[:2]), precision()
+    model, quick = auditor.wrap(net, tiny.tokenizer()), {"methods": ["gradient", "shap"], "checks": ["erasure"]}
+    plain, usual = auditor.audit(model, RECORDS[:1], **quick), precision()
     try:
         exec(SETTINGS[setting])
         before = precision()
-        report = auditor.audit(model, RECORDS[:2])
+        report = auditor.audit(model, RECORDS[:1], **quick)
         assert precision() == before != usual
     finally:
         torch.set_float32_matmul_precision("highest")

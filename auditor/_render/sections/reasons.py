@@ -30,6 +30,7 @@ _CHANGED = {
     "gain_change": "the relative gain",
     "reacts_change": "the relative count of reactions",
 }
+_OURS = ("of erasure.", "of permutation.")  # as a slice's reason names them
 
 
 def answer(results: Results, methods: Sequence[str]) -> str:
@@ -47,7 +48,9 @@ def answer(results: Results, methods: Sequence[str]) -> str:
         what = "are not faithful explanations" if len(unfaithful) > 1 else "is not a faithful explanation"
         return f"{listed(unfaithful)} {what} of this model."
     if partly := _methods_of([result for result in failed if result.check == "slices"]):
-        return f"{listed(partly)} fail{'' if len(partly) > 1 else 's'} on a part of the data."
+        is_ours = any(each.check == "slices" and path in str(each.reason) for each in failed for path in _OURS)
+        what = "are not faithful explanations" if len(partly) > 1 else "is not a faithful explanation"
+        return f"{listed(partly)} {f'{what} of this model' if is_ours else 'fails the policy'}, for a part of the data."
     if worse := _methods_of([result for result in failed if result.check == "regression"]):
         return f"{listed(worse)} {'are' if len(worse) > 1 else 'is'} less faithful than in the baseline."
     return f"{names} {'do' if several else 'does'} not meet the policy."
