@@ -18,7 +18,7 @@ def planted(sample_report):
     def report(moved, first_row=1, require=("attention",)):
         """Erasure passes, and `moved` has the given values."""
         numbers = range(first_row, first_row + len(moved))
-        wins = {"win_hiding": 1.0, "win_keeping": 1.0, "gain": 0.5}
+        wins = {"win_hiding": 1.0, "win_keeping": 1.0, "shown": 1.0, "gain": 0.5}
         measurements = [
             {"row": row, "check": check, "method": method, "measure": measure, "value": value, "reason": None}
             for row, share in zip(numbers, moved, strict=True)
@@ -28,6 +28,7 @@ def planted(sample_report):
         ]
         run = sample_report.run | {"policy": sample_report.run["policy"] | {"require": require}, "warnings": []}
         run["design"] = run["design"] | {"methods": require, "rounds": [len(moved)], "skipped": {}, "estimates": []}
+        run["design"] |= {"slices": [], "extra_rows": []}
         tables = {"measurements": measurements, "examples": [{"row": row} for row in numbers], "attributions": []}
         unjudged = replace(sample_report, **{name: table(name, content) for name, content in tables.items()}, run=run)
         summary = unjudged.judge.summarise((Measurement(**each) for each in measurements), unjudged.info.design)

@@ -137,7 +137,7 @@ def test_every_measure_equals_a_plain_loop(reach, method, layers, heads):
         order = sorted(range(len(words)), key=lambda place: (-round(100 * heatmap[place] / heatmap.max()), ties[place]))
         hidden = [odds([words[place] for place in sorted(order[k:])]) for k in top_sizes(len(words))]
         masked = [
-            odds([word if at in order[k:] else None for at, word in enumerate(words)]) for k in top_sizes(len(words))
+            odds([w if at in order[k:] else "[MASK]" for at, w in enumerate(words)]) for k in top_sizes(len(words))
         ]
         bar = max(
             min(np.mean([abs(after - whole) for after in way]) for way in (hidden, masked)) / 2,

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.shared_data
 def test_jain_and_wallaces_finding_on_sst(arch, code, shared, tmp_path):
     sst, model = shared / "sst2", tmp_path / "model.pt"
     assert cli("train", sst / "train.jsonl", "--dev", sst / "dev.jsonl", "--arch", arch, "-o", model).code == 0
-    run = cli("check", model, sst / "test.jsonl", "--out", tmp_path / "audit")
+    run = cli("check", model, sst / "test.jsonl", "--methods", "attention", "--out", tmp_path / "audit")
     assert run.code == code, run.out
     assert ("points at words that matter" in " ".join(run.out.split())) == (arch == "bilstm")
 
