@@ -29,7 +29,7 @@ _EACH_COPY = "Copies of one input often have different labels, so calibration an
 
 @dataclass(frozen=True)
 class Predictions:
-    """One entry for each labelled record, in drawing order."""
+    """One entry for each labelled record, ordered by its hash, so that ties break alike however it was drawn."""
 
     log_probabilities: np.ndarray  # [records, classes]
     truths: np.ndarray
@@ -66,7 +66,7 @@ def _predictions(audit: Audit) -> Predictions | Cause:
     usable = [record for record in records if classes_of(record)]
     if unusable := len(records) - len(usable):
         predictor.left_out[_NO_CLASS] += unusable
-    logs, truths, spreads = [], [], []
+    keys, logs, truths, spreads = [], [], [], []
     for record, (found,) in predictor.over(usable, lambda record: [record]):
         if not isinstance(found, Example):
             continue
@@ -77,6 +77,7 @@ def _predictions(audit: Audit) -> Predictions | Cause:
         own = [truth for truth, count in votes for _ in range(count)]
         # Shuffled, so that abstaining on some of an input's copies favours neither label.
         truths += np.random.default_rng(int(record.key, 16)).permutation(own).tolist()
+        keys += [record.key] * len(own)
         logs += [whole] * len(own)
         spreads += [spread] * len(own)
         said = {"row": record.row, "prediction": labels[best], "probability": float(np.exp(whole[best]))}
@@ -85,8 +86,9 @@ def _predictions(audit: Audit) -> Predictions | Cause:
         return predictor.why_none
     cap = None if is_all else f"a cap of {MOST_INPUTS:,} inputs, or fewer long ones"
     predictor.give_account("Calibration and abstention", counted(len(truths), "labelled record"), cap)
-    sampled = None if spreads[0] is None else np.array(spreads)
-    return Predictions(np.array(logs), np.array(truths), sampled)
+    order = np.argsort(keys, kind="stable")
+    sampled = None if spreads[0] is None else np.array(spreads)[order]
+    return Predictions(np.array(logs)[order], np.array(truths)[order], sampled)
 
 
 def _copies_are_observations(records: Sequence[Record]) -> bool:

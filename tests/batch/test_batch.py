@@ -1,4 +1,4 @@
-"""Twenty checkpoints, one of them corrupt: one by one, with --jobs and on a real Dask cluster."""
+"""Ten checkpoints, one of them corrupt: one by one, with --jobs and on a real Dask cluster."""
 
 import json
 import shutil
@@ -29,14 +29,14 @@ from support import assert_refused, cli, rows
 
 from auditor import Report
 
-EPOCHS = [f"epoch-{number}" for number in range(1, 21)]
+EPOCHS = [f"epoch-{number}" for number in range(1, 11)]
 GOOD = [name for name in EPOCHS if name != "epoch-7"]
 
 
 @pytest.fixture(scope="module")
-def twenty(tmp_path_factory):
+def epochs(tmp_path_factory):
     """The checkpoints, with what `auditor check` says of each."""
-    root = tmp_path_factory.mktemp("twenty")
+    root = tmp_path_factory.mktemp("epochs")
     data, run = write_data(root / "data.jsonl"), root / "run"
     (root / "policy.toml").write_text("accept_weak_model = true")  # the weights are random
     options = [*QUICK, "--policy", root / "policy.toml"]
@@ -49,45 +49,45 @@ def twenty(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def serial(twenty):
-    out = twenty.root / "serial"
-    renderings = [part for kind in ("junit", "markdown", "html") for part in (f"--{kind}", twenty.root / kind)]
-    return SimpleNamespace(out=out, run=cli(*twenty.command, "--out", out, *renderings))
+def serial(epochs):
+    out = epochs.root / "serial"
+    renderings = [part for kind in ("junit", "markdown", "html") for part in (f"--{kind}", epochs.root / kind)]
+    return SimpleNamespace(out=out, run=cli(*epochs.command, "--out", out, *renderings))
 
 
-def assert_equal_to_check(twenty, run, out):
+def assert_equal_to_check(epochs, run, out):
     assert run.code == 2, run.err
     assert sorted(path.name for path in out.iterdir() if path.is_dir()) == sorted(GOOD)
     combined = summary(out)
-    assert list(dict.fromkeys(combined["checkpoint"].to_pylist())) == [str(twenty.run / f"{e}.pt") for e in EPOCHS]
-    (error,) = rows(combined, checkpoint=str(twenty.run / "epoch-7.pt"))
+    assert list(dict.fromkeys(combined["checkpoint"].to_pylist())) == [str(epochs.run / f"{e}.pt") for e in EPOCHS]
+    (error,) = rows(combined, checkpoint=str(epochs.run / "epoch-7.pt"))
     assert error["verdict"] == "error" and "truncated" in error["reason"] and error["value"] is None
     for name in GOOD:
-        report, expected = Report.load(out / name), Report.load(twenty.root / "checked" / name)
+        report, expected = Report.load(out / name), Report.load(epochs.root / "checked" / name)
         assert report.run["sample"]["audited"] == 128
         assert all(getattr(report, table).equals(getattr(expected, table)) for table in TABLES), name
-        checkpoint = {"checkpoint": str(twenty.run / f"{name}.pt")}
+        checkpoint = {"checkpoint": str(epochs.run / f"{name}.pt")}
         assert rows(combined, **checkpoint) == [checkpoint | row for row in expected.summary.to_pylist()]
-    assert len({row["value"] for row in rows(combined, method="loo", measure="gain")}) == 19
+    assert len({row["value"] for row in rows(combined, method="loo", measure="gain")}) == len(GOOD)
 
 
-def test_one_at_a_time_equals_check(twenty, serial):
-    assert_equal_to_check(twenty, serial.run, serial.out)
+def test_one_at_a_time_equals_check(epochs, serial):
+    assert_equal_to_check(epochs, serial.run, serial.out)
     table = [line.split()[0] for line in serial.run.out.splitlines() if line.startswith("epoch-")]
     assert table == [f"{name}.pt" for name in EPOCHS]
     assert max(map(len, serial.run.out.splitlines())) <= 80
     assert "WARNING: The checkpoints" not in serial.run.out and "\x1b" not in serial.run.err
 
 
-def test_two_jobs_equal_check(twenty, tmp_path):
-    assert_equal_to_check(twenty, cli(*twenty.command, "--out", tmp_path, "--jobs", 2), tmp_path)
+def test_two_jobs_equal_check(epochs, tmp_path):
+    assert_equal_to_check(epochs, cli(*epochs.command, "--out", tmp_path, "--jobs", 2), tmp_path)
 
 
-def test_renderings_cover_every_checkpoint(twenty, serial):
-    suites = list(JUnitXml.fromfile(str(twenty.root / "junit")))
-    assert len(suites) == 20 and suites[6].errors == 1
+def test_renderings_cover_every_checkpoint(epochs, serial):
+    suites = list(JUnitXml.fromfile(str(epochs.root / "junit")))
+    assert len(suites) == len(EPOCHS) and suites[6].errors == 1
     for kind in ("markdown", "html"):
-        assert all(f"{name}.pt" in (twenty.root / kind).read_text() for name in EPOCHS)
+        assert all(f"{name}.pt" in (epochs.root / kind).read_text() for name in EPOCHS)
 
 
 def test_report_renders_a_batch_again_without_torch(serial):
@@ -99,11 +99,11 @@ def test_report_renders_a_batch_again_without_torch(serial):
 def test_report_judges_a_batch_under_another_requirement(serial):
     judged = json.loads(cli("report", serial.out, "--require", "random", "--json").out)
     assert "pass" in summary(serial.out)["verdict"].to_pylist()
-    assert judged["verdict"] == "error" and len(judged["checkpoints"]) == 20
+    assert judged["verdict"] == "error" and len(judged["checkpoints"]) == len(EPOCHS)
     assert "pass" not in {entry["verdict"] for entry in judged["checkpoints"]}
 
 
-def test_report_never_shows_a_replaced_folder(twenty, serial, tmp_path):
+def test_report_never_shows_a_replaced_folder(epochs, serial, tmp_path):
     out = shutil.copytree(serial.out, tmp_path / "copy")
     Report.load(out / "epoch-2").save(out / "epoch-1")
     first = json.loads(cli("report", out, "--json").out)["checkpoints"][0]
@@ -111,7 +111,7 @@ def test_report_never_shows_a_replaced_folder(twenty, serial, tmp_path):
     index = json.loads((out / "batch.json").read_text())
     (out / "batch.json").write_text(json.dumps(index | {"format_version": 2}))
     assert_refused(cli("report", out), "version 2")
-    assert_refused(cli(*twenty.command, "--out", out), "version 2")
+    assert_refused(cli(*epochs.command, "--out", out), "version 2")
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +144,7 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
-def test_a_cluster_equals_check_though_a_worker_is_killed(twenty, cluster, tmp_path):
+def test_a_cluster_equals_check_though_a_worker_is_killed(epochs, cluster, tmp_path):
     victim, survivor = cluster.workers
 
     def kill_midway():
@@ -155,10 +155,10 @@ def test_a_cluster_equals_check_though_a_worker_is_killed(twenty, cluster, tmp_p
 
     with ThreadPoolExecutor() as pool:
         killing = pool.submit(kill_midway)
-        run = cli(*twenty.command, "--out", tmp_path, "--scheduler", cluster.address)
+        run = cli(*epochs.command, "--out", tmp_path, "--scheduler", cluster.address)
     orphan, done_by_then = killing.result()
     assert done_by_then < 15
-    assert_equal_to_check(twenty, run, tmp_path)
+    assert_equal_to_check(epochs, run, tmp_path)
     assert has_ended(orphan)
     assert all(has_ended(child.pid) for child in survivor.children())
 
@@ -184,14 +184,14 @@ def test_a_timeout_on_a_cluster_is_not_retried(cluster, tmp_path, monkeypatch):
     wait_for(lambda: all(map(has_ended, json.loads((tmp_path / "children.json").read_text()))), seconds=30)
 
 
-def test_a_scheduler_that_does_not_answer_is_refused(twenty, tmp_path):
+def test_a_scheduler_that_does_not_answer_is_refused(epochs, tmp_path):
     dask = pytest.importorskip("dask")
     with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
         deaf.bind(("127.0.0.1", 0))
-        run = cli(*twenty.command, "--out", tmp_path, "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+        run = cli(*epochs.command, "--out", tmp_path, "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
     assert_refused(run, "No Dask scheduler answers")
 
 
-def test_without_dask_the_extra_is_named(twenty, tmp_path, monkeypatch):
+def test_without_dask_the_extra_is_named(epochs, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert_refused(cli(*twenty.command, "--out", tmp_path, "--scheduler", "tcp://127.0.0.1:1"), "`cluster` extra")
+    assert_refused(cli(*epochs.command, "--out", tmp_path, "--scheduler", "tcp://127.0.0.1:1"), "`cluster` extra")

@@ -40,7 +40,7 @@ def answer(results: Results, methods: Sequence[str]) -> str:
         return f"{names} passed every required check."
     wanting = [result for result in results.judged.required if result.verdict != "pass"]
     if results.verdict == "inconclusive":
-        if MODEL in methods or (wanting and all(is_generic(result.check) for result in wanting)):
+        if MODEL in methods or (wanting and not any(map(_is_of_faithfulness, wanting))):
             return f"this audit cannot tell whether {names} meet{'' if several else 's'} the policy."
         return f"this audit cannot tell whether {names} {'are' if several else 'is'} faithful."
     failed = [result for result in wanting if result.verdict == "fail"]
@@ -48,7 +48,7 @@ def answer(results: Results, methods: Sequence[str]) -> str:
         what = "are not faithful explanations" if len(unfaithful) > 1 else "is not a faithful explanation"
         return f"{listed(unfaithful)} {what} of this model."
     if partly := _methods_of([result for result in failed if result.check == "slices"]):
-        is_ours = any(each.check == "slices" and path in str(each.reason) for each in failed for path in _OURS)
+        is_ours = any(each.check == "slices" and _is_of_faithfulness(each) for each in failed)
         what = "are not faithful explanations" if len(partly) > 1 else "is not a faithful explanation"
         return f"{listed(partly)} {f'{what} of this model' if is_ours else 'fails the policy'}, for a part of the data."
     if worse := _methods_of([result for result in failed if result.check == "regression"]):
@@ -74,6 +74,12 @@ def reason(results: Results, method: str, verdict: str) -> str:
 
 def _named(method: str) -> str:
     return "the model" if method == MODEL else method
+
+
+def _is_of_faithfulness(result: Result) -> bool:
+    if result.check == "slices":
+        return any(path in str(result.reason) for path in _OURS)
+    return not is_generic(result.check)
 
 
 def _methods_of(results: list[Result]) -> list[str]:
