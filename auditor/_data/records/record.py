@@ -32,6 +32,7 @@ class Record:
     rate: int = 1
     group: str | None = None  # the question that it is a candidate answer to
     columns: Mapping[str, Any] = field(default_factory=dict, hash=False)  # other cells, by the name asked for
+    given: Mapping[str, Any] = field(default_factory=dict, hash=False)  # other cells that the model reads, by name
 
     @cached_property
     def key(self) -> str:
