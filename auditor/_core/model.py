@@ -35,6 +35,7 @@ class Traits:
     no_attention: Cause | None = None
     no_editing: Cause | None = None
     no_gradients: Cause | None = None
+    no_weights: Cause | None = None  # why they cannot be drawn again
     additive: bool = False  # its logit is a sum of one term for each position, which `Hooks` can reach
     samples: int = 0  # of a stochastic model's noise
     # What its work costs:

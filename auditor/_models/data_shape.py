@@ -9,6 +9,7 @@ from typing import Any, Literal
 from auditor._data import Dataset, Record
 from auditor._data.labels import label_text, means_no_label
 from auditor._data.questions import context_segment, question_segment
+from auditor._data.series import SeriesDataset
 
 # Any number of labels to a record; real numbers; or numbers that may be either a scale or a rating of two classes.
 LabelHint = Literal["lists", "real", "graded"]
@@ -33,6 +34,10 @@ class DataShape:
             labels=_hint([record.label for record in records]),
             question_segment=question_segment(fields),
         )
+
+    @property
+    def is_series(self) -> bool:
+        return isinstance(self.dataset, SeriesDataset)
 
 
 def _hint(labels: Sequence[Any]) -> LabelHint | None:

@@ -21,7 +21,7 @@ from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._models.inputs.words import Words
 from auditor._models.loaded import LoadedModel, TextModule
 from auditor._models.targets import TASKS
-from auditor._models.user.loader_file import load_with, loader_template
+from auditor._models.user.loader_file import AnyWrapped, load_with, loader_template
 from auditor._models.user.wrapped import Wrapped
 from auditor._nets.checkpoint import is_checkpoint, restore
 from auditor._util.errors import AuditError
@@ -47,7 +47,7 @@ def load_model(model: Any, settings: Settings, shape: DataShape) -> LoadedModel:
     if isinstance(text.encoder, TwoTextEncoder) and settings.explain == "second":
         text = _explaining_the_second(text, text.encoder)
     words = Words(text.encoder, padding=text.padding)
-    return LoadedModel(words, text.provenance, partial(verify, text, settings.hide, shape.labels))
+    return LoadedModel(words, text.provenance, partial(verify, text, settings.hide, shape.labels), text.columns)
 
 
 def _explaining_the_second(text: TextModule, encoder: TwoTextEncoder) -> TextModule:
@@ -63,15 +63,17 @@ def _explaining_the_second(text: TextModule, encoder: TwoTextEncoder) -> TextMod
 
 @naming_bad_paths()
 def _load(model: Any, settings: Settings, shape: DataShape) -> LoadedModel | TextModule:
-    if isinstance(model, Wrapped):
-        return model.loaded()
+    if isinstance(model, AnyWrapped):
+        return _unwrapped(model, None, settings, shape)
     if not isinstance(model, str | os.PathLike):
-        remedy = "Pass it through auditor.wrap first" if isinstance(model, nn.Module) else "Give a path or a hub name"
-        raise AuditError(f"A {type(model).__name__} cannot be audited as it is. {remedy}.")
+        raise AuditError(f"A {type(model).__name__} cannot be audited as it is. {_way_in(model, shape)}.")
     name = os.fspath(model)
     path = Path(name).expanduser()
     if settings.loader:
-        return load_with(settings.loader, name)
+        wrapped, hashes = load_with(settings.loader, name)
+        loaded = _unwrapped(wrapped, name, settings, shape)
+        loaded.provenance.facts |= hashes
+        return loaded
     if path.is_file():
         return _from_file(path, settings, shape)
     if not path.is_dir() and not is_hub_name(name):
@@ -80,6 +82,19 @@ def _load(model: Any, settings: Settings, shape: DataShape) -> LoadedModel | Tex
     from auditor._models.huggingface.loading import load_pretrained  # imports transformers, which is slow
 
     return load_pretrained(name, settings)
+
+
+def _unwrapped(wrapped: AnyWrapped, name: str | None, settings: Settings, shape: DataShape) -> LoadedModel | TextModule:
+    return wrapped.loaded(name) if isinstance(wrapped, Wrapped) else wrapped.loaded(name, settings, shape)
+
+
+def _way_in(model: Any, shape: DataShape) -> str:
+    if isinstance(model, nn.Module):
+        return f"Pass it through auditor.{'wrap_series' if shape.is_series else 'wrap'} first"
+    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+        method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+        return f"Audit auditor.wrap_predict(model.{method})"
+    return "Pass it through auditor.wrap_predict first" if callable(model) else "Give a path or a hub name"
 
 
 def _from_file(path: Path, settings: Settings, shape: DataShape) -> LoadedModel | TextModule:

@@ -8,14 +8,18 @@ from typing import Any
 from torch import Tensor
 
 from auditor._models.files.weights import StateDict, sha256_of
-from auditor._models.loaded import TextModule
 from auditor._models.user.importing import code_sha256, imported, place_in, running
 from auditor._models.user.loader_sources import BrokenLoader, parse_loader
+from auditor._models.user.predicting import WrappedPredict
+from auditor._models.user.series import WrappedSeries
 from auditor._models.user.wrapped import Wrapped
 from auditor._util.errors import AuditError, brief
 
+AnyWrapped = Wrapped | WrappedPredict | WrappedSeries
 
-def load_with(loader: str, checkpoint: str) -> TextModule:
+
+def load_with(loader: str, checkpoint: str) -> tuple[AnyWrapped, dict[str, str]]:
+    """With the hashes of the loader's code, and of the checkpoint if it is a file."""
     file, function = parse_loader(loader)
     with running(file.resolve()):
         with _blamed_on(file, BrokenLoader):
@@ -24,13 +28,13 @@ def load_with(loader: str, checkpoint: str) -> TextModule:
             raise BrokenLoader(f"{file} has no function '{function}'. Name the one that loads the model.")
         with _blamed_on(file, AuditError):
             wrapped = load(checkpoint)
-    if not isinstance(wrapped, Wrapped):
-        raise AuditError(f"{loader} returned a {type(wrapped).__name__}. It must return auditor.wrap(net, ...).")
-    loaded = wrapped.loaded(checkpoint)
-    loaded.provenance.facts["loader_sha256"] = code_sha256(file.resolve())
-    if Path(checkpoint).is_file():
-        loaded.provenance.facts["sha256"] = sha256_of([Path(checkpoint)])
-    return loaded
+    if not isinstance(wrapped, AnyWrapped):
+        raise AuditError(
+            f"{loader} returned a {type(wrapped).__name__}. It must return auditor.wrap(net, ...), "
+            "auditor.wrap_predict(predict, ...) or auditor.wrap_series(net, ...)."
+        )
+    own = {"sha256": sha256_of([Path(checkpoint)])} if Path(checkpoint).is_file() else {}
+    return wrapped, {"loader_sha256": code_sha256(file.resolve()), **own}
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""A model that is only a function from texts to numbers."""
