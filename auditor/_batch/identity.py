@@ -36,6 +36,7 @@ def identity_of(checkpoint: str, data: str, request: Request) -> Identity:
         # A plug-in may read files of its own, which no hash of its code would show.
         methods = choose_methods(request, traits, ready.sources.heatmaps)
         own = [method for method in methods if method.name.partition(":")[0] not in (each.name for each in METHODS)]
+        own = [method for method in own if not method.info.supplied]
         heatmaps = [
             scores
             for method in own

@@ -8,8 +8,12 @@ from pathlib import Path
 
 from auditor._batch.job import Work
 from auditor._batch.piped import data_name
+from auditor._config.heatmap_names import named_files
+from auditor._config.settings import Settings
+from auditor._data.heatmaps import sha256_of_all
+from auditor._data.records.columns import UnclearColumns
 from auditor._engine.request import Request
-from auditor._engine.sources import read_sources
+from auditor._engine.sources import SourceReader
 from auditor._models.user.loader_sources import parse_loader
 from auditor._report.no_text import text_withheld
 from auditor._util.errors import AuditError
@@ -18,20 +22,13 @@ from auditor._util.paths import path_of
 
 def checked_work(data: str, out: Path, request: Request) -> Work:
     settings = request.settings
-    if settings.attributions and _is_pipe(settings.attributions):
+    if any(map(_is_pipe, named_files(settings.attributions).values())):
         raise AuditError("A batch reads --attributions for each checkpoint, so it cannot be a pipe. Name a file.")
     if settings.loader:
         parse_loader(settings.loader)
     piped = _drained(data) if _is_pipe(data) else None
     with text_withheld() if settings.no_text else nullcontext(), data_name(data, piped) as name:
-        sources = read_sources(name, request)
-    dataset = sources.dataset
-    if not sources.first_page.records:
-        raise AuditError(
-            f"{dataset.name} has no {dataset.kind}. If the wrong column was read, name another with --text-field."
-        )
-    hashes = {"sha256": dataset.sha256, "attributions_sha256": sources.heatmaps.sha256 if sources.heatmaps else None}
-    hashes["variables_sha256"] = dataset.variables_sha256
+        hashes = _checked_hashes(SourceReader(name, request), settings)
     return Work(
         uuid.uuid4().hex,
         str(Path.cwd()),
@@ -43,6 +40,23 @@ def checked_work(data: str, out: Path, request: Request) -> Work:
         request.policy,
         request.registry.plugins,
     )
+
+
+def _checked_hashes(reader: SourceReader, settings: Settings) -> dict[str, str | None]:
+    try:
+        sources = reader.read(reader.likely_given)
+    except UnclearColumns:
+        if not settings.loader or settings.attributions:
+            raise
+        # The columns that a loader's model reads may settle it, and only a worker runs the loader.
+        return {"sha256": reader.table.sha256, "attributions_sha256": None, "variables_sha256": None}
+    dataset = sources.dataset
+    if not sources.first_page.records:
+        raise AuditError(
+            f"{dataset.name} has no {dataset.kind}. If the wrong column was read, name another with --text-field."
+        )
+    hashes = {"sha256": dataset.sha256, "attributions_sha256": sha256_of_all(sources.heatmaps)}
+    return hashes | {"variables_sha256": dataset.variables_sha256}
 
 
 def _is_pipe(name: str) -> bool:

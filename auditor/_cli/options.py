@@ -20,7 +20,7 @@ Require = Annotated[
     typer.Option(
         metavar="METHOD",
         help="The explanation you ship; it decides the exit code. Repeatable. "
-        "Default: attention, or custom with --attributions.",
+        "Default: attention, or all of --attributions.",
     ),
 ]
 Methods = Annotated[
@@ -121,9 +121,11 @@ BatchTokens = Annotated[
     int | None, typer.Option(metavar="N", help="Tokens per forward pass. Default: fitted to memory.")
 ]
 Attributions = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(
-        metavar="FILE", help="Your own heatmaps, audited as the method custom: a table of row, start, end, score."
+        metavar="[NAME=]FILE",
+        help="Your own heatmaps, audited as the method NAME, or custom: a table of row, word, score, "
+        "or of row, start, end, score. Repeatable.",
     ),
 ]
 TimeLimit = Annotated[

@@ -8,6 +8,7 @@ from typing import Literal
 from auditor._util.errors import unknown_name
 
 MODEL = "model"  # stands in the place of a method, in the results that are about the model itself
+UNNAMED = "custom"  # supplied heatmaps that were given no name
 LOWEST, HIGHEST = "slices.lowest", "slices.highest"  # stand for the worst slice, on any measure
 
 
@@ -49,6 +50,7 @@ class MethodInfo:
     control: bool = False  # it ignores the model, and always runs
     informed: bool = False  # a control that reads the text, and so may beat chance
     numbered: int = 0  # how many numbers may follow its name, as in attention:3.7
+    supplied: bool = False  # the user made its heatmaps elsewhere, whatever it is called
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,8 @@ class Definitions:
         info = self.check(check)
         if info.about == "model" or method == MODEL:
             return info.about == "model" and method == MODEL
-        if method in info.not_for or (info.only and method not in info.only):
+        kind = UNNAMED if any(each.supplied and each.name == method for each in self.methods) else method
+        if kind in info.not_for or (info.only and kind not in info.only):
             return False
         return info.about != "attention" or self.method(method).reads_attention
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor._config.definitions import Definitions
+from auditor._config.heatmap_names import named_files
 from auditor._config.policy import Policy
 from auditor._config.settings import Settings
 from auditor._config.validation import from_user
@@ -71,8 +72,8 @@ class PolicyFile:
 
 def policy_for_audit(settings: Settings, file: PolicyFile | None, definitions: Definitions) -> Policy:
     """The file over the defaults, and `--require` over both."""
-    shown = "custom" if settings.attributions else "attention"  # whoever brings heatmaps means them to be judged
-    defaults = Policy.default(definitions, [shown], has_baseline=settings.baseline is not None)
+    shown = list(named_files(settings.attributions)) or ["attention"]  # whoever brings heatmaps means them to be judged
+    defaults = Policy.default(definitions, shown, has_baseline=settings.baseline is not None)
     return (file.over(defaults, definitions) if file else defaults).requiring(settings.require, definitions)
 
 

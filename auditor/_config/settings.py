@@ -28,6 +28,10 @@ def _spelled(path: Any) -> Any:
     return os.fspath(path) if isinstance(path, os.PathLike) else path
 
 
+def _alone(given: Any) -> Any:
+    return given[0] if isinstance(given, list | tuple) and len(given) == 1 else given
+
+
 def _no_switch(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("True is no number")
@@ -80,7 +84,9 @@ class Settings(Schema):
     top: Count | None = Field(default=None, description="a whole number of at least 1")
     stride: Whole | None = Field(default=None, ge=0, description="a whole number of tokens")
     slice_by: Places | None = Field(default=None, description=_COLUMN)
-    attributions: Place | None = Field(default=None, description=_PATH)
+    attributions: Annotated[Place | Annotated[Places, Field(min_length=1)], BeforeValidator(_alone)] | None = Field(
+        default=None, description=_PATH
+    )
     max_length: Whole | None = Field(default=None, ge=2, description="a whole number of at least 2")
     hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(
         default=None, description="a way"

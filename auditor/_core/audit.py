@@ -14,7 +14,7 @@ from auditor._core.probe import Probe
 from auditor._core.resampler import Resampler
 from auditor._core.sample import Sample
 from auditor._data import Dataset
-from auditor._data.heatmaps import Heatmaps
+from auditor._data.heatmaps import Supplied
 from auditor._data.sampling import Page
 from auditor._results.baseline import Baseline
 
@@ -26,10 +26,11 @@ class Sources:
     """What an audit reads besides the model."""
 
     dataset: Dataset
-    heatmaps: Heatmaps | None
+    heatmaps: Supplied
     baseline: Baseline | None
     first_page: Page
     later_pages: Iterator[Page]
+    given: tuple[str, ...] = ()  # the columns that the model reads besides the text
 
 
 @dataclass(frozen=True)

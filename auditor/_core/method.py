@@ -9,7 +9,7 @@ from auditor._config.definitions import MethodInfo
 from auditor._core.example import Example
 from auditor._core.model import Traits
 from auditor._core.probe import Probe
-from auditor._data.heatmaps import Heatmaps
+from auditor._data.heatmaps import Supplied
 from auditor._util.causes import Cause
 
 Attribute = Callable[[Probe, Sequence[Example]], list[np.ndarray]]
@@ -31,7 +31,7 @@ class Method:
     notes: Callable[[Traits, Sequence[Example]], list[str]] = lambda traits, examples: []
     caveats: Callable[[Probe, Example], list[str]] = lambda probe, example: []  # on a heatmap that no check tests
     # Gives the method that really runs, from its full name, the model and the user's heatmaps.
-    adapted: Callable[[str, Traits, Heatmaps | None], "Method"] | None = None
+    adapted: Callable[[str, Traits, Supplied], "Method"] | None = None
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """The examples of one audit, drawn as they are needed, and an account of every record left out."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import islice
 from math import expm1, inf
 from typing import Any
@@ -33,6 +33,7 @@ class Sample:
     ) -> None:
         """With `segment`, the other text of a pair is held fixed."""
         self._later, self._kind, self.segment = later, kind, segment
+        self.objection: Callable[[Example], Cause | None] = lambda example: None  # to auditing it, once predicted
         self.limit = kind.cut_at(max_length)
         self.total, self.total_blank = first.total, first.total_blank
         self.skipped: list[tuple[Record, Cause]] = [(record, self._kind.blank) for record in first.blank]
@@ -120,6 +121,8 @@ class Sample:
             return example
         if (only := probe.traits.task.only) not in (None, example.target.prediction):
             return _OTHER_CLASS.of(label=only)
+        if cause := self.objection(example):
+            return cause
         (located,) = isolating([example], lambda _: [probe.model.located(example)])
         if isinstance(located, ModelFailed) or self.segment is None:
             return located
@@ -216,7 +219,8 @@ class Sample:
                 self._fail(record, failure)
                 continue
             windows = (example, *example.windows)
-            key = digest(*(np.asarray(values).tobytes() for each in windows for values in each.inputs.values()))
+            arrays = (np.asarray(values).tobytes() for each in windows for values in each.inputs.values())
+            key = digest(*arrays, *map(ascii, record.given.values()))
             if len(example.units) < 2:
                 self.skipped.append(
                     (record, _ONE_UNIT.of(unit=self._kind.nouns.unit) if example.units else self._kind.blank)

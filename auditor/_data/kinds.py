@@ -20,12 +20,23 @@ _READERS: tuple[Callable[[Table, Fields, OtherColumns], Dataset | None], ...] = 
 
 def open_dataset(data: Data, fields: Fields, columns: Iterable[str] = (), trained_on: Fields | None = None) -> Dataset:
     """`columns` names the other cells that each record is to carry. `trained_on` goes before any guess."""
-    given = [name for each in (fields, trained_on or Fields()) for name in astuple(each) if name is not None]
-    table = open_table(data, given)
+    return dataset_in(table_in(data, fields, trained_on), fields, columns, trained_on)
+
+
+def table_in(data: Data, fields: Fields, trained_on: Fields | None = None) -> Table:
+    names = [name for each in (fields, trained_on or Fields()) for name in astuple(each) if name is not None]
+    table = open_table(data, names)
     if not table.columns or next(table.rows(), None) is None:
         raise AuditError(f"There are no records in {table.name}. Check that it is the right data, and was saved whole.")
+    return table
+
+
+def dataset_in(
+    table: Table, fields: Fields, columns: Iterable[str], trained_on: Fields | None, given: Iterable[str] = ()
+) -> Dataset:
+    """`given` names further cells to carry, which the model reads."""
     fields = _as_trained(table, fields, trained_on) if trained_on else fields
-    others = OtherColumns(table, columns)
+    others = OtherColumns(table, columns, given)
     return next(dataset for read in _READERS if (dataset := read(table, fields, others)))
 
 

@@ -58,6 +58,7 @@ OUTCOMES = _names("outcome mortality death died inhospitaldeath")
 ROW_NUMBERS = _names("index idx unnamed0 indexlevel0 row rowid rownum rownumber")
 
 HEATMAP = _names("row start end score")
+HEATMAP_SCORES = _names("score scores attribution attributions weight weights values")
 KNOWN = frozenset().union(TEXT, LIKELY_TEXT, TOKENS, *LABELS, IDS, HEATMAP, *PAIRS, ["headline", "index"])
 EVERY_NAME = KNOWN.union(BESIDE_TEXT, NEVER_LABEL, GROUPS, SERIES, SERIES_IDS, STEPS, OUTCOMES, ROW_NUMBERS)
 

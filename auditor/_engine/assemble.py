@@ -17,6 +17,7 @@ from auditor._core.audit import Audit
 from auditor._core.example import Example
 from auditor._core.probe import Probe
 from auditor._data import Record
+from auditor._data.heatmaps import sha256_of_all
 from auditor._engine.accuracy import Accuracy, measure_accuracy
 from auditor._engine.preparing import Prepared
 from auditor._engine.rounds import Round
@@ -62,9 +63,10 @@ def make_report(
         "model": {"name": provenance.name, "kind": provenance.kind, "task": task.name, "labels": list(task.labels)}
         | {"tokenizer_sha256": kind.sha256, "loader_sha256": None, "hub_revision": None, **provenance.facts},
         "data": {"name": dataset.name, "sha256": dataset.sha256, "format": dataset.format}
-        | {"fields": asdict(dataset.fields), "attributions_sha256": heatmaps.sha256 if heatmaps else None}
+        | {"fields": asdict(dataset.fields), "attributions_sha256": sha256_of_all(heatmaps)}
         | {"fingerprint": inputs_fingerprint(audit.sources.first_page), "notes": data_notes, "private_notes": []}
-        | {"variables_sha256": dataset.variables_sha256},
+        | {"variables_sha256": dataset.variables_sha256}
+        | ({"given": list(audit.sources.given)} if audit.sources.given else {}),
         "settings": audit.settings.model_dump(mode="json"),
         "used": used.model_dump(mode="json"),
         "policy": audit.policy.model_dump(mode="json"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from auditor._config.heatmap_names import apart_from_objects
 from auditor._config.policy_file import PolicyFile
 from auditor._config.settings import Settings
 from auditor._core.audit import Audit
@@ -25,6 +26,7 @@ from auditor._engine.preparing import prepared
 from auditor._engine.request import Request
 from auditor._engine.rounds import Round, rounds
 from auditor._engine.seeking import Slices
+from auditor._engine.supplied.remarks import report_on_supplied
 from auditor._engine.witnesses import witnesses
 from auditor._report.no_text import text_withheld, without_text
 from auditor._report.report import Report, check_destination
@@ -45,17 +47,19 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
     out: a folder to save the report in. By default nothing is written.
     options: those of `auditor check`, such as `require=["shap"]`, `examples=128`, `policy="gate.toml"`,
         `baseline="last-release"` or `no_text=True`. `require`, `methods` and `checks` also take what
-        `@auditor.method` and `@auditor.check` return.
+        `@auditor.method` and `@auditor.check` return. `attributions` also takes the objects of shap, LIME and
+        Captum, a table, or a dict of several by name.
 
     Raises `AuditError` on bad input. A failed audit is a report, not an error.
     """
     objects: list[Method | Check] = []
     options |= {name: _named(name, options[name], objects) for name in _TAKE_OBJECTS if name in options}
+    options["attributions"], heatmap_objects = apart_from_objects(options.get("attributions"))
     inputs = inputs_of(options | {"model": model, "data": data})
     settings = Settings.of(options)
     if out is not None:
         check_destination(out, settings.baseline, inputs)
-    request = Request.of(settings, PolicyFile.for_audit(settings), objects)
+    request = replace(Request.of(settings, PolicyFile.for_audit(settings), objects), heatmap_objects=heatmap_objects)
     read = tuple(path.absolute() for path in inputs)
     report = replace(run_audit(model, data, request, Progress()), _inputs=read)
     if out is not None:
@@ -119,7 +123,10 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Re
         for check, measured in plan.everything.checks.items():
             if check.after:
                 check.after(audit, measured)
-        from_files = all(isinstance(given, str | os.PathLike) for given in (model, data))
+        report_on_supplied(audit, request.registry.replaced, last.design.doubts)
+        from_files = (
+            all(isinstance(given, str | os.PathLike) for given in (model, data)) and not request.heatmap_objects
+        )
         plugins = request.registry.plugins
         return make_report(audit, last, ready, plugins, from_files and None not in plugins.values())
 

@@ -9,7 +9,7 @@ from auditor._core.example import Example
 from auditor._core.outputs import log_odds
 from auditor._core.probe import Probe
 from auditor._data import Dataset, Record
-from auditor._data.heatmaps import Heatmaps
+from auditor._data.heatmaps import Supplied
 from auditor._data.questions import group_of, question_segment
 from auditor._data.sampling import Page
 from auditor._util.errors import AuditError
@@ -19,7 +19,7 @@ from auditor._util.seeds import digest
 _FIRST_QUESTIONS = 32
 
 
-def best_candidates(dataset: Dataset, heatmaps: Heatmaps | None, probe: Probe, top: int) -> Iterator[Page]:
+def best_candidates(dataset: Dataset, heatmaps: Supplied, probe: Probe, top: int) -> Iterator[Page]:
     """Questions are drawn by the seed, and scored only when their page is needed."""
     task = probe.traits.task
     if dataset.fields.pair is None or not (task.is_score or (task.exclusive and len(task.labels) == 2)):
@@ -45,8 +45,8 @@ def best_candidates(dataset: Dataset, heatmaps: Heatmaps | None, probe: Probe, t
         yield Page(shown, [], total, 0, last=done >= len(order))
 
 
-def _has(heatmaps: Heatmaps | None, record: Record) -> bool:
-    return heatmaps is None or record.row in heatmaps.by_row
+def _has(heatmaps: Supplied, record: Record) -> bool:
+    return all(record.row in each.by_row for each in heatmaps.values())
 
 
 def _ranked(candidates: Sequence[Record], probe: Probe) -> list[Record]:

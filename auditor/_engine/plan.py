@@ -13,7 +13,7 @@ from auditor._core.model import Traits
 from auditor._core.probe import Probe
 from auditor._core.resampler import Resampler, no_samples
 from auditor._core.sample import Sample
-from auditor._data.heatmaps import Heatmaps
+from auditor._data.heatmaps import Supplied
 from auditor._engine.registry import Registry
 from auditor._engine.request import Request
 from auditor._results.baseline import Baseline, check_same_reading
@@ -44,7 +44,7 @@ class Plan:
         return self.gating if self.auto and examples >= SIDE_SAMPLE else self.everything
 
 
-def choose_methods(request: Request, traits: Traits, heatmaps: Heatmaps | None) -> list[Method]:
+def choose_methods(request: Request, traits: Traits, heatmaps: Supplied) -> list[Method]:
     registry = request.registry
     known = registry.methods_for(registry.methods, traits, heatmaps)
     asked = request.settings.methods or [method.name for method in known if not method.opt_in]

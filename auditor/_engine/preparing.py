@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from heapq import nlargest
 from operator import attrgetter
 from typing import Any
@@ -11,18 +12,17 @@ import torch
 
 from auditor._core.audit import Sources
 from auditor._core.devices import choose_device
-from auditor._core.model import TURN, Provenance
-from auditor._core.precision import plain_floats
+from auditor._core.model import Provenance
 from auditor._core.probe import Probe
 from auditor._core.sample import Sample
 from auditor._data import Data
+from auditor._data.heatmaps import Supplied
 from auditor._engine.best_candidates import best_candidates
+from auditor._engine.loading import read_and_load
 from auditor._engine.request import Request
 from auditor._engine.serving import explained_segment, explained_text, serve
-from auditor._engine.sources import read_sources
-from auditor._models.builtin.loading import trained_columns
-from auditor._models.data_shape import DataShape
-from auditor._models.loading import load_model
+from auditor._engine.supplied.fitting import for_this_model, objection_to
+from auditor._engine.supplied.positions import on_words
 
 _SELF_CHECK_EXAMPLES = 32
 _LONGEST_TRIED = 3
@@ -42,11 +42,12 @@ def prepared(model: Any, data: Data, request: Request) -> Iterator[Prepared]:
     """The model is in use inside."""
     settings = request.settings
     device = choose_device(settings.device)
-    sources = read_sources(data, request, trained_columns(model, settings))
-    shape = DataShape.of(sources.dataset, sources.first_page.records)
-    explained = explained_text(settings, shape.pairs, sources.heatmaps)
-    with TURN, plain_floats():
-        loaded = load_model(model, settings.model_copy(update={"explain": explained}), shape)
+    sources, loaded = read_and_load(model, data, request)
+    limit = loaded.kind.cut_at(settings.max_length)
+    heatmaps: Supplied = {
+        name: on_words(each, sources.dataset, loaded.kind, limit) for name, each in sources.heatmaps.items()
+    }
+    explained = explained_text(settings, sources.dataset.fields.pair is not None, heatmaps)
     segment = explained_segment(explained, loaded.kind.only_segment, loaded.provenance)
     sample = Sample(sources.first_page, sources.later_pages, loaded.kind, settings.max_length, segment)
     if settings.max_length and settings.max_length != sample.limit:
@@ -58,9 +59,11 @@ def prepared(model: Any, data: Data, request: Request) -> Iterator[Prepared]:
         serve(verified, settings, first)
         probe = Probe(verified, settings.seed, sample.limit, settings.batch_tokens)
         probe.frequencies.update(unit.text.lower() for example in sample.typical for unit in example.units)
+        sources = replace(sources, heatmaps=for_this_model(heatmaps, sample.typical, probe, loaded.provenance))
         if settings.top:
             typical, pages = sample.typical, best_candidates(sources.dataset, sources.heatmaps, probe, settings.top)
             sample = Sample(next(pages), pages, loaded.kind, settings.max_length, segment)
             sample.typical = typical
+        sample.objection = partial(objection_to, sources.heatmaps, probe)
         yield Prepared(sources, sample, probe, loaded.provenance, device)
         verified.confirm()

@@ -1,8 +1,10 @@
 """What the user asked for, with every name in it known to exist."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
+from auditor._config.heatmap_names import named_files
 from auditor._config.policy import Policy
 from auditor._config.policy_file import PolicyFile, policy_for_audit
 from auditor._config.settings import Settings
@@ -17,6 +19,7 @@ class Request:
     settings: Settings
     policy: Policy
     registry: Registry
+    heatmap_objects: Mapping[str, Any] = field(default_factory=dict)  # the supplied heatmaps that are in no file
 
     @classmethod
     def of(cls, settings: Settings, file: PolicyFile | None, objects: Sequence[Method | Check] = ()) -> "Request":
@@ -34,6 +37,8 @@ def registry_for(settings: Settings, in_policy: Sequence[str] = (), objects: Seq
     for part in objects:
         registry.add(part, part.name)
         registry.plugins[part.name] = None
+    for name in named_files(settings.attributions):
+        registry.supply(name)
     methods, checks = (*(settings.methods or ()), *(settings.require or ())), settings.checks or ()
     load_plugins(registry, settings.plugin or (), [*methods, *checks, *in_policy])
     definitions = registry.definitions

@@ -13,6 +13,7 @@ from auditor._engine.hiding import doubts_of_hiding
 from auditor._engine.plan import AUTO_ROUNDS, SIDE_SAMPLE, Plan
 from auditor._engine.runner import Runner
 from auditor._engine.seeking import Slices
+from auditor._engine.supplied.one_class import ONE_CLASS, doubts_of_one_class
 from auditor._results.design import Design, Doubt
 from auditor._results.judge import UNDER_FLOOR, WITHHELD_FAIL, Judge
 from auditor._results.slices import STEPS, UNDER_BAR
@@ -39,20 +40,23 @@ def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt], slices: Slices, su
         sample, findings = audit.sample, audit.findings
         sizes = {min(size, len(sample.drawn)) for size in plan.rounds}
         weights = {size: sample.weights(sample.drawn[:size]) for size in sorted(sizes)}
+        examples = chain(sample.drawn, *slices.examples.values())
+        measurements = [*findings.measurements, *slices.findings.measurements]
+        standing = [doubt for doubt in doubts if doubt.cause.code != ONE_CLASS.code]
         design = Design(
             methods=tuple(plan.methods),
             checks=tuple(plan.checks),
             rounds=tuple(plan.rounds),
             skipped={check: dict(causes) for check, causes in findings.skipped.items() if causes},
             score_output=audit.traits.task.is_score,
-            doubts=tuple(doubts),
+            doubts=(*standing, *doubts_of_one_class(audit.sources.heatmaps, examples, measurements)),
             estimates=tuple(findings.estimates),
             weights=weights if any(weights.values()) else {},
             slices=slices.described(),
             extra_rows=tuple(slices.findings.by_row),
             uncompared=tuple(findings.uncompared),
         )
-        return Round(design, judge.summarise(chain(findings.measurements, slices.findings.measurements), design))
+        return Round(design, judge.summarise(measurements, design))
 
     for done in _of_the_whole_data(audit, plan, doubts, judged):
         yield done

@@ -12,7 +12,7 @@ from auditor._config.settings import EXPLAINED, Settings
 from auditor._core.example import Example
 from auditor._core.model import Model, Provenance
 from auditor._core.target import Target
-from auditor._data.heatmaps import Heatmaps
+from auditor._data.heatmaps import Supplied
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed
 
@@ -33,22 +33,26 @@ def serve(model: Model, settings: Settings, examples: Sequence[Example], always_
     model.traits = replace(traits, task=task)
 
 
-def explained_text(settings: Settings, is_pair: bool, heatmaps: Heatmaps | None) -> str | None:
+def explained_text(settings: Settings, is_pair: bool, heatmaps: Supplied | None) -> str | None:
     """Heatmaps that leave one text dark would beat random words of both, whatever they show."""
     asked = settings.explain
     if not is_pair and asked == "second":
         raise AuditError("--explain second needs a pair of texts. Leave it out, or give the second text.")
     if not is_pair or not heatmaps:
         return asked if is_pair else None
-    covered = {span.segment for spans in heatmaps.by_row.values() for span in spans if span.score}
-    if len(covered) != 1:
-        return asked
-    if asked not in (None, implied := EXPLAINED[min(covered)]):
-        raise AuditError(
-            f"The heatmaps in {heatmaps.name} cover only the {implied} text of each pair, so they can be compared "
-            "only with words of that text. Leave --explain out."
-        )
-    return implied
+    alone = {}  # of the sources that cover one text only, a name for each text
+    for each in (each for each in heatmaps.values() if not each.by_position):
+        if len(covered := {span.segment for spans in each.by_row.values() for span in spans if span.score}) == 1:
+            alone[EXPLAINED[min(covered)]] = each.name
+    if len(alone) > 1:
+        raise AuditError(f"{' and '.join(alone.values())} cover different texts of each pair. Audit each alone.")
+    for implied, name in alone.items():
+        if asked not in (None, implied):
+            raise AuditError(
+                f"The heatmaps in {name} cover only the {implied} text of each pair, so they can be compared "
+                "only with words of that text. Leave --explain out."
+            )
+    return next(iter(alone), asked)
 
 
 def explained_segment(explained: str | None, readable: int | None, provenance: Provenance) -> int | None:

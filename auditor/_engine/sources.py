@@ -1,8 +1,14 @@
 """Reads what an audit needs besides the model. All of it is checked before the model is loaded."""
 
+from collections.abc import Sequence
+
+from auditor._config.definitions import UNNAMED
+from auditor._config.heatmap_names import named_files
 from auditor._core.audit import Sources
-from auditor._data import Data, Fields, open_dataset
-from auditor._data.heatmaps import read_heatmaps, with_heatmaps
+from auditor._data import Data, Fields
+from auditor._data.heatmaps import Supplied, read_heatmaps, with_heatmaps
+from auditor._data.kinds import dataset_in, table_in
+from auditor._data.records.given import with_given
 from auditor._data.sampling import pages
 from auditor._engine.plan import may_run
 from auditor._engine.request import Request
@@ -10,19 +16,43 @@ from auditor._report.report import Report
 from auditor._results.baseline import Baseline, on_this_data
 
 
-def read_sources(data: Data, request: Request, trained_on: Fields | None = None) -> Sources:
-    settings, registry = request.settings, request.registry
-    baseline = Baseline.of(settings.baseline, Report.load(settings.baseline)) if settings.baseline else None
-    columns = [column for check in registry.checks.values() if may_run(check, request) for column in check.columns]
-    dataset = open_dataset(
-        data,
-        Fields(settings.text_field, settings.pair_field, settings.label_field),
-        dict.fromkeys([*columns, *request.slice_by]),
-        trained_on,
-    )
-    heatmaps = read_heatmaps(settings.attributions, dataset, registry.methods) if settings.attributions else None
-    later_pages = pages(with_heatmaps(dataset, heatmaps) if heatmaps else dataset, settings.seed)
-    first_page = next(later_pages)
-    if baseline:
-        baseline = on_this_data(baseline, settings, dataset, first_page)
-    return Sources(dataset, heatmaps, baseline, first_page, later_pages)
+class SourceReader:
+    """It opens each source once, since a pipe cannot be opened again when the model turns out to read more columns."""
+
+    def __init__(self, data: Data, request: Request, trained_on: Fields | None = None) -> None:
+        settings, checks = request.settings, request.registry.checks.values()
+        self._request, self._trained_on = request, trained_on
+        self._baseline = Baseline.of(settings.baseline, Report.load(settings.baseline)) if settings.baseline else None
+        self._fields = Fields(settings.text_field, settings.pair_field, settings.label_field)
+        of_checks = [column for check in checks if may_run(check, request) for column in check.columns]
+        self._columns = list(dict.fromkeys([*of_checks, *request.slice_by]))
+        self._heatmaps: dict[tuple[str | None, str | None], Supplied] = {}  # by the columns of the texts
+        self.table = table_in(data, self._fields, trained_on)
+
+    @property
+    def likely_given(self) -> tuple[str, ...]:
+        """Without the columns that the baseline's model read, no record would match one of its own."""
+        return self._baseline.results.info.data.given if self._baseline else ()
+
+    def read(self, given: Sequence[str]) -> Sources:
+        """`given` names the columns that the model reads besides the text."""
+        settings, baseline = self._request.settings, self._baseline
+        dataset = dataset_in(self.table, self._fields, self._columns, self._trained_on, given)
+        if (texts := (dataset.fields.text, dataset.fields.pair)) not in self._heatmaps:
+            sources = named_files(settings.attributions) | dict(self._request.heatmap_objects)
+            self._heatmaps[texts] = {
+                name: read_heatmaps(source, dataset, self._request.registry.methods, _in_python(name))
+                for name, source in sources.items()
+            }
+        heatmaps = self._heatmaps[texts]
+        if given:
+            dataset = with_given(dataset, given, self._columns, self.table.may_group_thousands)
+        later_pages = pages(with_heatmaps(dataset, *heatmaps.values()) if heatmaps else dataset, settings.seed)
+        first_page = next(later_pages)
+        if baseline:
+            baseline = on_this_data(baseline, settings, dataset, first_page)
+        return Sources(dataset, heatmaps, baseline, first_page, later_pages, tuple(given))
+
+
+def _in_python(name: str) -> str:
+    return "attributions" if name == UNNAMED else f'attributions["{name}"]'

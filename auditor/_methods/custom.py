@@ -1,8 +1,8 @@
-"""Heatmaps made elsewhere (`--attributions`), audited as the method `custom`."""
+"""Heatmaps made elsewhere (`--attributions`). Each source is audited as a method; with no name, as `custom`."""
 
 import numpy as np
 
-from auditor._config.definitions import MethodInfo
+from auditor._config.definitions import UNNAMED, MethodInfo
 from auditor._core.example import Example
 from auditor._core.method import Method, one_by_one
 from auditor._core.probe import Probe
@@ -10,30 +10,42 @@ from auditor._data.heatmaps import Heatmaps
 from auditor._util.causes import Cause
 
 _NO_FILE = Cause("no-attributions", "no --attributions file was given", "user")
+_FOR_THE_PREDICTION = (
+    "{name} has negative scores and states no class, so a positive one is read as evidence for the predicted class."
+)
 
 
-def _reading(heatmaps: Heatmaps | None) -> Method:
-    def scores(_: Probe, example: Example) -> np.ndarray:
+def supplied_method(name: str, heatmaps: Heatmaps | None = None) -> Method:
+    def scores(probe: Probe, example: Example) -> np.ndarray:
         """A word takes the sum of the spans that touch it.
 
         So pieces of a word add up, and every word of a phrase has the phrase's score, as a reader of the heatmap
         sees it. Sharing that score out would rank a phrase's words by its length.
         """
-        assert heatmaps is not None
+        found = heatmaps and heatmaps.explaining(example.record.row, example.target.prediction, has_two_classes(probe))
+        assert found, "the sample admits only what every source explains"
+        spans, sign = found
         segments, starts, ends = np.array([(unit.segment, unit.start, unit.end) for unit in example.units]).T
         total = np.zeros(len(example.units))
-        for span in heatmaps.by_row[example.record.row]:
-            total[(segments == span.segment) & (starts < span.end) & (span.start < ends)] += span.score
+        for span in spans:
+            total[(segments == span.segment) & (starts < span.end) & (span.start < ends)] += sign * span.score
         return total
 
+    is_unstated = heatmaps and heatmaps.signed and not heatmaps.states_classes
+    notes = [_FOR_THE_PREDICTION.format(name=heatmaps.name)] if heatmaps and is_unstated else []
     return Method(
-        MethodInfo("custom", signed=bool(heatmaps and heatmaps.signed)),
+        MethodInfo(name, signed=bool(heatmaps and heatmaps.signed), supplied=True),
         one_by_one(scores),
         unmet=lambda _: None if heatmaps else _NO_FILE,
         opt_in=heatmaps is None,
         uses_model=False,
-        adapted=lambda name, traits, given: _reading(given),
+        notes=lambda traits, examples: notes if traits.task.labels else [],
+        adapted=lambda _, traits, supplied: supplied_method(name, supplied.get(name)),
     )
 
 
-METHODS = (_reading(None),)
+def has_two_classes(probe: Probe) -> bool:
+    return probe.traits.task.exclusive and len(probe.traits.task.labels) == 2
+
+
+METHODS = (supplied_method(UNNAMED),)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from auditor._config.definitions import Measure, MethodInfo
+from auditor._config.definitions import UNNAMED, Measure, MethodInfo
 from auditor._config.settings import EXPLAINED, Settings, flag
 from auditor._data import Dataset
 from auditor._data.sampling import Page
@@ -24,6 +24,9 @@ _REMAKE = "audit the last release again"
 _UNMEASURED = Cause("baseline-unmeasured", "the baseline did not measure it", "user")
 _OTHER_VERSION = Cause(
     "baseline-version", "the baseline has version {before} of {name}, and this is version {now}", "user"
+)
+_OTHER_SOURCE = Cause(
+    "baseline-source", "{name} is the auditor's own method in one audit, and supplied heatmaps in the other", "user"
 )
 _TOO_FEW = Cause("baseline-too-few", "the baseline measured it on {count} examples, and {needed} are needed", "user")
 _TOO_FEW_REACT = Cause(
@@ -86,6 +89,8 @@ class Baseline:
         first, definitions = measures[0], self.results.definitions
         if not (values := self.values(first, method.name)):
             return _UNMEASURED
+        if method.name != UNNAMED and definitions.method(method.name).supplied != method.supplied:
+            return _OTHER_SOURCE.of(name=method.name)
         if (before := definitions.method(method.name).version) != method.version:
             return _OTHER_VERSION.of(name=method.name, before=before, now=method.version)
         if not any(map(self.has, measures)):

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from auditor._config.heatmap_names import split_name
 from auditor._results.folder import BATCH_MANIFEST, MANIFEST, check_writable, is_stream, write_file
 from auditor._util.access import PUBLIC, Access, data_files
 from auditor._util.errors import AuditError
@@ -16,7 +17,7 @@ from auditor._util.paths import path_of
 
 CHECKPOINT_FORMAT = "auditor-checkpoint"
 # The options, of any command, that name something to read.
-_DATA_OPTIONS = ("data", "dev", "attributions")
+_DATA_OPTIONS = ("data", "dev")
 _OTHER_INPUTS = ("model", "base", "labels", "policy", "baseline", "embeddings", "folder")
 _LONGEST_MARKDOWN = 1 << 24
 
@@ -30,9 +31,11 @@ def inputs_of(options: Mapping[str, Any]) -> list[Path]:
     paths += [path_of(name) for name in plugins if isinstance(name, str | os.PathLike)]
     if "loader" in given:
         paths.append(path_of(str(given["loader"]).rpartition(":")[0] or given["loader"]))
-    data = [
-        Path("/dev/stdin") if given[option] == "-" else given[option] for option in _DATA_OPTIONS if option in given
-    ]
+    heatmaps = options.get("attributions") or ()
+    heatmaps = heatmaps if isinstance(heatmaps, list | tuple) else [heatmaps]
+    names = [given[option] for option in _DATA_OPTIONS if option in given]
+    names += [split_name(os.fspath(item))[1] for item in heatmaps]
+    data = [Path("/dev/stdin") if name == "-" else name for name in names if name]
     paths += map(path_of, data)
     for path in paths:
         if _is_barred(path):

@@ -46,6 +46,7 @@ class DataFacts(_Hashed):
     fingerprint: str
     notes: tuple[str, ...]
     private_notes: tuple[str, ...]  # those that may quote the data, and so are only for a terminal and a page
+    given: tuple[str, ...] = ()  # the columns that the model reads besides the text
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def test_pieces_add_up_and_each_word_of_a_phrase_has_its_score(tmp_path):
 
 
 def test_any_data_format_gives_the_same_heatmaps(tmp_path):
-    dataset = open_dataset(["some words"], Fields())
+    dataset = open_dataset(RECORDS, Fields())
     expected = read_heatmaps(table(tmp_path, WORDS), dataset).by_row
     assert sum(map(len, expected.values())) == len(WORDS)
     german = [(*entry[:3], str(entry[3]).replace(".", ",")) for entry in WORDS]

@@ -140,7 +140,7 @@ def _fits(cells: list[str], layout: Layout) -> bool:
 
 def _find_separator(file: TextFile, given: Collection[str]) -> _Dialect | None:
     first = next((line for line in file.head if line.strip()), "")
-    if set(first.lower().strip().split(" ")) >= HEATMAP:
+    if (words := set(first.lower().strip().split(" "))) >= HEATMAP or words == {"row", "word", "score"}:
         return _Dialect(" ", padded=True)
     if _QUOTED_NAMES.fullmatch(first.strip()) and _try(file, _Dialect(" "), given).layout.known:
         return _Dialect(" ")

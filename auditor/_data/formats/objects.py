@@ -11,6 +11,8 @@ from auditor._data.limits import check_width
 from auditor._data.names import KNOWN, plain_name
 from auditor._util.errors import AuditError
 
+OBJECTS = "Python objects"
+
 
 def table_of(
     values: Callable[[], Iterable[tuple[int, Any]]], format: str, name: str, unit: str, one_object: bool = False
@@ -114,7 +116,7 @@ def read_objects(data: Any) -> Table:
     digest = hashlib.sha256()
     for item in listed:
         digest.update(ascii(item).encode())
-    table = table_of(lambda: enumerate(listed, 1), "Python objects", "The data", "record", one_object)
+    table = table_of(lambda: enumerate(listed, 1), OBJECTS, "The data", "record", one_object)
     described = features.items() if isinstance(features, Mapping) else ()
     names = {column: feature.names for column, feature in described if hasattr(feature, "names")}
     return replace(table, name="records", sha256=digest.hexdigest(), class_names=names)

@@ -18,7 +18,12 @@ NO_LABEL = "none"
 Profiles = Callable[[], dict[str, Profile]]  # costs a pass over the file, so it is called only if names fail
 
 
-def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
+class UnclearColumns(AuditError):
+    """Several columns could have one role."""
+
+
+def choose_fields(table: Table, wanted: Fields, notes: list[str], reserved: Collection[str] = ()) -> Fields:
+    free = [column for column in table.columns if column not in reserved]
     profiles = cache(lambda: profiles_of(table.rows(), table.columns))
     text, pair = resolve(table, wanted.text, "text"), resolve(table, wanted.pair, "pair")
     unlabelled = wanted.label == NO_LABEL and NO_LABEL not in table.columns
@@ -29,9 +34,9 @@ def choose_fields(table: Table, wanted: Fields, notes: list[str]) -> Fields:
             "One column is named for two roles. Give --text-field, --pair-field and --label-field their own."
         )
     if text is None:
-        text, pair = _find_texts(table, [c for c in table.columns if c != label], pair, profiles)
+        text, pair = _find_texts(table, [c for c in free if c != label], pair, profiles)
     if label is None and not unlabelled:
-        label = _find_label(table, [c for c in table.columns if c not in (text, pair)], text, profiles, notes)
+        label = _find_label(table, [c for c in free if c not in (text, pair)], text, profiles, notes)
     table.require([text, pair, label])
     return Fields(text, pair, label)
 
@@ -182,7 +187,7 @@ def _find_text(table: Table, columns: list[str], profiles: Profiles) -> str:
 
 def several_texts(table: Table, columns: list[str]) -> AuditError:
     first, second = (_option(table, "text", column) for column in columns[:2])
-    return AuditError(
+    return UnclearColumns(
         f"{table.name} has several columns that could be the text ({_listed(table, columns)}). "
         f"Choose one, as in {first} or {second}; or a pair, as in {first} {_option(table, 'pair', columns[1])}.",
         quote=_private_names(table, columns),
@@ -231,7 +236,7 @@ def several_labels(table: Table, columns: list[str], profiles: dict[str, Profile
         return f"{column[:40]}: {shown or 'empty'}"
 
     fewest_first = sorted(columns, key=lambda column: len(profiles[column].values))[:6]
-    return AuditError(
+    return UnclearColumns(
         f"{table.name} has several columns that could be the label. Choose one: "
         f"{'; '.join(_option(table, 'label', column) for column in fewest_first)}; or --label-field {NO_LABEL}.",
         quote="; ".join(map(described, fewest_first)),

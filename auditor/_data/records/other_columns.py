@@ -3,18 +3,23 @@
 from collections.abc import Iterable
 from typing import Any
 
+from auditor._data import names
 from auditor._data.cells import encodable
 from auditor._data.formats.table import Row, Table
-from auditor._data.records.columns import cell_at, find_column, outermost
+from auditor._data.records.columns import cell_at, find_column, named, outermost
 
 
 class OtherColumns:
     """Asking for one changes nothing else: it may be the text, the label or a variable as well."""
 
-    def __init__(self, table: Table, wanted: Iterable[str]) -> None:
+    def __init__(self, table: Table, wanted: Iterable[str], given: Iterable[str] = ()) -> None:
+        """But those that are `given` to the model as they are get no role by a guess."""
+        remedy = "The model reads it: add it to the data, or name one of these in wrap(columns=...)"
+        read = {name: find_column(table, name, remedy) for name in given}
+        self.reserved = {column for column in read.values() if not named([column], names.TEXT)}
         found = {name: find_column(table, name, "Add it to the data, or ask for one of these") for name in wanted}
-        self._paths = found
-        self.outermost = {outermost(table, path) for path in found.values()}
+        self._paths = found | read
+        self.outermost = {outermost(table, path) for path in self._paths.values()}
         table.require(self.outermost)
 
     def cells_in(self, row: Row) -> dict[str, Any]:

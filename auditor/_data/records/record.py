@@ -37,7 +37,8 @@ class Record:
     @cached_property
     def key(self) -> str:
         """Stored baselines hold these, so they must never change."""
-        return key_of(self.text, self.pair)
+        key = key_of(self.text, self.pair)
+        return digest(key, ascii(_spelled(sorted(self.given.items())))).hex() if self.given else key
 
     @property
     def texts(self) -> tuple[str, str]:
@@ -55,7 +56,7 @@ class Record:
     @property
     def size(self) -> int:
         """In characters, or what weighs as much."""
-        cells = _weight(self.label) + sum(32 + _weight(cell) for cell in self.columns.values())
+        cells = _weight(self.label) + sum(32 + _weight(cell) for cell in (*self.columns.values(), *self.given.values()))
         return len(self.text) + len(self.pair or "") + len(self.id or "") + cells + 32 * len(self.rationale)
 
     @property
@@ -63,6 +64,13 @@ class Record:
         """Of the copies of one input, the least stands for all. Where they are in the file has no part in it."""
         beside = self.id or "", self.group or "", ascii(self.columns)
         return not self.rationale, *self.texts, self.rationale, *beside
+
+
+def _spelled(cell: Any) -> Any:
+    """One spelling for 3 and 3.0, since file formats change it."""
+    if isinstance(cell, list | tuple):
+        return [_spelled(item) for item in cell]
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _weight(cell: Any) -> int:

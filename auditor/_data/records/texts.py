@@ -21,8 +21,8 @@ from auditor._util.wording import counted
 
 def read_texts(table: Table, wanted: Fields, others: OtherColumns) -> Dataset:
     notes = list(table.notes)
-    fields = choose_fields(table, wanted, notes)
-    unread = unread_texts(table, fields, notes) if wanted.text is None and fields.pair is None else ()
+    fields = choose_fields(table, wanted, notes, others.reserved)
+    unread = unread_texts(table, fields, notes, others.reserved) if wanted.text is None and fields.pair is None else ()
     rationales = _rationale_columns(table, fields, notes)
     table.require(column for _, column in rationales)
 

@@ -1,6 +1,7 @@
 """Looks for a second text beside the one that was detected. A model of pairs would be audited on half its input."""
 
 import re
+from collections.abc import Collection
 from itertools import islice
 
 from auditor._data import names
@@ -17,13 +18,14 @@ _LAST_WORD = re.compile(r"[A-Z]?[a-z]+$|[A-Z]+$")
 _COMPANIONS = names.BESIDE_TEXT | names.NEVER_LABEL | {"category"}
 
 
-def unread_texts(table: Table, fields: Fields, notes: list[str]) -> tuple[str, ...]:
+def unread_texts(table: Table, fields: Fields, notes: list[str], reserved: Collection[str]) -> tuple[str, ...]:
     """What --pair-field takes for each column of prose that is no usual companion of a text."""
     assert fields.text is not None
     columns = [
         column
         for column in table.columns
-        if column not in (fields.text, fields.label) and not re.search("label|rationale$", plain_name(column))
+        if column not in (fields.text, fields.label, *reserved)
+        and not re.search("label|rationale$", plain_name(column))
     ]
     if not columns:
         return ()

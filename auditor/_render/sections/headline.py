@@ -87,7 +87,7 @@ def _options(name: str, value: object) -> list[str]:
         return [flag(name)]
     if not isinstance(value, tuple):
         return [shlex.join([flag(name), str(value)])]
-    if name in ("plugin", "slice_by"):
+    if name in ("plugin", "slice_by", "attributions"):
         return [shlex.join([flag(name), item]) for item in value]
     # Names with commas in them can only have come from a file.
     return [shlex.join([flag(name), "FILE" if "," in "".join(value) else ",".join(value)])]
