@@ -126,7 +126,7 @@ def _attention_reads_as_weights(probe: Probe, example: Example) -> None:
             f"{site.name} does not weigh the positions of {where}."
         )
         assert ((found.read >= 0) & (found.read <= 1 + _TOLERANCE)).all(), f"{site.name} leaves [0, 1] on {where}."
-        if not site.gates:
+        if not (site.gates or site.outside):
             _same(found.read.sum(-1), np.ones(len(found.read)), f"{site.name} does not sum to 1 on {where}")
     if not probe.traits.no_editing:
         copies = probe.with_attention(example, 2, [len(sites) - 1], lambda rows, site, weights: weights.clone())

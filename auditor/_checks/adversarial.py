@@ -32,6 +32,7 @@ INFO = CheckInfo(
 
 DEAR_EXAMPLES = 32
 NO_WEIGHT = Cause("no-weight", "no attention is on a word")
+_TIED = Cause("tied-weights", "one level of a hierarchy cannot show every heatmap; audit both levels")
 
 
 def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
@@ -65,6 +66,10 @@ def _most_examples(traits: Traits) -> int | None:
     return DEAR_EXAMPLES if traits.layers or traits.samples or any(site.gates for site in traits.sites) else None
 
 
+def _unmet(traits: Traits) -> Cause | None:
+    return traits.no_editing or (_TIED if traits.sites[-1].tied else None)
+
+
 CHECK = Check(
-    INFO, on_examples=_measure, cost=_cost, unmet=lambda audit, _: audit.traits.no_editing, most_examples=_most_examples
+    INFO, on_examples=_measure, cost=_cost, unmet=lambda audit, _: _unmet(audit.traits), most_examples=_most_examples
 )

@@ -69,7 +69,10 @@ class Example:
         """With every other segment held fixed."""
         stays = np.array([unit.segment == segment for unit in self.units] + [False])  # the last is for -1
         units = tuple(unit for unit in self.units if unit.segment == segment)
-        return replace(self, units=units, unit_of=np.where(stays, stays.cumsum() - 1, -1)[self.unit_of])
+        numbers, attended = np.where(stays, stays.cumsum() - 1, -1), self.attended
+        if attended and attended[0] is self.units:
+            attended = units, numbers[attended[1]]
+        return replace(self, units=units, unit_of=numbers[self.unit_of], attended=attended)
 
     def per_unit(self, per_position: np.ndarray | Tensor) -> np.ndarray:
         """Sums one number for each position into one for each unit."""

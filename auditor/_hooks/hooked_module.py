@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,8 +15,11 @@ from auditor._core.hooks import Hooks
 from auditor._core.outputs import SWITCHED_OFF
 from auditor._core.precision import default_dtype
 from auditor._hooks.fast_linear import FastLinear
-from auditor._hooks.mode import Call, Handler, HookMode, Narrowing
+from auditor._hooks.hierarchy import Levels
+from auditor._hooks.mode import Call, Handler, HookMode, Indices, Narrowing
+from auditor._hooks.placement import Placement
 from auditor._hooks.replay import Prefix, ReplayPlan
+from auditor._hooks.sites import Lookup, Weights
 from auditor._hooks.state import State
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed, described
@@ -23,42 +27,6 @@ from auditor._util.failures import ModelFailed, described
 Batch = dict[str, Tensor]
 IDS = "input_ids"
 BLANK = "blank"  # flags the positions whose embedding is replaced by zeros
-
-
-@dataclass(frozen=True)
-class Lookup:
-    """An embedding of the input's ids."""
-
-    call: Call
-    time_major: bool
-
-    def standard(self, embedded: Tensor, rows: int, length: int) -> Tensor:
-        if self.time_major:
-            return embedded.reshape(length, rows, -1).transpose(0, 1)
-        return embedded.reshape(rows, length, -1)
-
-    def native(self, standard: Tensor, like: Tensor) -> Tensor:
-        return (standard.transpose(0, 1) if self.time_major else standard).reshape(like.shape).contiguous()
-
-
-@dataclass(frozen=True)
-class Weights:
-    """A tensor that sums to 1 over the input's positions."""
-
-    call: Call
-    name: str
-    axes: tuple[int, ...]  # the order that gives rows, heads, queries if any, keys
-    pooled: bool
-    heads: int
-
-    def standard(self, tensor: Tensor, rows: int) -> Tensor:
-        ordered = tensor.permute(self.axes)
-        keys = ordered.shape[-1]
-        return ordered.reshape(rows, -1, 1 if self.pooled else keys, keys)
-
-    def native(self, standard: Tensor, like: Tensor) -> Tensor:
-        ordered = standard.to(like).reshape([like.shape[axis] for axis in self.axes])
-        return ordered.movedim(tuple(range(like.ndim)), self.axes).contiguous()
 
 
 @dataclass(frozen=True)
@@ -76,9 +44,16 @@ class HookedModule:
     narrowing: Narrowing | None = None
     replay: ReplayPlan | None = None
     fast_linear: FastLinear | None = None
+    watching: tuple[tuple[Call, Handler], ...] = ()  # for experiments at load, on tensors in the model's own layout
+
+    @property
+    def followed(self) -> Lookup | None:
+        """The look-up that says where the ids are, if none takes them as they were given."""
+        return self.lookups[0] if self.lookups and all(lookup.followed for lookup in self.lookups) else None
 
     def filled(self, batch: Batch) -> Batch:
-        return {name: _fill(tensor, self.fill) for name, tensor in batch.items() if name != BLANK}
+        """A copy, since a module may change its input in place."""
+        return {name: _fill(tensor, self.fill).clone() for name, tensor in batch.items() if name != BLANK}
 
     def invoke(self, batch: Batch) -> Any:
         """The one call of the model's own code. What that raises is the model's failure, and no bug of ours."""
@@ -106,14 +81,25 @@ class HookedModule:
     def run(self, batch: Batch, hooks: Hooks | None = None) -> Tensor:
         """The output as `[rows, numbers]`."""
         hooks = hooks or Hooks()
-        return _Pass(replace(self, narrowing=None, fast_linear=None) if hooks.as_written else self, batch, hooks).run()
+        hooked = replace(self, narrowing=None, fast_linear=None) if hooks.as_written else self
+        if nested := [number for number in hooks.sites if self.sites[number].is_nested]:
+            return _run_nested(hooked, batch, hooks, *nested)
+        return _Pass(hooked, batch, hooks).run()
+
+    def positions(self, batch: Batch) -> Tensor:
+        """`[rows, lines, cells]`: the position whose id the model put in each cell, or -1."""
+        following = _Pass(self, batch, Hooks(), follows=True)
+        following.run()
+        return following.positions
 
     def record(self, batch: Batch) -> Prefix | None:
         """The work that one row takes to reach the last site."""
         if self.replay is None:
             return None
         prefix = Prefix(self.replay)
-        _Pass(self, batch, Hooks()).run(recording=prefix)
+        recording = _Pass(self, batch, Hooks(), follows=self.sites[-1].keys == "cells")
+        recording.run(recording=prefix)
+        prefix.positions = recording.positions[:1] if self.sites[-1].keys == "cells" else None
         return prefix
 
 
@@ -124,6 +110,8 @@ def first_tensor(result: Any) -> Tensor:
     elif isinstance(result, tuple | list) and result:
         result = result[0]
     result = getattr(result, "logits", result)
+    if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
+        result = torch.tensor(result)
     if not isinstance(result, Tensor) or not result.is_floating_point():
         what = f"a tensor of {result.dtype}" if isinstance(result, Tensor) else type(result).__name__
         raise AuditError(f"The model returns {what}, not logits. Pass `call=` to auditor.wrap to pick them out.")
@@ -149,22 +137,68 @@ def _ours(hook: Callable[..., Tensor], *arguments: Any) -> Tensor:
         raise _HookFailed(error) from None
 
 
+def _run_nested(hooked: HookedModule, batch: Batch, hooks: Hooks, number: int) -> Tensor:
+    assert hooks.attention is not None
+    site, embedded = hooked.sites[number], dict[int, Tensor]()
+
+    def once(lookup: int, standard: Tensor) -> Tensor:
+        assert hooks.embeddings is not None
+        if lookup not in embedded:
+            embedded[lookup] = hooks.embeddings(lookup, standard)
+        return embedded[lookup]
+
+    def with_levels(handlers: Mapping[Weights, Handler]) -> tuple[Tensor, Tensor]:
+        one = _Pass(hooked, batch, Hooks(hooks.embeddings and once), follows=True)
+        for level, handler in handlers.items():
+            one.wait_for(level.call, handler, level.looped)
+        return one.run(), one.positions
+
+    rows, length = batch[IDS].shape
+    levels = Levels(site, max(rows, hooked.fill), length)
+    output, positions = with_levels(levels.reading())
+    weights = levels.heatmap(positions)[:rows]
+    edited = hooks.attention(number, weights, weights.detach().log())
+    if edited is weights or site.inert:
+        return output
+    return with_levels(levels.replacing(positions, _fill(edited, hooked.fill)))[0]
+
+
 class _Pass:
     """One forward pass. Hooks see the real rows only, in the standard layout."""
 
-    def __init__(self, hooked: HookedModule, batch: Batch, hooks: Hooks) -> None:
+    def __init__(self, hooked: HookedModule, batch: Batch, hooks: Hooks, follows: bool = False) -> None:
         self.hooked, self.batch, self.hooks = hooked, batch, hooks
         self.rows, self.length = batch[IDS].shape
         self.filled_rows = max(self.rows, hooked.fill)
         self.logits: Tensor | None = None
         self.waiting: dict[Call, Handler] = {}
-        if hooks.embeddings or BLANK in batch:
-            for number, lookup in enumerate(hooked.lookups):
-                self.waiting[lookup.call] = partial(self._embedding, number)
+        self.in_loops: dict[Call, Handler] = {}
+        self.placements: dict[int, Placement] = {}
+        self.embedded: dict[int, Tensor] = {}
+        self.edits_embeddings = bool(hooks.embeddings) or BLANK in batch
+        follows |= not hooks.prefix and any(hooked.sites[number].keys == "cells" for number in hooks.sites)
+        for number, lookup in enumerate(hooked.lookups[: None if self.edits_embeddings else int(follows)]):
+            embedding = self._followed_embedding if lookup.followed else self._embedding
+            self.wait_for(lookup.call, partial(embedding, number), lookup.looped)
         for number in hooks.sites:
-            self.waiting[hooked.sites[number].call] = partial(self._attention, number)
+            self.wait_for(hooked.sites[number].call, partial(self._attention, number))
         if hooked.logits_at:
-            self.waiting[hooked.logits_at] = self._read_logits
+            self.wait_for(hooked.logits_at, self._read_logits)
+        for call, handler in hooked.watching:
+            self.wait_for(call, handler)
+
+    def wait_for(self, call: Call, handler: Handler, looped: bool = False) -> None:
+        self.waiting[call] = handler
+        if looped:
+            self.in_loops[call.place] = handler
+
+    @property
+    def positions(self) -> Tensor:
+        if self.hooks.prefix:
+            return self.hooks.prefix.positions.expand(self.filled_rows, -1, -1)
+        positions = self.placements[0].positions
+        assert positions is not None
+        return positions
 
     def run(self, recording: Prefix | None = None) -> Tensor:
         hooked, prefix = self.hooked, self.hooks.prefix
@@ -175,7 +209,7 @@ class _Pass:
             self.waiting[hooked.sites[-1].call] = recording.stop
         mode = HookMode(
             kinds,
-            lambda call: self.waiting.pop(call, None),
+            lambda call: self.waiting.pop(call, None) or self.in_loops.get(call.place),
             no_dropout=hooked.no_dropout,
             keep_gradients=torch.is_grad_enabled(),
             narrowing=hooked.narrowing,
@@ -189,6 +223,7 @@ class _Pass:
             mode if needed else nullcontext(),
         ):
             output = first_tensor(hooked.invoke(batch))
+        mode.finish()
         if self.waiting:
             call = next(iter(self.waiting))
             raise ModelFailed(f"The model's {call.kind} at {call.file}:{call.line} does not run on every input.")
@@ -200,23 +235,48 @@ class _Pass:
 
     def _embedding(self, number: int, embedded: Tensor, _: Any) -> Tensor:
         lookup = self.hooked.lookups[number]
-        standard = lookup.standard(embedded, self.filled_rows, self.length)[: self.rows]
+        return lookup.native(self._edited(number, lookup.standard(embedded, self.filled_rows, self.length)), embedded)
+
+    def _followed_embedding(self, number: int, embedded: Tensor, indices: Indices) -> Tensor:
+        """The whole input is looked up here, since the model may take it a sentence at a time."""
+        if number not in self.placements:
+            ids, arrangement = _fill(self.batch[IDS], self.filled_rows), self.hooked.lookups[number].followed
+            assert arrangement is not None
+            self.placements[number] = Placement(ids, arrangement)
+            if self.edits_embeddings:
+                whole = indices.table[ids.clamp(max=len(indices.table) - 1)].reshape(*ids.shape, -1)
+                self.embedded[number] = self._edited(number, whole).flatten(0, 1)
+        places = self.placements[number].add(indices.values)
+        if not self.edits_embeddings:
+            return embedded
+        edited = self.embedded[number][places.clamp(min=0)]
+        return torch.where(places[..., None] >= 0, edited, embedded.reshape(edited.shape)).reshape(embedded.shape)
+
+    def _edited(self, number: int, embedded: Tensor) -> Tensor:
+        standard = embedded[: self.rows]
         if BLANK in self.batch:
             standard = standard.masked_fill(self.batch[BLANK][..., None], 0)
         if self.hooks.embeddings:
             standard = _ours(self.hooks.embeddings, number, standard).clone()  # the module may change it in place
-        return lookup.native(_fill(standard, self.filled_rows), embedded)
+        return _fill(standard, self.filled_rows)
 
     def _attention(self, number: int, weights: Tensor, source: Any) -> Tensor:
         site = self.hooked.sites[number]
         assert self.hooks.attention is not None
-        standard = site.standard(weights, self.filled_rows)[: self.rows]
-        if site.call.kind in ("softmax", "fused attention"):
-            scores = site.standard(source, self.filled_rows)[: self.rows]
-        else:
-            scores = standard.detach().log()
-        edited = _ours(self.hooks.attention, number, standard, scores)
-        return weights if edited is standard else site.native(_fill(edited, self.filled_rows), weights)
+
+        def standard(tensor: Tensor) -> Tensor:
+            own = site.standard(tensor, self.filled_rows)
+            return (site.at_positions(own, self.positions, self.length) if site.keys == "cells" else own)[: self.rows]
+
+        real = standard(weights)
+        has_scores = site.call.kind in ("softmax", "fused attention")
+        edited = _ours(self.hooks.attention, number, real, standard(source) if has_scores else real.detach().log())
+        if edited is real:
+            return weights
+        edited = _fill(edited, self.filled_rows)
+        if site.keys == "cells":
+            edited = site.at_cells(edited, site.standard(weights, self.filled_rows), self.positions)
+        return site.native(edited, weights)
 
     def _read_logits(self, result: Tensor, source: Tensor) -> Tensor:
         self.logits = source

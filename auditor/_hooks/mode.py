@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.utils import _pytree as pytree
 
 from auditor._hooks.fast_linear import FastLinear
 
@@ -31,8 +33,10 @@ _KINDS: dict[Any, str] = {
     F.linear: "linear",
 }
 ALL_KINDS = frozenset(_KINDS.values())
+LOOKUPS = ("lookup", "lookup by table", "indexing")
+OTHER = "call"  # any other function's kind is this word and its name; alone, it asks for all of them
 _DROPOUTS = {F.dropout, F.dropout1d, F.dropout2d, F.dropout3d, F.alpha_dropout, torch.dropout}
-_NOT_THE_CALLER = (str(Path(torch.__file__).parent / "_")[:-1], __file__)
+_NOT_THE_CALLER = (str(Path(torch.__file__).parent / "_")[:-1], str(Path(__file__).parent / "_")[:-1])
 
 
 class Call(NamedTuple):
@@ -44,8 +48,18 @@ class Call(NamedTuple):
     instruction: int
     ordinal: int  # earlier calls from the same place
 
+    @property
+    def place(self) -> "Call":
+        return self._replace(ordinal=0)
 
-# Takes a call's result and what it was computed from (scores, or indices); returns the result to use.
+
+class Indices(NamedTuple):
+    values: Tensor
+    table: Tensor
+
+
+# Takes a call's result and what it was computed from (scores, `Indices`, or else all its arguments).
+# Returns the result to use.
 Handler = Callable[[Tensor, Any], Tensor]
 
 
@@ -80,10 +94,19 @@ class HookMode(TorchFunctionMode):
         self._narrowing = narrowing
         self._narrow_next = 0
         self._fast_linear = fast_linear
+        self._wants_others = any(kind.startswith(OTHER) for kind in kinds)
+        self._deferred: dict[int, tuple[Tensor, Callable[[], Tensor]]] = {}
+
+    def finish(self) -> None:
+        """Shows the handlers what the model made and never used."""
+        for _, replacement in self._deferred.values():
+            replacement()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        kind = _KINDS.get(func)
+        if self._deferred and torch.is_grad_enabled():
+            args, kwargs = pytree.tree_map_only(Tensor, self._in_place_of, (args, kwargs))
+        kind = _KINDS.get(func) or (self._other_kind(func) if self._wants_others else None)
         if kind is None:
             return self._other(func, types, args, kwargs)
         if kind == "linear" and self._narrowing and self._narrow_next:
@@ -97,7 +120,8 @@ class HookMode(TorchFunctionMode):
                 args[:4],
                 {**dict(zip(_FUSED_REST, args[4:], strict=False)), **kwargs, "dropout_p": 0.0},
             )
-        if kind not in self._kinds or (kind == "indexing" and not isinstance(args[1], Tensor)):
+        is_wanted = kind in self._kinds or kind.startswith(OTHER)
+        if not is_wanted or (kind == "indexing" and not isinstance(args[1], Tensor)):
             return func(*args, **kwargs)
 
         call = self._identify(kind)
@@ -109,10 +133,29 @@ class HookMode(TorchFunctionMode):
         if kind == "fused attention":
             return _unfused_attention(handler, *args, **kwargs)
         result = func(*args, **kwargs)
-        if kind == "division in place":
-            return result.copy_(handler(result.clone(), None))
-        source = args[1] if kind in ("indexing", "lookup by table") else args[0] if args else kwargs.get("input")
+        if not isinstance(result, Tensor):
+            return result
+        first = args[0] if args else kwargs.get("input")
+        if kind in LOOKUPS:
+            other = args[1] if len(args) > 1 else kwargs.get("weight")
+            return handler(result, Indices(first, other) if kind == "lookup" else Indices(other, first))
+        source = (args, kwargs) if kind.startswith(OTHER) else first
+        if self._keep_gradients and not torch.is_grad_enabled():
+            # Inside an autograd function, as sparsemax often is, a replacement would have no gradient.
+            self._deferred[id(result)] = result, cache(lambda: handler(result, source))
+            return result
+        if result is first:
+            own = result.clone()
+            return result if (new := handler(own, None)) is own else result.copy_(new)
         return handler(result, source)
+
+    def _in_place_of(self, tensor: Tensor) -> Tensor:
+        return self._deferred[id(tensor)][1]() if id(tensor) in self._deferred else tensor
+
+    def _other_kind(self, func: Any) -> str | None:
+        kind = f"{OTHER} {getattr(func, '__name__', '')}"
+        is_handled = func is F.multi_head_attention_forward or func is torch._C._set_grad_enabled or func in _DROPOUTS
+        return kind if not is_handled and (kind in self._kinds or OTHER in self._kinds) else None
 
     def _other(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if func is F.multi_head_attention_forward:

@@ -50,6 +50,7 @@ class Prefix:
         self._plan = plan
         self._saved: list[_Saved] = []
         self._reached_site = False
+        self.positions: Tensor | None = None  # where the model put the ids, since their look-up is not run again
 
     def stop(self, weights: Tensor, _: Any) -> Tensor:
         self._reached_site = True

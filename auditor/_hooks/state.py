@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import nn
 
 
@@ -9,8 +10,9 @@ class State:
     """Shallow: it holds the same tensors, and does not see their values change."""
 
     def __init__(self, module: nn.Module) -> None:
-        self._parts = [(part._modules, dict(part._modules)) for part in module.modules()]
-        tables: list[dict[str, Any]] = [own for part in module.modules() for own in (vars(part), part._buffers)]
+        parts = [part for part in module.modules() if not isinstance(part, torch.jit.ScriptModule)]
+        self._parts = [(part._modules, dict(part._modules)) for part in parts]
+        tables: list[dict[str, Any]] = [own for part in parts for own in (vars(part), part._buffers)]
         self._tables = [*self._parts, *((table, dict(table)) for table in tables)]
 
     @property

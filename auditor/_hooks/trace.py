@@ -1,27 +1,29 @@
-"""Watches one forward pass, and finds the embeddings and attention weights in it."""
+"""Watches one forward pass."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils import _pytree as pytree
 
-from auditor._hooks.hooked_module import IDS, Batch, HookedModule, Lookup, Weights
-from auditor._hooks.mode import ALL_KINDS, Call, Handler, HookMode
+from auditor._hooks.hooked_module import IDS, Batch, HookedModule
+from auditor._hooks.mode import ALL_KINDS, LOOKUPS, OTHER, Call, Handler, HookMode
 from auditor._hooks.replay import ReplayPlan, batch_axes
 
-_NORMALISING = ("softmax", "fused attention", "division", "division in place", "exp")
+_BY_SHAPE = ("new_", "ones_like", "zeros_like", "full_like")  # they take nothing else from their argument
 
 
-@dataclass(frozen=True)
+@dataclass
 class Event:
     result: Tensor
     source: Any
     inside: str  # the innermost submodule's name
+    returned_by: set[str] = field(default_factory=set)  # in any layout; "" is the whole model
+    of_embeddings: bool = False  # this and `returned_by` are known only in a wide trace
 
 
 @dataclass(frozen=True)
@@ -38,23 +40,77 @@ class Trace:
     result: Any = None
     events: dict[Call, Event] = field(default_factory=dict)
     returns: list[Return] = field(default_factory=list)
+    wide: bool = False  # any call that makes something like weights is an event
 
 
-def trace(hooked: HookedModule, batch: Batch) -> Trace:
-    batch = hooked.filled(batch)
-    seen = Trace(batch[IDS].clone())
-    stack, ours = [("", 0)], threading.get_ident()  # another thread may be serving the same module
+@dataclass(frozen=True)
+class _Made:
+    tensor: Tensor  # held, so that its id stays its own
+    origin: Call | None  # the event whose values it has
 
-    def watch(call: Call) -> Handler:
-        def note(result: Tensor, source: Any) -> Tensor:
-            seen.events[call] = Event(result.detach().clone(), source, stack[-1][0])
+
+class _Dataflow(HookMode):
+    """Knows which tensors come of a look-up, and which are only another layout of an earlier one."""
+
+    def __init__(self, seen: Trace, inside: list[tuple[str, int]], no_dropout: bool) -> None:
+        super().__init__({*ALL_KINDS, OTHER}, self._watch, no_dropout=no_dropout)
+        self._seen, self._inside = seen, inside
+        self._latest: Call | None = None
+        self.made: dict[int, _Made] = {}
+
+    def _watch(self, call: Call) -> Handler | None:
+        self._latest = call
+        return None if call.kind.startswith(OTHER) else _noting(self._seen, call, self._inside)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self._latest = None
+        result = super().__torch_function__(func, types, args, kwargs)
+        call, events = self._latest, self._seen.events
+        parents = [self.made[id(leaf)] for leaf in pytree.tree_leaves((args, kwargs)) if id(leaf) in self.made]
+        if not parents and not (call and call.kind in LOOKUPS):
             return result
+        if call in events:
+            events[call].of_embeddings = True
+        for leaf in pytree.tree_leaves(args[0] if func is Tensor.__setitem__ else result):
+            if isinstance(leaf, Tensor) and not getattr(func, "__name__", "").startswith(_BY_SHAPE):
+                origin = None
+                if leaf.is_floating_point() and leaf.numel() > 1 and bool((leaf.nan_to_num() >= 0).all()):
+                    earlier = (each.origin for each in parents if each.origin)
+                    origin = next((each for each in earlier if same_values(leaf, events[each].result)), None)
+                    if origin is None and call and leaf is result:
+                        event = Event(leaf.detach().clone(), None, self._inside[-1][0], of_embeddings=True)
+                        events.setdefault(origin := call, event)
+                self.made[id(leaf)] = _Made(leaf, origin)
+        return result
 
-        return note
+    def note_return(self, name: str, output: Any) -> None:
+        for leaf in pytree.tree_leaves(output):
+            if id(leaf) in self.made and (origin := self.made[id(leaf)].origin):
+                self._seen.events[origin].returned_by.add(name)
+
+
+def _noting(seen: Trace, call: Call, inside: list[tuple[str, int]]) -> Handler:
+    def note(result: Tensor, source: Any) -> Tensor:
+        if call.kind in LOOKUPS:
+            source = source.values.clone()
+        seen.events[call] = Event(result.detach().clone(), source, inside[-1][0])
+        return result
+
+    return note
+
+
+def trace(hooked: HookedModule, batch: Batch, kinds: Collection[str] = ALL_KINDS, wide: bool = False) -> Trace:
+    batch = hooked.filled(batch)
+    seen = Trace(batch[IDS].clone(), wide=wide)
+    stack, ours = [("", 0)], threading.get_ident()  # another thread may be serving the same module
+    flow = _Dataflow(seen, stack, hooked.no_dropout) if wide else None
 
     def leave(module: nn.Module, _: Any, output: Any) -> None:
         if threading.get_ident() == ours:
-            seen.returns.append(Return(module, output, len(seen.returns) - stack.pop()[1], len(seen.events)))
+            name, earlier = stack.pop()
+            seen.returns.append(Return(module, output, len(seen.returns) - earlier, len(seen.events)))
+            if flow:
+                flow.note_return(name, output)
 
     with ExitStack() as hooks:
         for name, module in hooked.module.named_modules():
@@ -67,75 +123,11 @@ def trace(hooked: HookedModule, batch: Batch) -> Trace:
 
             hooks.enter_context(module.register_forward_pre_hook(enter))
             hooks.enter_context(module.register_forward_hook(leave))
-        with HookMode(ALL_KINDS, watch, no_dropout=hooked.no_dropout):
+        with flow or HookMode(kinds, lambda call: _noting(seen, call, stack), no_dropout=hooked.no_dropout):
             seen.result = hooked.invoke(batch)
+    if flow:
+        flow.note_return("", seen.result)
     return seen
-
-
-def find_lookups(seen: Trace) -> tuple[Lookup, ...]:
-    """The table look-ups whose indices are the input's ids."""
-    found = []
-    for call, event in seen.events.items():
-        if call.kind in ("lookup", "lookup by table", "indexing") and event.result.is_floating_point():
-            for time_major, ids in ((False, seen.ids), (True, seen.ids.T)):
-                if torch.equal(event.source.flatten().long(), ids.flatten()):
-                    found.append(Lookup(call, time_major))
-                    break
-    return tuple(found)
-
-
-def find_weights(longer: Trace, shorter: Trace) -> tuple[Weights, ...]:
-    """The tensors that sum to 1 along an axis that follows the input's length, in call order."""
-    found: list[Weights] = []
-    for call, event, length_axes in _following_length(longer, shorter):
-        tensor, other = event.result, shorter.events[call].result
-        keys = [axis for axis in length_axes if _sums_to_one(tensor, axis) and _sums_to_one(other, axis)]
-        if not keys or len(length_axes) > 2 or _is_resized(call, longer, shorter):
-            continue
-        rows = len(longer.ids)
-        rest = [axis for axis in range(tensor.ndim) if axis not in length_axes]
-        rest.sort(key=lambda axis: (tensor.shape[axis] != rows, tensor.shape[axis] % rows != 0))
-        if rows > 1 and (not rest or tensor.shape[rest[0]] % rows):
-            continue
-        if call.kind not in ("softmax", "fused attention"):
-            if _is_plain_mean(tensor, longer):
-                continue
-            if found and same_values(tensor, longer.events[found[-1].call].result):
-                found.pop()  # normalised again after masking: the later tensor is the one in use
-        queries = [axis for axis in length_axes if axis != keys[-1]]
-        heads = tensor.numel() // rows // longer.ids.shape[1] ** len(length_axes)
-        place = f"{Path(call.file).name}:{call.line}"
-        name = f"{event.inside} ({place})" if event.inside else place
-        found.append(Weights(call, name, (*rest, *queries, keys[-1]), not queries, heads))
-    return tuple(found)
-
-
-def last_resized(longer: Trace, shorter: Trace) -> Call | None:
-    """The last attention over something that grows with the input and is not its tokens, as after pooling them."""
-    softmaxes = (call for call in reversed(longer.events) if call.kind in ("softmax", "fused attention"))
-    return next((call for call in softmaxes if call in shorter.events and _is_resized(call, longer, shorter)), None)
-
-
-def _is_resized(call: Call, longer: Trace, shorter: Trace) -> bool:
-    lengths = longer.ids.shape[1], shorter.ids.shape[1]
-    sizes = zip(longer.events[call].result.shape, shorter.events[call].result.shape, strict=False)
-    return any(pair[0] != pair[1] and pair != lengths for pair in sizes)
-
-
-def _is_plain_mean(tensor: Tensor, seen: Trace) -> bool:
-    """`mask / mask.sum()`, as against exponentiated scores that happen to be equal on this input."""
-    exponentials = (event.result for call, event in seen.events.items() if call.kind == "exp")
-    return bool((tensor == tensor.flatten()[0]).all()) and all(
-        other.numel() != tensor.numel() for other in exponentials
-    )
-
-
-def has_degenerate_softmax(longer: Trace, shorter: Trace) -> bool:
-    """Whether a softmax gives every position the weight 1, as one over the wrong axis does."""
-    return any(
-        call.kind == "softmax" and bool((event.result == 1).all())
-        for call, event, _ in _following_length(longer, shorter)
-    )
 
 
 def same_values(one: Tensor, other: Tensor) -> bool:
@@ -143,7 +135,7 @@ def same_values(one: Tensor, other: Tensor) -> bool:
     if one.numel() != other.numel() or not (one.is_floating_point() and other.is_floating_point()):
         return False
     ordered = [tensor.detach().flatten().cpu().double().sort().values for tensor in (one, other)]
-    return torch.allclose(ordered[0], ordered[1], rtol=1e-4, atol=1e-8)
+    return torch.allclose(ordered[0], ordered[1], rtol=1e-4, atol=1e-8, equal_nan=True)
 
 
 def linears_after(seen: Trace, site: Call) -> int:
@@ -174,16 +166,3 @@ def plan_replay(two_rows: Trace, three_rows: Trace, site: Call) -> ReplayPlan:
             number -= two.nested
         number -= 1
     return plan
-
-
-def _following_length(longer: Trace, shorter: Trace) -> Iterator[tuple[Call, Event, list[int]]]:
-    lengths = (longer.ids.shape[1], shorter.ids.shape[1])
-    for call, event in longer.events.items():
-        if call.kind in _NORMALISING and call in shorter.events and event.result.is_floating_point():
-            sizes = zip(event.result.shape, shorter.events[call].result.shape, strict=False)
-            if axes := [axis for axis, pair in enumerate(sizes) if pair == lengths]:
-                yield call, event, axes
-
-
-def _sums_to_one(tensor: Tensor, axis: int) -> bool:
-    return bool((tensor >= 0).all() and ((tensor.sum(axis) - 1).abs() < 2e-3).all())

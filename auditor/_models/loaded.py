@@ -32,6 +32,7 @@ class TextModule:
     sees_padding: bool = False  # it gets no mask or lengths that would tell padding from words
     borrowed: bool = False  # the caller still holds the module, so it is copied rather than converted
     wrapped: bool = False  # the user's own code built it, and may keep weights outside the module
+    columns: tuple[str, ...] = ()  # of the data, which it reads besides the text
 
 
 @dataclass(frozen=True)
@@ -41,3 +42,4 @@ class LoadedModel:
     kind: InputKind
     provenance: Provenance
     verified: Callable[[Sequence[Example], torch.device], Model]
+    columns: tuple[str, ...] = ()  # of the data, which it reads besides the text

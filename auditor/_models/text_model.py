@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -59,7 +60,15 @@ class TextModel(TorchModel):
             rows = rows_by_rule(read_out, example.unit_of >= 0)
             found = self._experiment(example, QUERIES).those_that_matter(rows) if read_out == "found" else []
             target = replace(target, positions=tuple(found or rows))
-        return replace(example, target=target)
+        return replace(self._as_far_as_weighed(example), target=target)
+
+    def _as_far_as_weighed(self, example: Example) -> Example:
+        """No weight can be moved to a word that the model cuts off or drops."""
+        if not self.hooked.sites or self.hooked.sites[-1].keys == "positions":
+            return example
+        read = np.isin(np.arange(example.length), self.hooked.positions(stack([example.inputs], self.device))[0].cpu())
+        unit_of = np.where(read, example.unit_of, -1)
+        return example if read.all() or unit_of.max() < 0 else replace(example, attended=(example.units, unit_of))
 
     def with_module(self, module: nn.Module) -> Model:
         return replace(self, hooked=replace(self.hooked, module=module, replay=None, fast_linear=None))

@@ -31,7 +31,10 @@ def choose_output(
     (rows, length), name = longer.ids.shape, loaded.task
     output = first_tensor(longer.result)
     per_position = output.numel() != first_tensor(shorter.result).numel()
-    if per_position and name is None and loaded.labels and output.numel() == rows * length * len(loaded.labels):
+    has_tags = bool(loaded.labels) and output.numel() == rows * length * len(loaded.labels or ())
+    if short.is_fixed:
+        per_position = TASKS[name].per_position if name else has_tags
+    if per_position and name is None and has_tags:
         name = "tokens"
     if name is None and not per_position and output.numel() == rows and len(loaded.labels or ()) != 2:
         name = _of_one_output(hint, is_squashed=_final_squashing(longer, output) is not None)

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,8 +15,13 @@ from auditor._core.example import Example, ModelInputs
 from auditor._core.hooks import Hooks
 from auditor._core.model import Provenance
 from auditor._core.precision import with_gradients
+from auditor._hooks.find_lookups import find_lookups
+from auditor._hooks.find_weights import Traces, find_weights
 from auditor._hooks.hooked_module import IDS, Batch, HookedModule
-from auditor._hooks.trace import find_lookups, find_weights, trace
+from auditor._hooks.mode import OTHER
+from auditor._hooks.sites import Weights
+from auditor._hooks.trace import trace
+from auditor._models.discovery.randomness import repeatable
 from auditor._models.discovery.short_inputs import ShortInputs, agree, agree_closely
 from auditor._models.torch_model import stack
 from auditor._util.causes import Cause
@@ -22,6 +29,7 @@ from auditor._util.errors import AuditError
 from auditor._util.failures import NOT_FINITE, ModelFailed, described
 
 _LARGEST_FIXED_BATCH = 1024
+SCRIPTED = Cause("scripted", "the model is TorchScript, which shows nothing of its inside; load the plain module")
 
 
 def holds(check: Callable[[], bool]) -> bool:
@@ -41,11 +49,12 @@ def working_inputs(hooked: HookedModule, examples: Sequence[Example], limit: int
     everything = ShortInputs.of(examples, limit, device)
     if runs_on(hooked, everything.all_inputs):
         return everything
-    for example in examples:
+    for example, is_fixed in product(examples, (False, True)):
         with suppress(ModelFailed):
-            working = _with_working_batch_size(hooked, own := ShortInputs.of([example], limit, device))
+            working = _with_working_batch_size(hooked, own := ShortInputs.of([example], limit, device, is_fixed))
             if runs_on(working, own.all_inputs):
-                readable = ShortInputs.of([each for each in examples if runs_on(working, [each.inputs])], limit, device)
+                others = [each for each in examples if runs_on(working, [each.inputs])]
+                readable = ShortInputs.of(others, limit, device, is_fixed)
                 return readable if runs_on(working, readable.all_inputs) else own
     return everything
 
@@ -58,16 +67,7 @@ def runnable(hooked: HookedModule, short: ShortInputs, provenance: Provenance) -
     if not hooked.run(short.batch([short.real])).isfinite().all():
         message = "The model's output is not finite. Check its weights for NaN, or use another checkpoint."
         raise ModelFailed(message, NOT_FINITE)
-    if _repeats(hooked, short):
-        return hooked
-    hooked = replace(hooked, no_dropout=True)
-    if not _repeats(hooked, short):
-        raise AuditError(
-            "Two runs of the model on the same input differ, even with dropout off, so no erasure can be "
-            "measured. Remove what is random or carried between calls (an initial hidden state, say)."
-        )
-    provenance.warnings.append("The model leaves dropout on in eval mode. It was audited with dropout off.")
-    return hooked
+    return repeatable(hooked, short, provenance)
 
 
 def _with_working_batch_size(hooked: HookedModule, short: ShortInputs) -> HookedModule:
@@ -99,10 +99,8 @@ def _with_working_batch_size(hooked: HookedModule, short: ShortInputs) -> Hooked
     return hooked
 
 
-def _repeats(hooked: HookedModule, short: ShortInputs) -> bool:
-    first = hooked.run(short.one)
-    hooked.run(short.batch(short.longer[1:2]))  # exposes state carried from one call to the next
-    return all(agree_closely(first, hooked.run(short.one)) for _ in range(2))
+def is_scripted(module: nn.Module) -> bool:
+    return any(isinstance(part, torch.jit.ScriptModule) for part in module.modules())
 
 
 def is_quantised(module: nn.Module) -> bool:
@@ -133,6 +131,8 @@ def jittered(_: int, embedded: Tensor) -> Tensor:
 
 
 def gradient_problem(hooked: HookedModule, short: ShortInputs) -> Cause | None:
+    if not hooked.lookups and is_scripted(hooked.module):
+        return SCRIPTED
     if not hooked.lookups:
         return Cause("no-embedding", "no embedding of the input's ids was found in the model")
     if not noticed(hooked, short, Hooks(jittered)):
@@ -144,11 +144,15 @@ def gradient_problem(hooked: HookedModule, short: ShortInputs) -> Cause | None:
         leaves: list[Tensor] = []
 
         def detached(number: int, embedded: Tensor) -> Tensor:
+            if torch.is_inference_mode_enabled():
+                raise AuditError("the model is called inside torch.inference_mode(); use torch.no_grad()")
             leaves.append(edit(number, embedded).detach().requires_grad_())
             return leaves[-1]
 
         with with_gradients():
             output = hooked.run(batch, Hooks(detached))
+            if not output.requires_grad:
+                raise AuditError("the output is detached from them, as a NumPy array is")
             # Unequal weights, since outputs may have a constant sum.
             weighted = (output * torch.arange(1, output.shape[1] + 1, device=output.device)).sum()
             return any(each.any() for each in torch.autograd.grad(weighted, leaves, materialize_grads=True))
@@ -157,6 +161,8 @@ def gradient_problem(hooked: HookedModule, short: ShortInputs) -> Cause | None:
         if flows(short.one, lambda _, embedded: embedded) or flows(short.batch([short.real]), jittered):
             return None
         why = "it is 0 on every input that was tried"
+    except AuditError as error:
+        why = described(error.__cause__)[0] if error.__cause__ else str(error)
     except Exception as error:
         if is_out_of_memory(error):
             raise AuditError("The model's backward pass does not fit in memory. Use a larger machine.") from error
@@ -167,22 +173,43 @@ def gradient_problem(hooked: HookedModule, short: ShortInputs) -> Cause | None:
 def embeddings_carry_everything(hooked: HookedModule, short: ShortInputs) -> bool:
     """Whether one input with another's embeddings gives the other's output."""
     others: dict[int, Tensor] = {}
-    expected = hooked.run(short.batch(short.longer[1:2]), Hooks(others.setdefault))
+    expected = hooked.run(short.batch([_with_other_words(hooked, short)]), Hooks(others.setdefault))
     return agree(expected, hooked.run(short.one, Hooks(lambda number, _: others[number])))
 
 
-def batched(single: HookedModule, short: ShortInputs, provenance: Provenance) -> HookedModule:
-    """Many rows to a pass, if each row then gets just what it gets alone."""
+def _with_other_words(hooked: HookedModule, short: ShortInputs) -> ModelInputs:
+    """A model that splits the ids must split these alike, so the first and last of each line stay."""
+    inputs, ids = short.longer[0], short.longer[1][IDS]
+    if hooked.followed:
+        own = inputs[IDS]
+        lines = [line[line >= 0] for line in hooked.positions(short.one)[0].cpu().numpy()]
+        inner = np.concatenate([line[1:-1] for line in lines])
+        inner = inner[~short.special[inner]]
+        ids = own.copy()
+        ids[inner] = np.roll(own[inner], 1)
+    return {**inputs, IDS: ids}
+
+
+def batched(single: HookedModule, short: ShortInputs, natural: ShortInputs, provenance: Provenance) -> HookedModule:
+    """Many rows to a pass, if each row then gets just what it gets alone. `natural` rows differ as the data's do."""
+
+    def is_alike(hooked: HookedModule) -> bool:
+        together, first = (_everything(hooked, batch, 0) for batch in (short.batch(short.longer), short.one))
+        return all(
+            agree_closely(torch.cat(parts), found) and agree(parts[0], own)
+            for *parts, found, own in zip(*expected, together, first, strict=True)
+        )
+
     expected = [_everything(single, short.batch([inputs]), row) for row, inputs in enumerate(short.longer)]
+    try:
+        plain = torch.cat([single.run(natural.batch([inputs])) for inputs in natural.longer])
+    except ModelFailed:
+        plain = None
     choices = [(single.fill, single.fill)] if single.fill > 2 else [(None, single.fill), (None, 2)]
     for max_rows, fill in choices:
         try:
             hooked = _for_batches(replace(single, max_rows=max_rows, fill=fill), short)
-            together, alone = (_everything(hooked, batch, 0) for batch in (short.batch(short.longer), short.one))
-            if all(
-                agree_closely(torch.cat(parts), found) and agree(parts[0], first)
-                for *parts, found, first in zip(*expected, together, alone, strict=True)
-            ):
+            if is_alike(hooked) and (plain is None or agree_closely(plain, hooked.run(natural.batch(natural.longer)))):
                 return hooked
         except Exception:  # many modules take one row only
             continue
@@ -192,13 +219,19 @@ def batched(single: HookedModule, short: ShortInputs, provenance: Provenance) ->
 
 def _for_batches(hooked: HookedModule, short: ShortInputs) -> HookedModule:
     """The same calls, with the layouts that they have in a batch."""
-    longer, shorter = (trace(hooked, short.batch(all_inputs)) for all_inputs in (short.longer, short.shorter))
-    lookups = {lookup.call: lookup for lookup in find_lookups(longer)}
-    sites = {site.call: site for site in find_weights(longer, shorter)}
+    wide = any(site.gates or site.is_nested or site.call.kind.startswith(OTHER) for site in hooked.sites)
+    traces = Traces.of(*(trace(hooked, short.batch(each), wide=wide) for each in (short.longer, short.shorter)))
+    lookups = {lookup.call: lookup for lookup in find_lookups(traces.longer)}
+    sites = {(site.call, site.keys): site for site in find_weights(traces)}
+
+    def laid_out(site: Weights) -> Weights:
+        found = sites[site.call, site.keys]
+        return replace(site, axes=found.axes, words=found.words)
+
     return replace(
         hooked,
         lookups=tuple(lookups[lookup.call] for lookup in hooked.lookups),
-        sites=tuple(sites[site.call] for site in hooked.sites),
+        sites=tuple(map(laid_out, hooked.sites)),
     )
 
 

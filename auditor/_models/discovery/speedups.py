@@ -7,7 +7,7 @@ import torch
 from auditor._core.hooks import Hooks
 from auditor._hooks import fast_linear
 from auditor._hooks.hooked_module import HookedModule
-from auditor._hooks.mode import Narrowing
+from auditor._hooks.mode import ALL_KINDS, Narrowing
 from auditor._hooks.trace import linears_after, plan_replay, trace
 from auditor._models.discovery.self_checks import holds, tilted
 from auditor._models.discovery.short_inputs import ROWS, ShortInputs, agree_closely
@@ -34,10 +34,11 @@ def with_speedups(hooked: HookedModule, short: ShortInputs, read_out: str) -> Ho
 
     if short.device.type == "cpu" and fast_linear.is_faster_here():
         hooked = kept(replace(hooked, fast_linear=fast_linear.FastLinear()))
-    if not hooked.sites:
+    if not hooked.sites or hooked.sites[-1].is_nested:
         return hooked
     site = hooked.sites[-1]
-    two, three = (trace(hooked, short.batch(all_inputs)) for all_inputs in (short.longer[:2], short.longer))
+    kinds = {*ALL_KINDS, site.call.kind}
+    two, three = (trace(hooked, short.batch(all_inputs), kinds) for all_inputs in (short.longer[:2], short.longer))
     if not site.pooled and read_out in ("first", "last"):
         row = 0 if read_out == "first" else -1
         hooked = kept(replace(hooked, narrowing=Narrowing(site.call, row, linears_after(three, site.call))))

@@ -10,21 +10,26 @@ from auditor._core.hooks import Hooks, Site
 from auditor._core.input_kind import LONGEST
 from auditor._core.model import Model, Traits
 from auditor._core.task import Task
+from auditor._data import Record
+from auditor._hooks.find_lookups import find_lookups, positions_in
+from auditor._hooks.find_weights import Traces
 from auditor._hooks.hooked_module import IDS, HookedModule
+from auditor._hooks.mode import LOOKUPS
 from auditor._hooks.state import State
-from auditor._hooks.trace import find_lookups, trace
+from auditor._hooks.trace import trace
 from auditor._models.data_shape import LabelHint
 from auditor._models.discovery import self_checks
 from auditor._models.discovery.attention import Choice, choose_attention
 from auditor._models.discovery.batch_size import fitted_batch_tokens, longest_input
 from auditor._models.discovery.output import choose_output
-from auditor._models.discovery.padding import note_effect_of_padding
+from auditor._models.discovery.padding import note_effect_of_padding, note_weight_on_padding
 from auditor._models.discovery.read_out import holds_on
 from auditor._models.discovery.served import Served
 from auditor._models.discovery.short_inputs import ShortInputs
 from auditor._models.discovery.speedups import speedups_of, with_speedups
 from auditor._models.discovery.weights_in_use import outside_weights, tensors_sha256
-from auditor._models.inputs.padding import pad_id_of
+from auditor._models.inputs.encoders import WordEncoder
+from auditor._models.inputs.padding import Padding, pad_id_of
 from auditor._models.inputs.words import Words, at_positions, one_token
 from auditor._models.loaded import TextModule
 from auditor._models.text_model import TextModel
@@ -40,7 +45,13 @@ _READ_OUTS = {
     "mean": "all tokens",
     "found": "the tokens that the head reads",
 }
+_LEVELS = {
+    "words": "each word's weight within its sentence",
+    "sentences": "the weight of each word's sentence",
+    "words and sentences": "each word's weight times its sentence's",
+}
 _CHEAP_LENGTH = 4096  # longer inputs wait until it is known what fits in memory
+_SPLIT_WORDS = 41
 _ANOTHER_WAY = Cause("another-way", "on some inputs the model computes its attention in another way", "auditor")
 
 
@@ -51,20 +62,41 @@ def verify(
     module = on_device(loaded.module, device, loaded.provenance, loaded.borrowed)
     is_wide = any(parameter.dtype == torch.float64 for parameter in module.parameters())
     hooked = HookedModule(module, loaded.call, dtype=torch.float64 if is_wide else torch.float32)
-    words = Words(loaded.encoder, padding=loaded.padding)
+    words = Words(loaded.encoder, padding=loaded.padding, columns=loaded.columns)
     cheap = [each for each in examples if each.length <= _CHEAP_LENGTH] or [words.encode(examples[0].record, 512)]
     with frozen(module):
         found = State(module)
         short = self_checks.working_inputs(hooked, cheap, words.limit or 10**9, device)
         served = Served.of(loaded, self_checks.runnable(hooked, short, loaded.provenance), device, cheap, found)
         whole = [each for each in examples if not each.truncated or each.length != LONGEST]
-        return _verified(loaded, served, short, whole, hide, hint)
+        natural = short.natural(cheap, words.limit or 10**9)
+        short = _with_sentences(served, short, cheap, words.limit or 10**9)
+        return _verified(loaded, served, short, natural, whole, hide, hint)
+
+
+def _with_sentences(served: Served, short: ShortInputs, examples: Sequence[Example], limit: int) -> ShortInputs:
+    """A model that splits its input shows how only on inputs that have something to split."""
+    lines = {}
+    for real in served.reals:
+        seen = trace(served.plain, real.batch, LOOKUPS)
+        if (lookups := find_lookups(seen)) and all(lookup.followed for lookup in lookups):
+            lines[real.example] = positions_in(seen, lookups[0]).shape[1]
+    if not (split := [example for example, count in lines.items() if count > 1]):
+        return short
+    first = min(split, key=lambda example: example.length)
+    others = [each for each in examples if each is not first]
+    natural = short.natural([first, *others], limit, max(_SPLIT_WORDS, len(first.content)))
+    runs = self_checks.holds(
+        lambda: all(served.plain.run(short.batch([each])).isfinite().all() for each in natural.all_inputs)
+    )
+    return natural if runs else short
 
 
 def _verified(
     loaded: TextModule,
     served: Served,
     short: ShortInputs,
+    natural: ShortInputs,
     examples: Sequence[Example],
     hide: str | None,
     hint: LabelHint | None,
@@ -72,26 +104,31 @@ def _verified(
     provenance, hooked = loaded.provenance, served.plain
     if loaded.wrapped:
         _hash_weights(loaded, hooked, short)
-    longer, shorter = (trace(hooked, short.batch(all_inputs[:1])) for all_inputs in (short.longer, short.shorter))
+    # A library's own heads have no weights but their softmaxes.
+    wide = loaded.wrapped and not type(hooked.module).__module__.startswith(("transformers.", "peft."))
+    longer, shorter = (trace(hooked, short.batch(each[:1]), wide=wide) for each in (short.longer, short.shorter))
     hooked = replace(hooked, lookups=find_lookups(longer))
     output = choose_output(loaded, hooked, short, longer, shorter, hint)
     hooked = replace(hooked, logits_at=output.logits_at)
-    attention = choose_attention(loaded, hooked, short, longer, shorter, output.task.per_position)
+    attention = choose_attention(loaded, hooked, short, Traces.of(longer, shorter), output.task.per_position)
     longest = longest_input([Site(site.name, site.pooled, site.heads) for site in attention.sites], short.device)
     served.add_longest(each for each in examples if each.length <= (longest or each.length))
     hooked, attention = _as_on_real_records(hooked, attention, served)
     note_effect_of_padding(loaded, hooked, examples, short.device)
+    if hooked.sites:
+        note_weight_on_padding(loaded, hooked, served, attention.read_out)
 
     no_gradients = self_checks.gradient_problem(hooked, short)
     zeros_hide = bool(hooked.lookups) and self_checks.embeddings_carry_everything(hooked, short)
     if not zeros_hide and not no_gradients:
         provenance.notes.append("The model also reads the ids outside its embeddings, which gradients cannot see.")
     pad_id = pad_id_of(loaded.module, loaded.encoder) or 0
-    empty = _empty_input(hooked, short, pad_id)
+    keeps_length = not (loaded.padding and loaded.padding.length) and (short.is_fixed or _pads(loaded, examples[0]))
+    empty = None if keeps_length else _empty_input(hooked, short, pad_id, loaded.padding)
     ways = _hidings(hide, output.task, empty is not None, loaded)
     mask_id = loaded.encoder.mask_id
 
-    hooked = self_checks.batched(hooked, short, provenance)
+    hooked = self_checks.batched(hooked, short, natural, provenance)
     faster = with_speedups(hooked, short, attention.read_out)
     if self_checks.holds(lambda: served.differing(faster) is None):
         hooked = faster
@@ -100,12 +137,22 @@ def _verified(
     if hooked.sites:
         provenance.facts |= {"attention": _in_words(attention, output.task), "attention_site": hooked.sites[-1].name}
 
-    sites = tuple(Site(site.name, site.pooled, site.heads) for site in hooked.sites)
+    sites = tuple(
+        Site(
+            site.name,
+            site.pooled,
+            site.heads,
+            site.gates,
+            site.keys != "positions",
+            site.keys in ("words", "sentences"),
+        )
+        for site in hooked.sites
+    )
     width = max((longer.events[lookup.call].result.shape[-1] for lookup in hooked.lookups), default=256)
     hiding_id = pad_id if mask_id is None and not zeros_hide else mask_id
     traits = Traits(
         task=output.task,
-        kind=Words(loaded.encoder, ways, hiding_id, mask_id, empty or (pad_id, False), loaded.padding),
+        kind=Words(loaded.encoder, ways, hiding_id, mask_id, empty or (pad_id, False), loaded.padding, loaded.columns),
         sites=sites,
         no_attention=attention.no_attention,
         no_editing=attention.no_attention or attention.no_editing,
@@ -148,8 +195,15 @@ def _as_on_real_records(hooked: HookedModule, attention: Choice, served: Served)
 
 
 def _in_words(attention: Choice, task: Task) -> str:
-    if attention.sites[-1].pooled:
-        return "pooling weights" + (", in the explained label's row" if attention.row_per_label else "")
+    site = attention.sites[-1]
+    if site.is_nested:
+        return _LEVELS[site.keys]
+    if site.added_query:
+        return "the last layer, mean of heads, from the token that the model puts first"
+    if site.pooled:
+        return ("a gate on each token" if site.gates else "pooling weights") + (
+            ", in the explained label's row" if attention.row_per_label else ""
+        )
     rows = "the predicted tokens" if task.per_position else _READ_OUTS[attention.read_out]
     return f"layer {len(attention.sites)}, mean of heads, from {rows}"
 
@@ -161,11 +215,21 @@ def _hash_weights(loaded: TextModule, hooked: HookedModule, short: ShortInputs) 
     facts["weights_sha256" if facts["sha256"] else "sha256"] = whole
 
 
-def _empty_input(hooked: HookedModule, short: ShortInputs, pad_id: int) -> tuple[int, bool] | None:
+def _pads(loaded: TextModule, example: Example) -> bool:
+    """Whether the tokenizer gives every text one length, which deleting a word would change."""
+    if not isinstance(loaded.encoder, WordEncoder):
+        return False
+    return self_checks.holds(lambda: loaded.encoder.encode(Record(0, ""), LONGEST).length == example.length)
+
+
+def _empty_input(
+    hooked: HookedModule, short: ShortInputs, pad_id: int, padding: Padding | None
+) -> tuple[int, bool] | None:
     """What to give it when every unit is deleted; None if the model cannot take so short an input."""
 
     def works(inputs: ModelInputs) -> bool:
-        return self_checks.holds(lambda: bool(hooked.run(short.batch([inputs])).isfinite().all()))
+        batch = short.batch([padding.of_inputs(inputs) if padding else inputs])
+        return self_checks.holds(lambda: bool(hooked.run(batch).isfinite().all()))
 
     inputs = short.longer[0]
     if short.special.any():

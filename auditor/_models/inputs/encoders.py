@@ -6,12 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from auditor._core.example import Example, Unit
+from auditor._core.example import NOISE, Example, Unit
 from auditor._data import Record
 from auditor._hooks.hooked_module import IDS
+from auditor._models.inputs.columns import COLUMNS
 from auditor._util.words import word_spans
 
 PAIR_IDS = "pair_ids"  # a second text that has its own ids and is never hidden
+HELD = (PAIR_IDS, COLUMNS, NOISE)  # the inputs that do not have an entry for each position
 Span = tuple[int, int]
 
 

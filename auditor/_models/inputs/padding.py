@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import nn
 
-from auditor._core.example import NOISE, Example, ModelInputs
+from auditor._core.example import Example, ModelInputs
 from auditor._hooks.hooked_module import IDS
-from auditor._models.inputs.encoders import PAIR_IDS, Encoder
+from auditor._models.inputs.encoders import HELD, Encoder
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Padding:
 
     def of_inputs(self, inputs: ModelInputs) -> ModelInputs:
         return {
-            name: values if name in (NOISE, PAIR_IDS) else self._filled(values, self.token if name == IDS else 0)
+            name: values if name in HELD else self._filled(values, self.token if name == IDS else 0)
             for name, values in inputs.items()
         }
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditor._core.example import NOISE, Example, ModelInputs
+from auditor._core.example import Example, ModelInputs
 from auditor._core.input_kind import InputKind
 from auditor._data import Record
 from auditor._hooks.hooked_module import BLANK, IDS
 from auditor._models.data_shape import DataShape
-from auditor._models.inputs.encoders import PAIR_IDS, Encoder, TwoTextEncoder
+from auditor._models.inputs.columns import COLUMNS, packed
+from auditor._models.inputs.encoders import HELD, Encoder, TwoTextEncoder
 from auditor._models.inputs.padding import Padding
 from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._util.causes import Cause
@@ -33,6 +34,7 @@ class Words(InputKind):
     baseline_id: int | None = None
     empty: tuple[int, bool] = (0, False)  # arguments of `one_token`
     padding: Padding | None = None
+    columns: tuple[str, ...] = ()
 
     nouns = Nouns("text", "word", "words", "texts", "tokens")
     blank = Cause("blank", "it has no text", "user")
@@ -61,6 +63,8 @@ class Words(InputKind):
 
     def encode(self, record: Record, limit: int) -> Example:
         example = self.encoder.encode(record, limit)
+        if self.columns:
+            example = replace(example, inputs=example.inputs | {COLUMNS: packed(record, self.columns)})
         return self.padding.of_example(example) if self.padding else example
 
     def hidden(self, example: Example, keep: np.ndarray, hiding: str) -> ModelInputs:
@@ -86,7 +90,8 @@ class Words(InputKind):
             before, after = texts[unit.segment][: unit.start], texts[unit.segment][unit.end :]
             # One space goes with it, if that joins no words.
             texts[unit.segment] = before + (after.removeprefix(" ") if before[-1:] in ("", " ") else after)
-        return Record(record.row, texts[0].rstrip(" "), record.pair and texts[1].rstrip(" "), columns=record.columns)
+        first, second = texts[0].rstrip(" "), record.pair and texts[1].rstrip(" ")
+        return Record(record.row, first, second, columns=record.columns, given=record.given)
 
     def spelled(self, example: Example) -> list[str]:
         tokenizer = getattr(getattr(self.encoder, "first", self.encoder), "tokenizer", None)
@@ -108,7 +113,10 @@ class Words(InputKind):
         if not shape.pairs and (needs_pairs or isinstance(self.encoder, TwoTextEncoder)):
             if not dataset:
                 raise AuditError("The model reads two texts. Give both, each in its own quotes.")
-            raise AuditError("The model reads two texts, and the data gave one. Name the other with --pair-field.")
+            raise AuditError(
+                "The model reads two texts, and the data gave one. Name the other with --pair-field; or, if `call` "
+                "takes another kind of cell, name its column in auditor.wrap with `columns=`."
+            )
         if dataset and dataset.other_texts and not shape.pairs and isinstance(self.encoder, SubwordEncoder):
             text = f"--text-field {shlex.quote(str(dataset.fields.text).removeprefix('column '))}"
             raise AuditError(
@@ -125,7 +133,7 @@ class Words(InputKind):
 
 
 def at_positions(inputs: ModelInputs, positions: np.ndarray) -> ModelInputs:
-    return {name: values if name in (PAIR_IDS, NOISE) else values[positions] for name, values in inputs.items()}
+    return {name: values if name in HELD else values[positions] for name, values in inputs.items()}
 
 
 def one_token(inputs: ModelInputs, token: int, blank: bool) -> ModelInputs:

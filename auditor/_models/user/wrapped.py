@@ -16,6 +16,7 @@ from auditor._core.model import Provenance
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.huggingface.limits import length_limit
 from auditor._models.inputs.alignment import located
+from auditor._models.inputs.columns import COLUMNS, unpacked
 from auditor._models.inputs.encoders import PAIR_IDS, Encoder, TwoTextEncoder, WordEncoder
 from auditor._models.inputs.padding import Padding, pad_id_of
 from auditor._models.inputs.subwords import SubwordEncoder
@@ -43,6 +44,7 @@ class Wrapped:
     attention: str | int | None
     padding: Padding | None = None
     sees_padding: bool = False
+    columns: tuple[str, ...] = ()
 
     def loaded(self, name: str | None = None) -> TextModule:
         kind = type(self.module).__name__
@@ -60,6 +62,7 @@ class Wrapped:
             sees_padding=self.sees_padding,
             borrowed=name is None,
             wrapped=True,
+            columns=self.columns,
         )
 
 
@@ -76,19 +79,21 @@ def wrap(
     output: str | None = None,
     pad_to: int | None = None,
     pad_left: bool = False,
+    columns: Sequence[str] = (),
 ) -> Wrapped:
     """Makes an unedited module auditable.
 
     tokenizer: a function from a text to its tokens, or a Hugging Face tokenizer.
     vocab: a function or a mapping from a token to its id; none with a Hugging Face tokenizer.
     labels: the class names, in the order of the outputs.
-    call: `call(net, ids)` returns logits; `ids` is `[rows, length]`, unpadded without `pad_to`. A third
+    call: `call(net, ids)` returns logits. `ids` is `[rows, length]`, and may be padded, cut or split there. A third
         argument receives the ids of a second text, made with `pair_vocab` if that is given.
     attention: which of several attentions to audit: a submodule's name, or a number from 1.
     task: "classes", "multi-label", "score", "tokens" or "span", where the output does not tell.
     output: "logits" or "probabilities", where the output does not tell.
     pad_to: the length that every input is padded or cut to when you serve the model; 0 if none is padded.
     pad_left: the padding goes before the text.
+    columns: other columns of the data, which `call` or `forward` takes by name. They are held fixed.
     """
     if not isinstance(net, nn.Module):
         raise AuditError(f"auditor.wrap takes a torch.nn.Module, not a {type(net).__name__}. Build the model first.")
@@ -101,8 +106,10 @@ def wrap(
     if pad_to is not None and (type(pad_to) is not int or not 0 <= pad_to <= LONGEST):
         raise AuditError(f"`pad_to` takes a length of up to {LONGEST:,} tokens, or 0 for no padding.")
 
+    columns = (columns,) if isinstance(columns, str) else tuple(columns)
+    _require_parameters(call or net.forward, columns)
     encoder = _encoder(net, tokenizer, vocab)
-    if call is None and isinstance(encoder, SubwordEncoder) and (head := _hugging_face_head(net)):
+    if call is None and not columns and isinstance(encoder, SubwordEncoder) and (head := _hugging_face_head(net)):
         from auditor._models.huggingface.heads import call_head, labels_and_task
 
         own_labels, own_task = labels_and_task(head, labels)
@@ -110,13 +117,13 @@ def wrap(
         return Wrapped(net, call_head, cut, own_labels, task or own_task, "logits", attention)
     padding = None if pad_to is None else Padding(pad_to, pad_id_of(net, encoder) or 0, pad_left)
     caller, accepted = _caller(net, call, isinstance(encoder, SubwordEncoder), padding if pad_to else None)
-    if call is not None and _takes_second_text(call):
+    if call is not None and _takes_second_text(call, columns):
         encoder = TwoTextEncoder(encoder, _encoder(net, tokenizer, vocab if pair_vocab is None else pair_vocab))
     elif pair_vocab is not None:
         raise AuditError("`pair_vocab` needs a `call` that takes the second text: call(net, ids, pair_ids).")
     names = None if labels is None else class_names(labels)
     sees_padding = accepted.isdisjoint(["attention_mask", *_LENGTHS])
-    return Wrapped(net, caller, encoder, names, task, output, attention, padding, sees_padding)
+    return Wrapped(net, caller, encoder, names, task, output, attention, padding, sees_padding, columns)
 
 
 def _hugging_face_head(net: Any) -> nn.Module | None:
@@ -189,9 +196,19 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
         return []
 
 
-def _takes_second_text(call: Callable[..., Any]) -> bool:
+def _require_parameters(function: Callable[..., Any], columns: Sequence[str]) -> None:
+    parameters = _parameters(function)
+    missing = [name for name in columns if name not in {parameter.name for parameter in parameters}]
+    if missing and parameters and parameters[-1].kind is not parameters[-1].VAR_KEYWORD:
+        raise AuditError(
+            f"`columns` names {missing[0]}, and the model takes no argument of that name. "
+            "Give auditor.wrap a `call` that does, or call(net, ids, **columns)."
+        )
+
+
+def _takes_second_text(call: Callable[..., Any], columns: Sequence[str]) -> bool:
     positional = [p for p in _parameters(call) if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    if len(positional) < 3 or positional[2].name in _TOKENIZER_INPUTS:
+    if len(positional) < 3 or positional[2].name in (*_TOKENIZER_INPUTS, *columns):
         return False
     return positional[2].default is inspect.Parameter.empty or positional[2].name == PAIR_IDS
 
@@ -208,14 +225,15 @@ def _caller(
 
     def run(module: nn.Module, batch: Batch) -> Any:
         ids = batch[IDS]
-        extras, mask = {}, torch.ones_like(ids) if padding is None else (ids != padding.token).long()
+        extras = unpacked(batch[COLUMNS]) if COLUMNS in batch else {}
+        mask = torch.ones_like(ids) if padding is None else (ids != padding.token).long()
         if "attention_mask" in accepted:
             extras["attention_mask"] = mask
         if "token_type_ids" in accepted:
             extras |= {name: batch[name] for name in batch if name == "token_type_ids"}
         if call is not None:
             return call(module, ids, *([batch[PAIR_IDS]] if PAIR_IDS in batch else []), **extras)
-        for name in accepted.intersection(_LENGTHS):
+        for name in accepted.intersection(_LENGTHS).difference(extras):
             extras[name] = mask.sum(1).clamp(min=1).cpu()
         return module(input_ids=ids, **extras) if by_keyword else module(ids, **extras)
 
