@@ -1,9 +1,11 @@
 """Streams a GloVe, fastText or word2vec text file, and keeps only the words asked for."""
 
 import gzip
+import io
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from auditor._nets.vocabulary import normal_form
 from auditor._util.errors import AuditError, brief
 
 _LONGEST_LINE = 1 << 20
+_LINES_COMPARED = 50
 _FORMAT = "Give a text file with a word and its numbers on each line, such as a GloVe .txt or a fastText .vec."
 
 
@@ -29,7 +32,9 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
         if raw.peek(4).startswith(b"PK\x03\x04"):
             raise AuditError(f"{path} is a zip archive. Unpack it, and name the text file that it holds.")
         with gzip.open(raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw as file:
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
+            # Latin-1 gives every byte back as it was; the wrapper is for its three kinds of line end.
+            text = io.TextIOWrapper(file, "latin-1")
+            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE).encode("latin-1"), b""), 1):
                 if not line.isspace():
                     yield number, line.removeprefix(b"\xef\xbb\xbf") if number == 1 else line
 
@@ -42,13 +47,13 @@ def _wanted(lines: Iterator[tuple[int, bytes]], words: set[str], path: Path) -> 
         number, line = next(lines, (0, b""))
     else:
         width = _numbers_at_end(fields[1:])
-    if not 0 < width <= _numbers_at_end(line.split()):
-        raise AuditError(f"{path} does not hold word vectors as text. {_FORMAT}")
+    early = [(number, line), *islice(lines, _LINES_COMPARED)]
+    _check_width(width, stated is not None, early, path)
 
     exact: dict[str, np.ndarray] = {}
     other_case: dict[str, np.ndarray] = {}
     count, last = 0, (number, line)
-    for last in chain([(number, line)], lines):
+    for last in chain(early, lines):
         count += 1
         token = last[1].split(maxsplit=1)[0].decode(errors="replace")
         word = normal_form(token)
@@ -66,6 +71,23 @@ def _wanted(lines: Iterator[tuple[int, bytes]], words: set[str], path: Path) -> 
             "Fetch it again; if you shortened it on purpose, delete that line."
         )
     return other_case | exact
+
+
+def _check_width(width: int, has_header: bool, early: Sequence[tuple[int, bytes]], path: Path) -> None:
+    """With too small a width, every word would seem to be a phrase that ends in numbers, and none would match."""
+    widths = Counter(_numbers_at_end(line.split()[1:]) for _, line in early)
+    usual, count = max(widths.items(), key=lambda item: item[::-1])
+    if usual and usual != width and (usual > width or has_header) and count > len(early) / 2:
+        remedy = "Mend that line, or delete it."
+        if has_header:
+            raise AuditError(
+                f"The first line of {path} promises {width} numbers per word, and they have {usual}. {remedy}"
+            )
+        raise AuditError(
+            f"{path}, line {early[0][0]} has {width} numbers, and the lines after it have {usual}. {remedy}"
+        )
+    if not 0 < width <= _numbers_at_end(early[0][1].split()):
+        raise AuditError(f"{path} does not hold word vectors as text. {_FORMAT}")
 
 
 def _is_of_a_space(line: bytes, width: int) -> bool:

@@ -43,6 +43,7 @@ def as_lists(vectors):
         "4 3\n" + GLOVE.replace("\n", " \n"),  # fastText ends each line with a space
         "\ufeff" + GLOVE.replace("\n", "\r\n") + "\r\n",
         GLOVE.replace(" ", "\t"),
+        GLOVE.replace("\n", "\r"),
         pytest.param(gzip.compress(f"4 3\n{GLOVE}".encode()), id="gzip"),
         f". . . 7 7 7\nthe end 7 7 7\ngood\u00a0day 7 7 7\nbad 66 7 7 7\n  1 7 7\n{GLOVE}the 7 7 7\n  1 7 7\n",
         b"\xff\xfe 7 7 7\n" + GLOVE.encode(),
@@ -92,6 +93,9 @@ def test_fitting_keeps_the_distances_of_the_principal_components(words, size, se
         (GLOVE.replace("-2 0", "-2"), [], ["line 3"]),
         (GLOVE[:-4], [], ["line 4"]),
         ("9 3\n" + GLOVE, [], ["promises 9"]),
+        ("4 2\n" + GLOVE, [], ["promises 2 numbers per word, and they have 3"]),
+        ("4 5\n" + GLOVE, [], ["promises 5 numbers per word, and they have 3"]),
+        ("a 1 2\n" + GLOVE, [], ["line 1 has 2 numbers, and the lines after it have 3"]),
         pytest.param(gzip.compress(GLOVE.encode())[:-12], [], ["Cannot read"], id="cut gzip"),
         ("le 1 2\nbon 3 4\n", [], ["no distinct vectors"]),
         (GLOVE, ["--embedding-size", 4], ["3 numbers per word", "--embedding-size 4"]),

@@ -1,5 +1,6 @@
 """Reads any file into a `Table`. Its content tells the format, and the extension only breaks ties."""
 
+import hashlib
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 
 from auditor._data.formats.format import DataFile, Format
 from auditor._data.formats.objects import read_objects
-from auditor._data.formats.shards import joined, shards_in
+from auditor._data.formats.shards import joined, partition_cells, shards_in, with_cells
 from auditor._data.formats.source import Source, open_source, sha256_of
 from auditor._data.formats.table import Table
 from auditor._data.names import EVERY_NAME, plain_name
@@ -47,11 +48,20 @@ def open_table(data: Data, given: Collection[str] = ()) -> Table:
 def _open(whole_name: str, given: Collection[str]) -> Table:
     name, sheet = split_part(whole_name)
     if name != "-" and os.path.isdir(path_of(name)):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
-        shards = [open_source(str(path)) for path in shards_in(path_of(name))]
-        return replace(joined([_read(shard, given) for shard in shards]), name=name, sha256=sha256_of(shards))
+        return _read_folder(name, given)
     source = open_source(name)
     table = _read(source, given, sheet)
     return replace(table, name=whole_name if sheet else source.name, sha256=sha256_of([source]))
+
+
+def _read_folder(name: str, given: Collection[str]) -> Table:
+    paths = shards_in(path_of(name))
+    shards, cells = [open_source(str(path)) for path in paths], [partition_cells(path, path_of(name)) for path in paths]
+    table = joined([with_cells(_read(shard, given), own) for shard, own in zip(shards, cells, strict=True)])
+    sha256 = sha256_of(shards)
+    if any(cells):  # the folders' names are data too
+        sha256 = hashlib.sha256(ascii((sha256, cells)).encode()).hexdigest()
+    return replace(table, name=name, sha256=sha256)
 
 
 def _read(source: Source, given: Collection[str], sheet: str | None = None) -> Table:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -29,6 +29,7 @@ _QUOTINGS: dict[str, dict[str, Any]] = {
     "quoted with backslashes": {"strict": True, "escapechar": "\\", "doublequote": False},
 }
 _CODE = re.compile(r"[\w:/-]{1,60}", re.ASCII)  # such as a label or an id
+_ROW_NAME = re.compile(r"[\w.:/-]*\d[\w.:/-]*")
 _QUOTED_NAMES = re.compile(r'"[^"]+"(?: "[^"]+")+')  # the header that R writes by default
 
 
@@ -114,7 +115,7 @@ def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
     widths = Counter(len(row) for row in rows if not is_blank(row))
     width = max(widths, key=lambda width: (widths[width], width), default=0) if dialect.separator else 1
     check_width(width if dialect.separator == "\t" or file.source.extension == ".csv" else 0, file.name)
-    if _has_row_names(rows, width):
+    if _has_row_names(rows, width, _is_from_r(file.head, dialect.separator)):
         rows[0].insert(0, "")
     layout = find_layout(rows, given, width)
     body = [row for row in rows[layout.start :] if not is_blank(row)]
@@ -124,13 +125,24 @@ def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
     return _Reading(dialect, layout, body, fitting / len(body) if body and whole else 0)
 
 
-def _has_row_names(rows: list[list[str]], width: int) -> bool:
-    """R numbers the rows, and leaves that column out of the header."""
-    if len(rows) < 3 or len(rows[0]) != width - 1 or width < 3 or not all(cell[:1].isalpha() for cell in rows[0]):
+def _has_row_names(rows: list[list[str]], width: int, is_quoted: bool) -> bool:
+    """R names the rows, by default with numbers, and leaves that column out of the header."""
+    if len(rows) < 2 or len(rows[0]) != width - 1 or not rows[0] or not all(cell[:1].isalpha() for cell in rows[0]):
         return False
-    numbers = [row[0] for row in rows[1:] if row]
-    is_header = any(plain_name(cell) in EVERY_NAME for cell in rows[0])
-    return is_header and all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers)
+    names = [row[0] for row in rows[1:] if row]
+    is_known = any(plain_name(cell) in EVERY_NAME for cell in rows[0])
+    # Under a lone bare name, "1,some text" may as well be one text.
+    is_header = is_quoted or (is_known and width > 2 and len(rows) > 2)
+    are_names = all(map(str.isdecimal, names)) or (width > 2 and (is_quoted or all(map(_ROW_NAME.fullmatch, names))))
+    return is_header and are_names and len(set(names)) == len(names)
+
+
+def _is_from_r(head: Sequence[str], separator: str) -> bool:
+    """It quotes every name, of a column or of a row."""
+    names = re.compile(f'"[^"]+"(?:{re.escape(separator)}"[^"]+")*')
+    return len(head) > 1 and bool(
+        names.fullmatch(head[0].strip()) and re.match(f'"[^"]+"{re.escape(separator)}', head[1])
+    )
 
 
 def _fits(cells: list[str], layout: Layout) -> bool:
@@ -144,6 +156,11 @@ def _find_separator(file: TextFile, given: Collection[str]) -> _Dialect | None:
         return _Dialect(" ", padded=True)
     if _QUOTED_NAMES.fullmatch(first.strip()) and _try(file, _Dialect(" "), given).layout.known:
         return _Dialect(" ")
+    for separator in " \t;,":
+        for dialect in (_Dialect(separator), _Dialect(separator, "quoted with backslashes")):
+            found = _try(file, dialect, given) if _is_from_r(file.head, separator) else None
+            if found and found.fit == 1 and found.layout.header and not found.layout.header[0]:
+                return _Dialect(separator)
     readings = []
     for separator in "\t;|,":
         if lines := [line for line in file.head if separator in line]:
