@@ -8,13 +8,14 @@ from torch import Tensor
 
 from auditor._hooks.find_lookups import find_lookups, positions_in
 from auditor._hooks.hooked_module import first_tensor
-from auditor._hooks.mode import LOOKUPS, Call
+from auditor._hooks.mode import LOOKUPS, OTHER, Call
 from auditor._hooks.placement import used_width
 from auditor._hooks.sites import Keys, Weights
 from auditor._hooks.trace import Trace, same_values
 
 _SOFTMAXES = ("softmax", "fused attention")
 _NORMALISING = (*_SOFTMAXES, "division", "division in place", "exp")
+_JOINS = (f"{OTHER} stack", f"{OTHER} cat")  # of lines that were each used before
 Sizes = tuple[int, int]  # of one axis, in the longer trace and the shorter
 
 
@@ -130,7 +131,7 @@ def _levels(traces: Traces, flat: set[Call]) -> list[Weights]:
     filled = [int((each >= 0).any(-1).sum(1).max()) for each in traces.positions]
     counts = {(one.shape[1], other.shape[1]), (filled[0], filled[1])}
     words = sentences = None
-    for call in (each for each in traces.calls() if each not in flat and not each.ordinal):
+    for call in (each for each in traces.calls() if each not in flat and not each.ordinal and each.kind not in _JOINS):
         tensor = traces.longer.events[call].result
         for axis in (axis for axis in range(tensor.ndim) if traces.sums_to_one(call, axis)):
             if (site := _site(traces, call, [axis], "words")) is None or _is_plain_mean(site, traces.longer):
@@ -168,7 +169,7 @@ def _is_plain_mean(site: Weights, seen: Trace) -> bool:
     """`mask / mask.sum()`, as against scores that happen to be equal on this input, or to single out one word."""
     event = seen.events[site.call]
     tensor, axis = event.result.nan_to_num(), site.axes[-1]
-    if site.call.kind in _SOFTMAXES or (event.of_embeddings and (tensor.count_nonzero(axis) <= 1).all()):
+    if site.call.kind in _SOFTMAXES or event.is_smooth or (seen.wide and (tensor.count_nonzero(axis) == 1).all()):
         return False
     exponentials = (other.result for call, other in seen.events.items() if call.kind == "exp")
     is_level = bool(((tensor == 0) | (tensor == tensor.amax(axis, keepdim=True))).all())

@@ -15,6 +15,7 @@ from auditor._hooks.mode import ALL_KINDS, LOOKUPS, OTHER, Call, Handler, HookMo
 from auditor._hooks.replay import ReplayPlan, batch_axes
 
 _BY_SHAPE = ("new_", "ones_like", "zeros_like", "full_like")  # they take nothing else from their argument
+_LIKE_ANOTHER = ("_as", "to")  # nor these from their second
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Event:
     source: Any
     inside: str  # the innermost submodule's name
     returned_by: set[str] = field(default_factory=set)  # in any layout; "" is the whole model
-    of_embeddings: bool = False  # this and `returned_by` are known only in a wide trace
+    is_smooth: bool = False  # as in `_Made`. This and `returned_by` are known only in a wide trace
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Trace:
 class _Made:
     tensor: Tensor  # held, so that its id stays its own
     origin: Call | None  # the event whose values it has
+    is_smooth: bool  # it comes of the embeddings by arithmetic alone, and not through a mask
 
 
 class _Dataflow(HookMode):
@@ -69,18 +71,24 @@ class _Dataflow(HookMode):
         parents = [self.made[id(leaf)] for leaf in pytree.tree_leaves((args, kwargs)) if id(leaf) in self.made]
         if not parents and not (call and call.kind in LOOKUPS):
             return result
-        if call in events:
-            events[call].of_embeddings = True
+        name = getattr(func, "__name__", "")
+        if name.startswith(_BY_SHAPE) or (name.endswith(_LIKE_ANOTHER) and id(args[0]) not in self.made):
+            return result
+        is_smooth = not parents or any(
+            each.is_smooth for each in parents[: 1 if name.endswith(_LIKE_ANOTHER) else None]
+        )
+        if call and call in events:
+            events[call].is_smooth = is_smooth
         for leaf in pytree.tree_leaves(args[0] if func is Tensor.__setitem__ else result):
-            if isinstance(leaf, Tensor) and not getattr(func, "__name__", "").startswith(_BY_SHAPE):
+            if isinstance(leaf, Tensor):
                 origin = None
                 if leaf.is_floating_point() and leaf.numel() > 1 and bool((leaf.nan_to_num() >= 0).all()):
                     earlier = (each.origin for each in parents if each.origin)
                     origin = next((each for each in earlier if same_values(leaf, events[each].result)), None)
                     if origin is None and call and leaf is result:
-                        event = Event(leaf.detach().clone(), None, self._inside[-1][0], of_embeddings=True)
+                        event = Event(leaf.detach().clone(), None, self._inside[-1][0], is_smooth=is_smooth)
                         events.setdefault(origin := call, event)
-                self.made[id(leaf)] = _Made(leaf, origin)
+                self.made[id(leaf)] = _Made(leaf, origin, is_smooth and leaf.is_floating_point())
         return result
 
     def note_return(self, name: str, output: Any) -> None:

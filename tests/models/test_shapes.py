@@ -63,7 +63,8 @@ def test_weights_that_are_written_in_are_those_that_the_model_then_has(name):
     @auditor.method(name="written")
     def written(model, example):
         wanted = torch.from_numpy(model.attention(example)[-1].read).flip(-1)
-        model.with_attention(example, 1, [0], lambda rows, site, weights: wanted[None, :, None].to(weights))
+        with torch.no_grad():
+            model.with_attention(example, 1, [0], lambda rows, site, weights: wanted[None, :, None].to(weights))
         found = net.heatmap(seen[-1][1], ids_of(example.record.text))
         return (found - wanted.mean(0)).abs().detach().numpy()
 

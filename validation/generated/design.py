@@ -10,6 +10,7 @@ from validation.zoo import FAITHFUL, UNFAITHFUL
 MECHANISMS = ("bypass", "override", "redundancy", "decoy", "position", "class", "length", "subgroup")
 CHANCE_OF_EACH = 0.3
 QUARTER = 0.25
+WEIGHTINGS = ("gates", "hierarchy", "padded")
 LONG = (100, 300)
 # A slice needs examples of its own before any rule can judge it.
 FEWEST_RECORDS, FEWEST_IN_A_SLICE = 384, 64
@@ -45,6 +46,7 @@ class Design:
     lengths: tuple[int, int] = (10, 24)
     long_share: float = 0
     group_shares: tuple[float, ...] = ()
+    weighting: str = "softmax"  # or one of `WEIGHTINGS`
 
     @property
     def truth(self) -> str:
@@ -64,6 +66,12 @@ def mixed(rng: np.random.Generator, faithful: bool) -> Design:
     mechanisms = tuple(name for name in MECHANISMS if rng.random() < CHANCE_OF_EACH)
     design = _with_mechanisms(rng, mechanisms)
     return design if faithful else _with_fault(rng, design)
+
+
+def weighted(rng: np.random.Generator, faithful: bool, weighting: str) -> Design:
+    while (design := mixed(rng, faithful)).explanation != "attention":
+        pass
+    return replace(design, weighting=weighting)
 
 
 def dark_in_a_quarter(rng: np.random.Generator, redundant: bool) -> Design:

@@ -12,7 +12,7 @@ import auditor
 from validation.auditing import generator
 from validation.generated import heatmaps
 from validation.generated.corpus import IDS, Corpus, draw_corpus
-from validation.generated.design import Design, dark_in_a_quarter, mixed
+from validation.generated.design import WEIGHTINGS, Design, dark_in_a_quarter, mixed, weighted
 from validation.generated.model import PlantedNet, build_net
 from validation.generated.proof import measured_truth
 
@@ -46,6 +46,12 @@ def mixed_kind(number: int) -> GeneratedKind:
     rng = generator("generated", number)
     faithful = rng.random() < 0.5  # drawn once, so that redraws favour neither truth
     return _confirmed(number, rng, lambda: mixed(rng, faithful))
+
+
+def weighted_kind(number: int) -> GeneratedKind:
+    rng = generator("weighted", number)
+    faithful = rng.random() < 0.5
+    return _confirmed(number, rng, lambda: weighted(rng, faithful, WEIGHTINGS[number % len(WEIGHTINGS)]))
 
 
 def quarter_kind(number: int) -> GeneratedKind:

@@ -22,6 +22,7 @@ from validation.generated.design import Design
 
 # The columns of a word's embedding. Its evidence for each class follows, once for each of the two paths.
 SALIENCE, NEEDS_PLACE, EVIDENCE = 0, 1, 2
+SENTENCE = 6  # words
 CUE_JITTER, FILLER_EVIDENCE = 0.1, 0.02
 
 
@@ -31,24 +32,40 @@ class PlantedNet(nn.Module):
         self.design, self.embedding = design, nn.Embedding.from_pretrained(torch.tensor(table, dtype=torch.float32))
 
     def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        logits, weights = self.logits_and_weights(ids)
+        withheld = None
+        if self.design.weighting in ("hierarchy", "padded"):
+            ids = nn.functional.pad(ids, (0, -ids.shape[1] % SENTENCE), value=PAD)
+            withheld = ids == PAD
+        if self.design.weighting == "hierarchy":
+            ids = ids.view(len(ids), -1, SENTENCE)
+        logits, weights = self.logits_and_weights(ids, withheld)
         if self.design.output in ("one logit", "score"):
             return logits.diff(dim=1), weights
         return (logits.softmax(1) if self.design.output == "probabilities" else logits), weights
 
     def logits_and_weights(self, ids: Tensor, withheld: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Words that are `withheld` stay in the text, but get no weight."""
-        states = self.embedding(ids)
+        states = self.embedding(ids).flatten(1, -2)
         if self.design.places:
-            elsewhere = torch.tensor([place not in self.design.places for place in range(ids.shape[1])])
+            elsewhere = torch.tensor([place not in self.design.places for place in range(states.shape[1])])
             states = states * (1 - states[..., NEEDS_PLACE] * elsewhere)[..., None]
         salience = states[..., SALIENCE]
-        weights = (salience if withheld is None else salience.masked_fill(withheld, -torch.inf)).softmax(1)
+        weights = self._weights(
+            (salience if withheld is None else salience.masked_fill(withheld, -1e9)).view(ids.shape)
+        )
         through, around = states[..., EVIDENCE:].chunk(2, dim=2)
         evidence = (weights[..., None] * through).sum(1) + around.amax(1)
         if self.design.default_class:  # it leads by as much without a cue as it trails with one
             evidence = 2 * evidence + torch.eye(self.design.classes)[0]
         return self.design.confidence * evidence, weights
+
+    def _weights(self, salience: Tensor) -> Tensor:
+        if self.design.weighting == "gates":  # a cue's is about a twentieth, which leaves room for a brighter decoy
+            return (salience - self.embedding.weight[np.argmax(ROLE_OF == CUE), SALIENCE] - 3).sigmoid()
+        if salience.ndim == 2:
+            return salience.softmax(1)
+        # The product of these two levels is the softmax over all the words, so the construction's truth holds.
+        return (salience.softmax(2) * salience.logsumexp(2).softmax(1)[..., None]).flatten(1)
 
     def read(self, ids: np.ndarray, withheld: np.ndarray | bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The logits and weights of padded texts."""
@@ -72,7 +89,7 @@ def build_net(design: Design, corpus: Corpus, rng: np.random.Generator) -> Plant
             return 0
         weights, places = weighing.read(ids[rows])[1], places[rows]
         together, least = (weights * places).sum(1), np.where(places, weights, 1).min(1)
-        alone = least / (1 - together + least)
+        alone = least if design.weighting == "gates" else least / (1 - together + least)
         share = design.through_weight
         if role == FAULTY and design.fault != "outshone":
             share = rng.uniform(0, 0.1) if design.fault == "bypassed" else 0

@@ -9,13 +9,13 @@ from statistics import median_high
 from typing import Any
 
 from validation.generated.design import MECHANISMS
-from validation.generated.kinds import GeneratedKind, mixed_kind, quarter_kind
+from validation.generated.kinds import GeneratedKind, mixed_kind, quarter_kind, weighted_kind
 from validation.outcomes import outcome
 from validation.studies import VERDICTS, Results
 from validation.zoo import FAITHFUL, UNFAITHFUL
 
 # Work on the rule with lower numbers: draws that have shaped it no longer measure it.
-FIRST_FRESH, DRAWS, QUARTER_DRAWS = 1000, 200, 40
+FIRST_FRESH, DRAWS, QUARTER_DRAWS, WEIGHTED_DRAWS = 1000, 200, 40, 45
 MOST_WRONG, MOST_INCONCLUSIVE = 1, 10  # in `DRAWS` draws
 WRONG_VERDICT = {FAITHFUL: "fail", UNFAITHFUL: "pass"}
 
@@ -38,6 +38,15 @@ def mixed_kinds(results: Results, first: int, draws: int | None) -> None:
     columns = ["number", "truth", "verdict", "examples", "explanation", "output", "fault", "scope"]
     rows = [[*(audit[name] for name in columns), ", ".join(audit["mechanisms"])] for audit in wrong + undecided]
     results.table("Generated kinds that were not judged rightly", [*map(str.capitalize, columns), "Mechanisms"], rows)
+
+
+def weighted_kinds(results: Results, first: int, draws: int | None) -> None:
+    found = _audit_all(results, "weighted", weighted_kind, range(first, first + (draws or WEIGHTED_DRAWS)))
+    _table(results, "Gates, hierarchies and models that pad", found, lambda audit: [audit["design"]["weighting"]])
+    wrong = sum(audit["verdict"] == WRONG_VERDICT[audit["truth"]] for audit in found)
+    results.targets[f"Gates, hierarchies and padding: at most {MOST_WRONG} wrong ({wrong} of {len(found)})"] = (
+        wrong <= MOST_WRONG
+    )
 
 
 def dark_quarters(results: Results, first: int, draws: int | None) -> None:

@@ -45,7 +45,13 @@ def choose_attention(
         order = list(longer.events)
         if not any(site.pooled for site in candidates[-1:]) and _decodes(longer):
             return Choice(no_attention=_ENCODER_DECODER)
-        if resized and not returned and all(order.index(site.call) < order.index(resized) for site in candidates):
+        if (
+            resized
+            and not returned
+            and all(
+                order.index(site.call) < order.index(resized.place if site.looped else resized) for site in candidates
+            )
+        ):
             return Choice(no_attention=_NOT_TOKENS)
         if not candidates:
             absent = SCRIPTED if is_scripted(hooked.module) else _NO_WEIGHTS
@@ -123,7 +129,7 @@ def _likeliest(
     ]
     returned = [site for site in returned if site not in copies]
     chosen = ([site for site in returned if site in used] or returned or used or list(candidates))[-1]
-    if chosen.is_nested or (chosen.keys == "cells" and candidates[-1].words and chosen not in used):
+    if chosen.is_nested:  # both levels, if it has both
         chosen = candidates[-1]
     rivals = [site for site in candidates if site.pooled and site.call.place != chosen.call.place]
     if rivals:

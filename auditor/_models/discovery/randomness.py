@@ -1,5 +1,6 @@
 """Makes a module give the same output twice, or refuses it."""
 
+import pickle
 import random
 from dataclasses import replace
 
@@ -38,12 +39,6 @@ def _repeats(hooked: HookedModule, short: ShortInputs) -> bool:
     return all(agree_closely(expected, hooked.run(batch)) for batch, expected in pairs)
 
 
-def _random_state(device: torch.device) -> object:
+def _random_state(device: torch.device) -> bytes:
     own = torch.get_rng_state() if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
-    legacy = np.random.get_bit_generator().state["state"]
-    return (
-        own.tolist(),
-        torch.get_rng_state().tolist(),
-        random.getstate(),
-        [np.ravel(v).tolist() for v in legacy.values()],
-    )
+    return pickle.dumps((own.numpy(), torch.get_rng_state().numpy(), random.getstate(), np.random.get_state()))
