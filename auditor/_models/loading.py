@@ -15,6 +15,7 @@ from auditor._models.builtin.loading import load_built_in
 from auditor._models.data_shape import DataShape
 from auditor._models.discovery.verify import verify
 from auditor._models.files.names import is_hub_name, is_part_of_folder
+from auditor._models.files.other_libraries import refuse_other_libraries
 from auditor._models.files.weights import naming_bad_paths, read_weights_file, sha256_of, state_dict_in
 from auditor._models.inputs.encoders import PAIR_IDS, TwoTextEncoder
 from auditor._models.inputs.subwords import SubwordEncoder
@@ -100,6 +101,7 @@ def _way_in(model: Any, shape: DataShape) -> str:
 def _from_file(path: Path, settings: Settings, shape: DataShape) -> LoadedModel | TextModule:
     if is_part_of_folder(path.name):
         return _load(path.parent, settings, shape)
+    refuse_other_libraries(path)
     content = read_weights_file(path)
     if is_checkpoint(content):
         if settings.base:
@@ -113,7 +115,7 @@ def _from_file(path: Path, settings: Settings, shape: DataShape) -> LoadedModel 
         raise AuditError(
             f"{path} holds bare weights, and only your own class knows how to run them. Fill in this loader, "
             "save it as loader.py, and add --loader loader.py:load",
-            code_to_copy=loader_template(content, weights),
+            code_to_copy=loader_template(content, weights, shape),
         )
 
     from auditor._models.huggingface.loading import load_bare

@@ -21,7 +21,7 @@ def measure_spread(net: Retain, batches: Iterable[tuple[Tensor, Tensor]]) -> Spr
         of_alpha, of_beta = net.spreads(*states)
         found["alpha"].append(of_alpha.expand(len(inputs), 1, inputs.shape[1])[:, 0][present][:, None])
         found["beta"].append(of_beta.expand(len(inputs), 1, inputs.shape[1], -1)[:, 0][present])
-    spreads = {name: torch.cat(parts).double() for name, parts in found.items()}
+    spreads = {name: torch.cat(parts).cpu().double() for name, parts in found.items()}
     return {
         name: {"mean": float(values.mean()), "variation": float(values.std(0, correction=0).mean() / values.mean())}
         for name, values in spreads.items()

@@ -8,9 +8,18 @@ _PARTS = ("config.json", "adapter_config.json", "adapter_model.safetensors", "ad
 
 
 def is_hub_name(name: str) -> bool:
+    name, revision = without_revision(name)
     owner, slash, _ = name.partition("/")
     local = name.lower().endswith(_FILE_ENDINGS) or (bool(slash) and Path(owner).is_dir())
-    return not local and bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name))
+    is_revision = revision is None or bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", revision))
+    local = local or (revision or "").lower().endswith(_FILE_ENDINGS)
+    return not local and is_revision and bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name))
+
+
+def without_revision(name: str) -> tuple[str, str | None]:
+    """`org/name@revision` pins a branch, a tag or a commit."""
+    repository, at, revision = name.partition("@")
+    return repository, revision if at else None
 
 
 def is_part_of_folder(file_name: str) -> bool:

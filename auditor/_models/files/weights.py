@@ -24,6 +24,7 @@ from torch import Tensor
 from auditor._util.errors import AuditError, brief
 
 StateDict = dict[str, Tensor]
+LFS_POINTER = b"version https://git-lfs"
 _NESTS = ("model_state_dict", "state_dict", "model", "model_state", "net", "module", "weights")
 
 
@@ -83,7 +84,7 @@ def read_weights_file(path: Path) -> Any:
             head = file.read(256)
     except OSError as error:
         raise AuditError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
-    if head.startswith(b"version https://git-lfs"):
+    if head.startswith(LFS_POINTER):
         raise AuditError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull` to fetch them.")
     if head.lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         raise AuditError(f"{path} is a web page, not a checkpoint. Download the file itself, not its page.")

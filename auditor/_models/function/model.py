@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from auditor._core.example import ModelInputs
+from auditor._core.example import Example, ModelInputs
 from auditor._core.hooks import Hooks
 from auditor._core.model import TURN, Traits
 from auditor._models.function.calling import Function
@@ -69,6 +69,9 @@ class FunctionModel(TorchModel):
 
     def with_module(self, module: nn.Module) -> TorchModel:
         raise _no_inside()
+
+    def with_dropout(self, samples: int, example: Example) -> None:
+        raise AuditError("--samples turns a module's dropout on, and this model is a function. Leave it out.")
 
     def confirm(self) -> None:
         rows, before = self.known

@@ -3,19 +3,21 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+import transformers
 from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer
 
-from auditor._models.files.weights import StateDict, read_weights_file, state_dict_in
+from auditor._models.files.names import without_revision
+from auditor._models.files.weights import LFS_POINTER, StateDict, read_weights_file, state_dict_in
 from auditor._util.errors import AuditError, brief
 
-_DESCRIPTIONS = ["*.json", "*.txt", "*.model"]
+_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.codes", "*.spm"]
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
@@ -32,9 +34,10 @@ def folder_at_hand(name: str) -> Path | None:
     """A local folder, or what the cache holds of a hub name. The hub never hears of it."""
     if os.path.isdir(local := os.path.expanduser(name)):  # noqa: PTH111, PTH112 - Path raises on another's folder
         return Path(local)
+    repository, revision = without_revision(name)
     with suppress(ValueError):
         for file in ("config.json", "tokenizer_config.json"):
-            if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, file), str):
+            if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, file, revision=revision), str):
                 return Path(cached).parent
     return None
 
@@ -52,21 +55,39 @@ def offline() -> Iterator[None]:
 
 def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    repository, pinned = without_revision(name)
     try:
         with huggingface_hub.utils.disable_progress_bars():
             return Path(
                 huggingface_hub.snapshot_download(
-                    name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+                    repository, revision=revision or pinned, allow_patterns=patterns, ignore_patterns=["*/*"]
                 )
             )
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        if patterns != _DESCRIPTIONS and (status := _refusal_in(error)):
+            raise AuditError(
+                f"The hub refused the weights of {name} (HTTP {status}). Set HF_TOKEN to a token that may read them; "
+                "a gated model also needs its terms accepted on its page. A proxy may refuse them too."
+            ) from error
         # With no network, what an earlier `from_pretrained` left in the cache may be all that is needed.
         if cached := folder_at_hand(name):
             return cached
+        if isinstance(error, huggingface_hub.errors.RevisionNotFoundError):
+            raise AuditError(
+                f"{repository} has no revision '{pinned}' on the hub. After the @, name a branch, a tag or a commit."
+            ) from error
         raise AuditError(
             f"{name} is not a file or a folder here, and the Hugging Face hub did not provide it "
             f"({type(error).__name__}). Check the name and the network; a private model needs HF_TOKEN."
         ) from error
+
+
+def _refusal_in(error: BaseException | None) -> int | None:
+    while error is not None:
+        if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403):
+            return status
+        error = error.__cause__
+    return None
 
 
 @dataclass(frozen=True)
@@ -133,10 +154,30 @@ def _other_file(name: str, folder: Path) -> list[Path]:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    _refuse_pointers([path])
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise AuditError(f"Cannot read {path} ({brief(error)}). Fetch or save it again.") from error
+
+
+def _refuse_pointers(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(OSError), path.open("rb") as file:
+            if file.read(len(LFS_POINTER)) == LFS_POINTER:
+                raise AuditError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch it.")
+
+
+def own_classes(folder: Path) -> list[str]:
+    """The model classes that a config names in code of its own."""
+    named = read_json(folder / "config.json").get("auto_map", {})
+    return [str(place).rpartition(".")[2] for key, place in named.items() if key.startswith("AutoModel")]
+
+
+def _is_native(name: str, model_type: str) -> bool:
+    """A family that transformers has taken in keeps its old `auto_map`, which names the very same classes."""
+    native = getattr(getattr(transformers, name, None), "config_class", None)
+    return getattr(native, "model_type", None) == model_type
 
 
 @offline()
@@ -147,8 +188,8 @@ def read_config(folder: Path, name: str) -> Any:
             "that was fine-tuned with --base, such as --base google-bert/bert-base-uncased, or use --loader."
         )
     stated = read_json(folder / "config.json")
-    own_classes = [key for key in stated.get("auto_map", {}) if key.startswith("AutoModel")]
-    if stated.get("model_type") not in CONFIG_MAPPING or own_classes:
+    model_type = stated.get("model_type", "")
+    if model_type not in CONFIG_MAPPING or not all(_is_native(each, model_type) for each in own_classes(folder)):
         raise AuditError(
             f"{name} needs code of its own (model type {stated.get('model_type')!r}), and the auditor never "
             "runs code from a checkpoint. If you trust it, build the model yourself in a --loader."
@@ -170,6 +211,9 @@ def read_tokenizer(folder: Path, config: Any) -> Any:
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
     except Exception as error:
+        _refuse_pointers(sorted(path for pattern in _DESCRIPTIONS for path in folder.glob(pattern)))
+        if isinstance(error, ImportError):
+            raise AuditError(f"The tokenizer in {folder} needs a package ({brief(error)}). Install it.") from error
         raise AuditError(
             f"Cannot load the tokenizer in {folder} ({brief(error)}). Name another with --base."
         ) from error

@@ -12,6 +12,7 @@ from transformers.utils import logging
 from auditor._config.settings import Settings
 from auditor._core.model import Provenance
 from auditor._hooks.hooked_module import IDS
+from auditor._models.files.other_libraries import refuse_setfit
 from auditor._models.files.weights import StateDict, sha256_of
 from auditor._models.huggingface import files as hf_files
 from auditor._models.huggingface.files import Stored
@@ -26,6 +27,7 @@ from auditor._util.errors import AuditError
 def load_pretrained(name: str, settings: Settings) -> TextModule:
     folder = hf_files.folder_of(name)
     local = Path(name).expanduser().is_dir()
+    refuse_setfit(name, folder)
     with _quiet():
         if (folder / "adapter_config.json").exists():
             loaded = _adapted(name, folder, settings)
@@ -67,6 +69,7 @@ def _plain(name: str, folder: Path, stored: Stored, settings: Settings) -> TextM
     net = build(config, stored.weights, name, settings.task, settings.labels, whole)
     if config_folder != folder or config.architectures != [type(net).__name__]:
         provenance.notes.append(f"The weights fit {type(net).__name__}. If your own class runs them, use --loader.")
+    _note_unused_code(config_folder, net, provenance)
     tokenizer = _tokenizer(name, folder, base, config, provenance, bool(base), prefer_base=config_folder != folder)
     if config_folder != folder:
         _pad_as_trained(net, config, tokenizer, name)
@@ -78,7 +81,7 @@ def _plain(name: str, folder: Path, stored: Stored, settings: Settings) -> TextM
 def _adapted(name: str, folder: Path, settings: Settings) -> TextModule:
     adapter = hf_files.read_adapter_weights(name, folder)
     provenance = Provenance(name, "", {"sha256": sha256_of(adapter.files)})
-    base = named = settings.base or hf_files.read_json(folder / "adapter_config.json").get("base_model_name_or_path")
+    base = named = settings.base or _stated_base(hf_files.read_json(folder / "adapter_config.json"))
     if Path(name).expanduser().is_dir() and hf_files.is_whole_model(folder):  # as from_pretrained does
         base = name
         unused = ", not to those of --base" if settings.base else ""
@@ -92,7 +95,21 @@ def _adapted(name: str, folder: Path, settings: Settings) -> TextModule:
     adapted = build_adapted(folder, config, stored.weights, adapter.weights, name, settings)
     tokenizer = _tokenizer(name, folder, named, config, provenance, bool(settings.base))
     _pad_as_trained(net := adapted.get_base_model(), config, tokenizer, name)
+    _note_unused_code(folder if own_config else base_folder, net, provenance)
     return _text_module(net, adapted, tokenizer, adapter.weights, provenance, settings)
+
+
+def _stated_base(adapter: Mapping[str, Any]) -> str | None:
+    base, revision = adapter.get("base_model_name_or_path"), adapter.get("revision")
+    return f"{base}@{revision}" if base and revision and not Path(base).expanduser().is_dir() else base
+
+
+def _note_unused_code(folder: Path, net: Any, provenance: Provenance) -> None:
+    if hf_files.own_classes(folder):
+        provenance.warnings.append(
+            f"The config names code of its own, which was not run; transformers' {type(net).__name__} was. "
+            "If you serve the model with trust_remote_code=True, build it that way in a --loader."
+        )
 
 
 def _pad_as_trained(net: Any, config: Any, tokenizer: Any, name: str) -> None:

@@ -11,6 +11,8 @@ from auditor._models.huggingface.heads import build
 from auditor._util.errors import AuditError, brief
 
 _TASKS = {"TOKEN_CLS": "tokens", "QUESTION_ANS": "span"}
+_COPIES = (".modules_to_save.", ".original_module.")  # bias="all" saves the head's bias twice more, under these
+_PEFTS_OWN = ("lora_", "trainable_tokens", "token_adapter", *_COPIES)
 
 
 @offline()
@@ -32,9 +34,9 @@ def build_adapted(folder: Path, config: Any, base: StateDict, adapter: StateDict
 
     # The head was trained whole and saved with the adapter. Putting it in first keeps the build strict.
     whole = {
-        key.removeprefix("base_model.model.").replace(".base_layer", ""): tensor
+        key.removeprefix("base_model.model.").replace(".base_layer", ""): tensor.clone()  # peft writes into them
         for key, tensor in adapter.items()
-        if "lora_" not in key and "trainable_tokens" not in key
+        if not any(part in key for part in _PEFTS_OWN)
     }
     net = build(config, base | whole, name, settings.task or _TASKS.get(stated.get("task_type", "")), settings.labels)
     try:
@@ -43,6 +45,7 @@ def build_adapted(folder: Path, config: Any, base: StateDict, adapter: StateDict
             report = peft.set_peft_model_state_dict(adapted, adapter)  # again, since the first keeps misfits to itself
     except Exception as error:
         raise AuditError(f"The adapter {name} does not fit its base ({brief(error)}). Check --base.") from error
-    if misfits := [*(key for key in report.missing_keys if "lora_" in key), *report.unexpected_keys]:
+    strays = [key for key in report.unexpected_keys if not any(part in key for part in _COPIES)]
+    if misfits := [*(key for key in report.missing_keys if "lora_" in key), *strays]:
         raise AuditError(f"The adapter {name} does not fit its base, at {misfits[0]}. Check --base.")
     return adapted.float()

@@ -60,6 +60,29 @@ def located(tokenizer: Callable[[str], Sequence[str]]) -> Callable[[str], list[t
     return split
 
 
+def covering(text: str, pieces: list[str], alone: Callable[[str], list[str]]) -> list[Span]:
+    """Where each piece of a subword tokenizer lies. One that cannot be found covers all that it may have come from."""
+    chunks = [(match.start(), match[0], alone(match[0])) for match in re.finditer(r"\S+", text)]
+    # Most tokenizers never look across a space. If this one has not, each piece is known to be of its chunk.
+    if [piece for _, _, own in chunks for piece in own] != pieces:
+        return _covering(text, pieces)
+    return [(at + start, at + end) for at, chunk, own in chunks for start, end in _covering(chunk, own)]
+
+
+def _covering(text: str, pieces: list[str]) -> list[Span]:
+    if len(pieces) == 1:
+        return [(0, len(text))]
+    found, spans = _search(text, [piece.removesuffix("</w>") for piece in pieces]), list[Span]()
+    for is_missing, run in groupby(found, lambda span: span is None):
+        own = list(run)
+        if is_missing:
+            following = found[after] if (after := len(spans) + len(own)) < len(found) else None
+            start, end = spans[-1][1] if spans else 0, following[0] if following else len(text)
+            own = [spans[-1] if start == len(text) and spans else (start, end)] * len(own)
+        spans += filter(None, own)
+    return spans
+
+
 def _fold(character: str) -> str:
     decomposed = unicodedata.normalize("NFKD", character.casefold())
     return "".join(part for part in decomposed if not unicodedata.combining(part))

@@ -12,6 +12,7 @@ from auditor._core.example import Example, Unit
 from auditor._data import Record
 from auditor._hooks.hooked_module import IDS
 from auditor._models.inputs.encoders import Span
+from auditor._models.inputs.offsets import rules_of, with_offsets
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed
@@ -30,13 +31,6 @@ class SubwordEncoder:
     context_segment: int | None = None
     stride: int | None = None  # tokens that one window shares with the next
 
-    def __post_init__(self) -> None:
-        if not getattr(self.tokenizer, "is_fast", False):
-            raise AuditError(
-                f"{type(self.tokenizer).__name__} gives no character offsets, so its tokens cannot be matched "
-                "to words. Use a tokenizer that has a tokenizer.json."
-            )
-
     @property
     def mask_id(self) -> int | None:
         return self.tokenizer.mask_token_id
@@ -49,10 +43,7 @@ class SubwordEncoder:
     @property
     def sha256(self) -> str:
         vocabulary = sorted(self.tokenizer.get_vocab().items())
-        backend = self.tokenizer.backend_tokenizer
-        steps = (backend.normalizer, backend.pre_tokenizer)
-        rules = [step.__getstate__() for step in steps if step is not None]
-        return hashlib.sha256(ascii((vocabulary, rules)).encode()).hexdigest()
+        return hashlib.sha256(ascii((vocabulary, rules_of(self.tokenizer))).encode()).hexdigest()
 
     def encode(self, record: Record, limit: int) -> Example:
         """It is cut here and not by the tokenizer, which would build every pair of the two texts' overflows."""
@@ -60,11 +51,8 @@ class SubwordEncoder:
         if limit <= self.tokenizer.num_special_tokens_to_add(pair=len(segments) > 1):
             raise AuditError(f"--max-length {limit} leaves no room beside the special tokens. Raise it.")
         texts = [record.texts[segment] for segment in segments]
-        encoded = self.tokenizer(*texts, truncation=False, return_offsets_mapping=True, verbose=False)
+        encoded, offsets, parts = with_offsets(self.tokenizer, texts)
         inputs = {name: np.array(encoded[name], dtype=np.int64) for name in (IDS, "token_type_ids") if name in encoded}
-        offsets = np.array(encoded["offset_mapping"], dtype=np.int64).reshape(-1, 2)
-        # By sequence, not by id: a literal "[SEP]" or an unknown word in the text is a unit like any other.
-        parts = np.array([-1 if part is None else part for part in encoded.sequence_ids()], dtype=np.int64)
 
         def example_of(kept: np.ndarray) -> Example:
             unit_of, units = np.full(len(kept), -1), list[Unit]()

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
+from auditor._models.data_shape import DataShape
 from auditor._models.files.weights import StateDict, sha256_of
 from auditor._models.user.importing import code_sha256, imported, place_in, running
 from auditor._models.user.loader_sources import BrokenLoader, parse_loader
@@ -47,7 +48,7 @@ def _blamed_on(file: Path, kind: type[AuditError]) -> Iterator[None]:
         raise kind(f"The loader failed in {place_in(file, error)} ({brief(error)}). Fix it there.") from error
 
 
-def loader_template(content: Any, weights: StateDict) -> str:
+def loader_template(content: Any, weights: StateDict, shape: DataShape) -> str:
     """A loader fitted to a checkpoint's keys and shapes."""
     nests = [key for key, value in content.items() if isinstance(value, Mapping) and len(value) == len(weights)]
     nest = next((f"[{key!r}]" for key in nests if all(isinstance(v, Tensor) for v in content[key].values())), "")
@@ -58,10 +59,23 @@ def loader_template(content: Any, weights: StateDict) -> str:
     classes = max(2, outputs)
     labels = [f"class{number}" for number in range(classes)] if classes <= 6 else f"[...] # {classes} names"
     shapes = [f"    #   {name!r}: {list(tensor.shape)}" for name, tensor in matrices.items()]
+    if shape.is_series:
+        imports = "from my_code import MyModel, VARIABLES, MEAN, STD  # your class, and its inputs in training"
+        wrapping = [
+            "    labels = None  # or the class names, in the order of the outputs",
+            "    return auditor.wrap_series(net, labels, variables=VARIABLES, mean=MEAN, std=STD)",
+        ]
+    else:
+        imports = "from my_code import MyModel, word_ids  # your class and its vocabulary"
+        wrapping = [
+            f"    labels = {labels}",
+            "    vocab = lambda word: word_ids.get(word, 1)  # 1: the id of unknown words",
+            "    return auditor.wrap(net, tokenizer=str.split, vocab=vocab, labels=labels)",
+        ]
     lines = [
         "import torch",
         "import auditor",
-        "from my_code import MyModel, word_ids  # your class and its vocabulary",
+        imports,
         "",
         "def load(path):",
         "    # The checkpoint's matrices:",
@@ -71,8 +85,6 @@ def loader_template(content: Any, weights: StateDict) -> str:
         f'    weights = torch.load(path, map_location="cpu", weights_only=True){nest}',
         *([f"    weights = {{k.removeprefix({prefix!r}): v for k, v in weights.items()}}"] if prefix else []),
         "    net.load_state_dict(weights)",
-        f"    labels = {labels}",
-        "    vocab = lambda word: word_ids.get(word, 1)  # 1: the id of unknown words",
-        "    return auditor.wrap(net, tokenizer=str.split, vocab=vocab, labels=labels)",
+        *wrapping,
     ]
     return "\n".join(lines)
