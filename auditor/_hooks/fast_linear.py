@@ -1,5 +1,8 @@
 """Linear layers through oneDNN, on processors where torch's default (MKL) takes a slow path."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -11,6 +14,17 @@ _SMALLEST_WEIGHT = 2**16
 _FEWEST_ROWS = 16
 _TYPICAL_ROWS = 512
 _PACKED_BYTES = 700_000_000  # both directions of BERT-base; further weights stay as they are
+_MAY_COPY = ContextVar("may_copy", default=True)
+
+
+@contextmanager
+def without_copies() -> Iterator[None]:
+    """A model that is verified inside never lays out a copy of a weight, which an edit through `.data` would miss."""
+    token = _MAY_COPY.set(False)
+    try:
+        yield
+    finally:
+        _MAY_COPY.reset(token)
 
 
 @cache
@@ -26,7 +40,7 @@ class FastLinear:
     def __init__(self) -> None:
         self._packed: dict[tuple[int, int, bool], Tensor] = {}
         self._sources: list[Tensor] = []  # held, so that no id is used twice
-        self._room = _PACKED_BYTES
+        self._room = _PACKED_BYTES if _MAY_COPY.get() else 0
 
     def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         worthwhile = (

@@ -6,14 +6,25 @@ import torch
 from torch import nn
 
 
+def parts_of(module: nn.Module) -> list[nn.Module]:
+    """Breadth first. `module.modules()` spells out every name, which is too slow to do on each call."""
+    parts, seen = [module], {id(module), id(None)}
+    for part in parts:
+        for child in part._modules.values():
+            if id(child) not in seen:
+                seen.add(id(child))
+                parts.append(child)  # type: ignore[arg-type]
+    return parts
+
+
 class State:
     """Shallow: it holds the same tensors, and does not see their values change."""
 
     def __init__(self, module: nn.Module) -> None:
-        parts = [part for part in module.modules() if not isinstance(part, torch.jit.ScriptModule)]
-        self._parts = [(part._modules, dict(part._modules)) for part in parts]
+        parts = [part for part in parts_of(module) if not isinstance(part, torch.jit.ScriptModule)]
+        self._parts = [(part._modules, part._modules.copy()) for part in parts]
         tables: list[dict[str, Any]] = [own for part in parts for own in (vars(part), part._buffers)]
-        self._tables = [*self._parts, *((table, dict(table)) for table in tables)]
+        self._tables = [*self._parts, *((table, table.copy()) for table in tables)]
 
     @property
     def has_changed(self) -> bool:

@@ -16,7 +16,7 @@ from auditor._core.model import TURN, Model, Provenance
 from auditor._core.outputs import finite
 from auditor._core.precision import plain_floats
 from auditor._core.target import Target
-from auditor._hooks.state import State
+from auditor._hooks.state import State, parts_of
 from auditor._util.causes import Cause
 
 
@@ -36,19 +36,23 @@ def on_device(module: nn.Module, device: torch.device, provenance: Provenance, b
 def frozen(module: nn.Module) -> Iterator[None]:
     """In eval mode and without gradients, for this thread alone to use."""
     with TURN, plain_floats(), torch.no_grad():
-        found = State(module)
-        modes = {part: part.training for part in module.modules()}
-        trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
+        found, parts = State(module), parts_of(module)
+        modes = [part.training for part in parts]
+        trainable = [
+            each for part in parts for each in part._parameters.values() if each is not None and each.requires_grad
+        ]
         try:
-            module.eval()
+            if any(modes):
+                module.eval()
             for parameter in trainable:
                 parameter.requires_grad_(False)
             yield
         finally:
             if found.has_other_parts:
                 found.restore()
-            for part, training in modes.items():
-                part.training = training
+            for part, training in zip(parts, modes, strict=True):
+                if part.training != training:
+                    part.training = training
             for parameter in trainable:
                 parameter.requires_grad_(True)
 

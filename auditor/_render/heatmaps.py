@@ -1,4 +1,4 @@
-"""Every method's heatmap for one input: what `auditor explain` shows."""
+"""What `auditor explain` shows: every method's heatmap for one input, or what it wrote for a file."""
 
 from base64 import b64encode
 from dataclasses import dataclass
@@ -60,6 +60,19 @@ class Explanation:
     def answer(self) -> str | None:
         """The prediction, where it is a piece of the input."""
         return self.prediction if self.predicts_text else None
+
+
+@dataclass(frozen=True)
+class Written:
+    """What went into a file of heatmaps. Each count is of records."""
+
+    methods: list[str]
+    records: int
+    incomplete: int  # they lack some method's heatmap
+    truncated: int
+    skipped: dict[str, int]  # by the reason
+    warnings: list[str]
+    notes: list[str]
 
 
 def percents(scores: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
 from auditor._render.formats.terminal.lines import WIDTH, labelled, paragraph, printed, warnings
-from auditor._render.heatmaps import ONE_INPUT, Explanation, outcome, percents
+from auditor._render.heatmaps import ONE_INPUT, Explanation, Written, outcome, percents
 from auditor._render.one_line import one_line
+from auditor._util.wording import counted, listed
 
 _STRONG = 50
 # Blue and orange stay apart under every common colour blindness. From faint to strong.
@@ -20,6 +21,16 @@ _AGAINST = ("black on #ffe7cf", "black on #ffd7af", "black on #ffaf5f", "bold wh
 def of_explanation(explanation: Explanation, saved_in: str | None = None) -> str:
     opening = labelled(outcome(explanation), "bold") + warnings(explanation.warnings)
     return printed([opening, *_tables(explanation), _closing(explanation, saved_in)])
+
+
+def of_written(written: Written, out: str) -> str:
+    skipped = [("Skipped", f"{counted(count, 'record')}: {reason}") for reason, count in written.skipped.items()]
+    closing = (
+        f"Wrote {listed(written.methods)} for {counted(written.records, 'record')} to {one_line(out)}: "
+        f"{written.incomplete:,} skipped, {written.truncated:,} cut short."
+    )
+    remarks = labelled([*(("Note", note) for note in written.notes), *skipped])
+    return printed([[*warnings(written.warnings), *remarks, paragraph(closing, style="bold")]])
 
 
 def _tables(explanation: Explanation) -> Iterator[Iterator[Text]]:

@@ -1,0 +1,1 @@
+"""Heatmaps without checks: what `auditor explain` and `auditor.Explainer` share."""
