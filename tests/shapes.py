@@ -227,20 +227,23 @@ class Square(Hierarchy):
 
 
 class Looped(Hierarchy):
-    """A sentence at a time, time-major, with no masks."""
+    """A sentence at a time, time-major, with no masks, and one softmax in the code for both levels."""
 
     def __init__(self):
         super().__init__()
         self.gru = nn.GRU(WIDTH, WIDTH // 2, bidirectional=True)
 
+    def weigh(self, scores):
+        return F.softmax(scores, 1)
+
     def forward(self, ids):
         vectors, of_words = [], []
         for sentence in ids.permute(1, 0, 2):
             states = self.gru(self.embed(sentence.T))[0]
-            of_words.append(F.softmax(self.score(states).squeeze(-1).T, 1))
+            of_words.append(self.weigh(self.score(states).squeeze(-1).T))
             vectors.append((of_words[-1].T[..., None] * states).sum(0))
         vectors = torch.stack(vectors, 1)
-        of_sentences = self.sentence_score(vectors).squeeze(-1).softmax(1)
+        of_sentences = self.weigh(self.sentence_score(vectors).squeeze(-1))
         return self.out((of_sentences[..., None] * vectors).sum(1)), (torch.stack(of_words, 1), of_sentences)
 
 

@@ -220,6 +220,18 @@ class TwoEmbeddings(Base):
         return self.fc((a * h).sum(1))
 
 
+class Sentences(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.score, self.out = nn.Embedding(len(WORDS), 8), nn.Linear(8, 1), nn.Linear(8, 2)
+
+    def forward(self, ids):
+        states = self.embed(ids)
+        for level in (2, 1):
+            states = (self.score(states).softmax(level) * states).sum(level)
+        return self.out(states)
+
+
 class BertClassifier(nn.Module):
     def __init__(self, pooling, frozen=False):
         super().__init__()

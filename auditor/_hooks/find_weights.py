@@ -131,17 +131,20 @@ def _levels(traces: Traces, flat: set[Call]) -> list[Weights]:
     filled = [int((each >= 0).any(-1).sum(1).max()) for each in traces.positions]
     counts = {(one.shape[1], other.shape[1]), (filled[0], filled[1])}
     words = sentences = None
-    for call in (each for each in traces.calls() if each not in flat and not each.ordinal and each.kind not in _JOINS):
+    for call in (each for each in traces.calls() if each not in flat and each.kind not in _JOINS):
+        if words and words.looped and call.place == words.call:
+            continue
         tensor = traces.longer.events[call].result
         for axis in (axis for axis in range(tensor.ndim) if traces.sums_to_one(call, axis)):
             if (site := _site(traces, call, [axis], "words")) is None or _is_plain_mean(site, traces.longer):
                 continue
             family = [each for each in traces.longer.events if each.place == call]
-            if _covers(traces.longer, family, axis, one, filled[0]):
-                words, sentences = replace(site, heads=1, looped=len(family) > 1), None
+            is_alone = _covers(traces.longer, [call], axis, one, filled[0])
+            if is_alone or (not call.ordinal and _covers(traces.longer, family, axis, one, filled[0])):
+                words, sentences = replace(site, heads=1, looped=not is_alone), None
                 break
             is_output = same_values(tensor, first_tensor(traces.longer.result))
-            if site.heads == 1 and traces.sizes(call)[axis] in counts and len(family) == 1 and not is_output:
+            if site.heads == 1 and traces.sizes(call)[axis] in counts and not is_output:
                 sentences = replace(site, keys="sentences")
                 break
     if not (words and sentences):
@@ -154,6 +157,8 @@ def _covers(seen: Trace, family: list[Call], axis: int, positions: Tensor, fille
     """Whether these calls, one after another, weigh the cells of each line."""
     done = 0
     for tensor in (seen.events[call].result for call in family):
+        if tensor.ndim <= axis:
+            return False
         keys = tensor.shape[axis]
         own = positions[:, done : (done := done + tensor.numel() // keys // len(positions))]
         if not own.numel() or keys not in (used_width(own), used_width(positions), positions.shape[-1]):

@@ -37,6 +37,7 @@ class HookedModule:
     fill: int = 1  # smaller batches are filled up to this by repeating a row
     no_dropout: bool = False
     restores: bool = False  # a pass changes how the module computes, so each is undone
+    by_callers: bool = False  # it splits its input, and may weigh words and sentences with the same code
     dtype: torch.dtype = torch.float32  # of the tensors that its code makes
     logits_at: Call | None = None  # the final softmax or sigmoid, whose input is read in place of the output
     lookups: tuple[Lookup, ...] = ()
@@ -214,6 +215,7 @@ class _Pass:
             keep_gradients=torch.is_grad_enabled(),
             narrowing=hooked.narrowing,
             fast_linear=hooked.fast_linear,
+            by_callers=hooked.by_callers,
         )
         needed = kinds or hooked.no_dropout or hooked.narrowing or hooked.fast_linear
         batch = hooked.filled(self.batch)

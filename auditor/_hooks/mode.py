@@ -6,7 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
+from traceback import walk_stack
+from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
@@ -37,6 +40,7 @@ LOOKUPS = ("lookup", "lookup by table", "indexing")
 OTHER = "call"  # any other function's kind is this word and its name; alone, it asks for all of them
 _DROPOUTS = {F.dropout, F.dropout1d, F.dropout2d, F.dropout3d, F.alpha_dropout, torch.dropout}
 _NOT_THE_CALLER = (str(Path(torch.__file__).parent / "_")[:-1], str(Path(__file__).parent / "_")[:-1])
+_ENTRY = "HookedModule.invoke"
 
 
 class Call(NamedTuple):
@@ -84,8 +88,10 @@ class HookMode(TorchFunctionMode):
         keep_gradients: bool = False,
         narrowing: Narrowing | None = None,
         fast_linear: FastLinear | None = None,
+        by_callers: bool = False,
     ) -> None:
         super().__init__()
+        self._by_callers = by_callers
         self.calls: Counter[tuple[str, str, int, int]] = Counter()
         self._kinds = {*kinds, narrowing.after.kind} if narrowing else kinds
         self._handler_for = handler_for
@@ -171,9 +177,16 @@ class HookMode(TorchFunctionMode):
         frame = sys._getframe(1)
         while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_CALLER):
             frame = frame.f_back
-        place = (kind, frame.f_code.co_filename, frame.f_lineno, frame.f_lasti)
+        place = (kind, frame.f_code.co_filename, frame.f_lineno, _path_to(frame) if self._by_callers else frame.f_lasti)
         self.calls[place] += 1
         return Call(*place, self.calls[place] - 1)
+
+
+def _path_to(innermost: FrameType) -> int:
+    """Tells apart the uses of one class or function by who called it."""
+    frames = takewhile(lambda frame: frame.f_code.co_qualname != _ENTRY, (each for each, _ in walk_stack(innermost)))
+    own = (frame for frame in frames if not frame.f_code.co_filename.startswith(_NOT_THE_CALLER))
+    return hash(tuple((frame.f_code.co_filename, frame.f_lasti) for frame in own))
 
 
 _FUSED_REST = ("dropout_p", "is_causal")

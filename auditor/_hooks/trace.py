@@ -54,8 +54,8 @@ class _Made:
 class _Dataflow(HookMode):
     """Knows which tensors come of a look-up, and which are only another layout of an earlier one."""
 
-    def __init__(self, seen: Trace, inside: list[tuple[str, int]], no_dropout: bool) -> None:
-        super().__init__({*ALL_KINDS, OTHER}, self._watch, no_dropout=no_dropout)
+    def __init__(self, seen: Trace, inside: list[tuple[str, int]], **options: Any) -> None:
+        super().__init__({*ALL_KINDS, OTHER}, self._watch, **options)
         self._seen, self._inside = seen, inside
         self._latest: Call | None = None
         self.made: dict[int, _Made] = {}
@@ -111,7 +111,8 @@ def trace(hooked: HookedModule, batch: Batch, kinds: Collection[str] = ALL_KINDS
     batch = hooked.filled(batch)
     seen = Trace(batch[IDS].clone(), wide=wide)
     stack, ours = [("", 0)], threading.get_ident()  # another thread may be serving the same module
-    flow = _Dataflow(seen, stack, hooked.no_dropout) if wide else None
+    options: dict[str, Any] = {"no_dropout": hooked.no_dropout, "by_callers": hooked.by_callers}
+    flow = _Dataflow(seen, stack, **options) if wide else None
 
     def leave(module: nn.Module, _: Any, output: Any) -> None:
         if threading.get_ident() == ours:
@@ -131,7 +132,7 @@ def trace(hooked: HookedModule, batch: Batch, kinds: Collection[str] = ALL_KINDS
 
             hooks.enter_context(module.register_forward_pre_hook(enter))
             hooks.enter_context(module.register_forward_hook(leave))
-        with flow or HookMode(kinds, lambda call: _noting(seen, call, stack), no_dropout=hooked.no_dropout):
+        with flow or HookMode(kinds, lambda call: _noting(seen, call, stack), **options):
             seen.result = hooked.invoke(batch)
     if flow:
         flow.note_return("", seen.result)

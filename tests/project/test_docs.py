@@ -14,11 +14,20 @@ MY_MODELS = """
 import tiny
 from user_models import WORDS as word_ids, BertClassifier as MyBert, Plain as MyBiLSTM, WithQuestion as MyReader
 tokenizer = tiny.tokenizer()
+from shapes import chunks as as_sentences
+from user_models import Sentences as MyHan
 """
-CASES = [(um.Plain, {}), (um.WithQuestion, {"question": "was it good"}), (lambda: um.BertClassifier("mean"), {})]
+CASES = [
+    (um.Plain, {}),
+    (um.WithQuestion, {"question": "was it good"}),
+    (lambda: um.BertClassifier("mean"), {}),
+    (um.Sentences, {}),
+]
 
 
-@pytest.mark.parametrize(("loader", "case"), list(zip(LOADERS, CASES, strict=True)), ids=["bilstm", "reader", "bert"])
+@pytest.mark.parametrize(
+    ("loader", "case"), list(zip(LOADERS, CASES, strict=True)), ids=["bilstm", "reader", "bert", "han"]
+)
 def test_the_loaders_in_the_manual_work(loader, case, tmp_path):
     build, extra = case
     assert len(loader.splitlines()) <= 10

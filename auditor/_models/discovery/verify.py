@@ -70,11 +70,12 @@ def verify(
         served = Served.of(loaded, self_checks.runnable(hooked, short, loaded.provenance), device, cheap, found)
         whole = [each for each in examples if not each.truncated or each.length != LONGEST]
         natural = short.natural(cheap, words.limit or 10**9)
-        short = _with_sentences(served, short, cheap, words.limit or 10**9)
+        if with_sentences := _with_sentences(served, short, cheap, words.limit or 10**9):
+            short, served.plain = with_sentences, replace(served.plain, by_callers=True)
         return _verified(loaded, served, short, natural, whole, hide, hint)
 
 
-def _with_sentences(served: Served, short: ShortInputs, examples: Sequence[Example], limit: int) -> ShortInputs:
+def _with_sentences(served: Served, short: ShortInputs, examples: Sequence[Example], limit: int) -> ShortInputs | None:
     """A model that splits its input shows how only on inputs that have something to split."""
     lines = {}
     for real in served.reals:
@@ -82,7 +83,7 @@ def _with_sentences(served: Served, short: ShortInputs, examples: Sequence[Examp
         if (lookups := find_lookups(seen)) and all(lookup.followed for lookup in lookups):
             lines[real.example] = positions_in(seen, lookups[0]).shape[1]
     if not (split := [example for example, count in lines.items() if count > 1]):
-        return short
+        return None
     first = min(split, key=lambda example: example.length)
     others = [each for each in examples if each is not first]
     natural = short.natural([first, *others], limit, max(_SPLIT_WORDS, len(first.content)))
