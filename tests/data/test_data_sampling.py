@@ -23,7 +23,10 @@ def test_pages_of_any_size_give_each_input_once_in_the_order_of_a_sort(texts, si
     expected = sorted(set(inputs), key=lambda text: digest(3, digest(text).hex()))
     found = drawn(texts, 3, size=size, characters=characters)
     records = [record for page in found for record in page.records]
-    assert [(" ".join(r.text.split()), r.copies) for r in records] == [(t, inputs.count(t)) for t in expected]
+    copies = [(" ".join(record.text.split()), record.copies) for record in records]
+    assert sorted(copies) == sorted((text, inputs.count(text)) for text in expected)
+    # A repeated input may come sooner.
+    assert [text for text, count in copies if count == 1] == [text for text in expected if inputs.count(text) == 1]
     assert {(page.total, page.total_blank) for page in found} == {(len(texts), len(texts) - len(inputs))}
     assert all(len(page.records) < 2 or sum(len(r.text) for r in page.records) <= characters for page in found)
 

@@ -127,7 +127,9 @@ def _try(file: TextFile, dialect: _Dialect, given: Collection[str]) -> _Reading:
 
 def _has_row_names(rows: list[list[str]], width: int, is_quoted: bool) -> bool:
     """R names the rows, by default with numbers, and leaves that column out of the header."""
-    if len(rows) < 2 or len(rows[0]) != width - 1 or not rows[0] or not all(cell[:1].isalpha() for cell in rows[0]):
+    if len(rows) < 2 or len(rows[0]) != width - 1 or not rows[0] or not rows[0][0]:
+        return False
+    if not all(cell[0].isalpha() for cell in rows[0] if cell):
         return False
     names = [row[0] for row in rows[1:] if row]
     is_known = any(plain_name(cell) in EVERY_NAME for cell in rows[0])

@@ -136,11 +136,12 @@ class _Text:
             found = self._occurrences(word)
             exact = [place for place in found if self._texts[place[0]][place[1] : place[2]] == word]
             found = (exact or found) if has_capitals else found
+            if not found and all(parts := [self._occurrences(part) for part in word.split() if _folded(part)]):
+                found = [place for part in parts for place in part]  # an n-gram may bridge words that were dropped
             for number, own in zip(numbers, [found] if len(numbers) == 1 else ([each] for each in found), strict=False):
                 places[number] = own
-            if " " not in word:  # an n-gram may bridge words that were dropped
-                words += len(numbers)
-                missed += sum(not places[number] for number in numbers)
+            words += len(numbers)
+            missed += sum(not places[number] for number in numbers)
         return Alignment(places, words, missed)
 
     def _next(self, wanted: str, cursor: int) -> int:

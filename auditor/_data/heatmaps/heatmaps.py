@@ -23,6 +23,7 @@ class Claim:
 
     prediction: ClassName | None = None
     outputs: Mapping[ClassName | None, float] = field(default_factory=dict)  # of the function that was explained
+    start: int | None = None  # of the entity or the answer that was explained
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Heatmaps:
     models: frozenset[str] = frozenset()  # the hashes that they state
     notes: tuple[str, ...] = ()
     own_offsets: bool = False  # the user gave them, so they may be wrong
+    states_signs: bool = False  # its scores claim a direction, even if none is negative
     by_position: bool = False  # spans count the model's tokens, until it is loaded
     summed_widths: frozenset[int] = frozenset()  # where a token had several numbers, how many
     empty_rows: frozenset[int] = frozenset()  # stated to have nothing to score
@@ -57,7 +59,8 @@ class Heatmaps:
     @cached_property
     def signed(self) -> bool:
         """Some score is negative, so the scores claim a direction."""
-        return any(span.score < 0 for own in self.by_class.values() for spans in own.values() for span in spans)
+        scores = (span.score for own in self.by_class.values() for spans in own.values() for span in spans)
+        return self.states_signs or any(score < 0 for score in scores)
 
     @property
     def states_classes(self) -> bool:

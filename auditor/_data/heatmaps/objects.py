@@ -23,8 +23,8 @@ def read_objects(source: Any, name: str) -> list[TokenScores]:
         source = [source]
     elif hasattr(source, "shape"):
         source = list(source) if len(source.shape) > 1 else [source]
-    elif len(source) == 1 and len(getattr(source[0], "shape", ())) > 1:  # Captum wraps a batch in a tuple
-        source = list(source[0])
+    elif isinstance(source, tuple) and len(source) == 1 and len(getattr(source[0], "shape", ())) > 1:
+        source = list(source[0])  # Captum wraps a batch in a tuple
     entries: list[TokenScores] = []
     for item in source:
         where = f"{name}, item {len(entries) + 1}"

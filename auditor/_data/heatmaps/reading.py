@@ -50,7 +50,7 @@ def _open(name: str) -> tuple[Table, str | None]:
 
 def _listed(source: Any, name: str) -> Any:
     """A generator can be read only once."""
-    if hasattr(source, "shape") or hasattr(source, "local_exp") or isinstance(source, Mapping):
+    if hasattr(source, "shape") or hasattr(source, "local_exp") or isinstance(source, Mapping | tuple):
         return source
     if isinstance(source, bytes) or not isinstance(source, Iterable):
         if hasattr(source, "word_attributions"):
@@ -63,7 +63,7 @@ def _listed(source: Any, name: str) -> Any:
 
 
 def _is_table(source: Any) -> bool:
-    if isinstance(source, list):
+    if isinstance(source, list | tuple):
         return any(map(is_entry, source))
     return isinstance(source, Mapping) or hasattr(source, "columns")
 

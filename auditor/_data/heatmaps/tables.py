@@ -15,7 +15,7 @@ from auditor._data.formats.table import Table
 from auditor._data.heatmaps.heatmaps import ByClass, Claim, Heatmaps, TokenScores
 from auditor._data.heatmaps.objects import numbers_in, tokens_in
 from auditor._data.heatmaps.placing import placed
-from auditor._data.labels import label_text
+from auditor._data.labels import folded, label_text
 from auditor._data.numbers import DECIMAL_COMMA, THOUSANDS
 from auditor._data.records.columns import first_named, named
 from auditor._data.records.dataset import Dataset
@@ -26,6 +26,8 @@ from auditor._util.wording import counted
 
 HEADER = ("row", "start", "end", "score", "word", "token")
 _SINGLE = ("row", "start", "end", "segment", "method", "class", "prediction", "modelsha256")
+_OF_EXPLAIN = ("targetstart", "signed", "format")  # in what `auditor explain` writes
+_OUR_FORMAT, _VERSION = "auditor-heatmaps-", "1"
 _ROWS = "Rows count the data's records from 1; if yours count from 0, add 1 to each."
 
 Cells = dict[str, Any]  # by role
@@ -44,11 +46,11 @@ def read_table(table: Table, method: str | None, dataset: Dataset, known_methods
         heatmaps = placed(blank, list((_of_lists if has_lists else _of_words)(lines, dataset)), dataset)
     if lines.commas == {True}:
         raise AuditError(f"{table.name} has scores such as 1,234, which can be read two ways. Write 1234 or 1.234.")
-    return replace(heatmaps, models=frozenset(lines.models))
+    return replace(heatmaps, models=frozenset(lines.models), states_signs=lines.signed)
 
 
 def _columns(table: Table) -> dict[str, str]:
-    found = {role: named(table.columns, [role]) for role in _SINGLE}
+    found = {role: named(table.columns, [role]) for role in (*_SINGLE, *_OF_EXPLAIN)}
     found["score"] = named(table.columns, ["score"]) or named(table.columns, names.HEATMAP_SCORES)
     has_offsets = bool(found["start"] or found["end"])
     # Without offsets, `text` may be the record's whole text.
@@ -73,6 +75,9 @@ class _Lines:
     def __init__(self, table: Table, columns: Mapping[str, str], method: str | None, known: Collection[str]) -> None:
         self.name, self.columns, self._table, self._method = table.name, columns, table, method
         self.models: set[str] = set()
+        self.signed = False
+        self._spellings: dict[str, str] = {}  # of each class, the first
+        self._has_class: dict[Any, bool] = {}  # by row
         self.commas: set[bool] = set()  # for each score with a comma, whether that might separate thousands
         _check_method(table, columns.get("method"), method, known)
 
@@ -82,7 +87,18 @@ class _Lines:
             if self._method is None or str(cells["method"]) == self._method:
                 if model := (text_in(cells.get("modelsha256")) or "").strip():
                     self.models.add(model.lower())
-                yield f"{self.name}, entry {number}", cells
+                self.signed |= str(cells.get("signed")).lower() == "true"
+                if (form := str(cells.get("format"))).startswith(_OUR_FORMAT) and form != _OUR_FORMAT + _VERSION:
+                    raise AuditError(f"{self.name} was written by a later auditor. Upgrade this one to read it.")
+                where = f"{self.name}, entry {number}"
+                yield where, (cells | {"class": self._class(cells, where)} if "class" in cells else cells)
+
+    def _class(self, cells: Cells, where: str) -> str | None:
+        """Lines that seemed to differ in it would split one heatmap in two."""
+        name, row = label_text(cells["class"]), whole_number(cells.get("row"))
+        if row is not None and self._has_class.setdefault(row, name is not None) != (name is not None):
+            raise AuditError(f"{where}: only some entries of record {row:,} state a class. Fill it in on each.")
+        return name and self._spellings.setdefault(folded(name), name)
 
     def score(self, cell: Any, where: str) -> float:
         if isinstance(cell, str) and DECIMAL_COMMA.fullmatch(cell.strip()):
@@ -126,7 +142,7 @@ def _of_spans(blank: Heatmaps, lines: _Lines, dataset: Dataset) -> Heatmaps:
         if start == end:
             empty += 1
             continue
-        by_class[row][label_text(cells.get("class"))].append(ScoredSpan(segment, start, end, score, shown))
+        by_class[row][cells.get("class")].append(ScoredSpan(segment, start, end, score, shown))
         if row not in claims:
             claims[row] = _claim(cells)
     for row, own in by_class.items():
@@ -151,7 +167,7 @@ def _of_words(lines: _Lines, dataset: Dataset) -> Iterator[TokenScores]:
             raise _needs(lines.name, column)
     groups: dict[tuple[int, int | None, str | None], tuple[Claim, list[str], list[float]]] = {}
     for where, cells in lines:
-        key = _whole(cells, "row", 1, where, _ROWS), _segment(cells, where, dataset), label_text(cells.get("class"))
+        key = _whole(cells, "row", 1, where, _ROWS), _segment(cells, where, dataset), cells.get("class")
         _, words, scores = groups.get(key) or groups.setdefault(key, (_claim(cells), [], []))
         words.append(encodable(text_in(cells["text"]) or ""))
         scores.append(lines.score(cells["score"], where))
@@ -164,7 +180,7 @@ def _of_lists(lines: _Lines, dataset: Dataset) -> Iterator[TokenScores]:
         row = _whole(cells, "row", 1, where, _ROWS) if "row" in cells else None
         words = list_in(cells.get("text"))
         tokens = tokens_in(words, where) if isinstance(words, list) else None
-        name, scores = label_text(cells.get("class")), numbers_in(list_in(cells["score"]), where)
+        name, scores = cells.get("class"), numbers_in(list_in(cells["score"]), where)
         yield TokenScores(tokens, {name: scores}, row, _segment(cells, where, dataset), _claim(cells))
 
 
@@ -173,7 +189,7 @@ def _segment(cells: Cells, where: str, dataset: Dataset) -> int | None:
 
 
 def _claim(cells: Cells) -> Claim:
-    return Claim(label_text(cells.get("prediction")))
+    return Claim(label_text(cells.get("prediction")), start=whole_number(cells.get("targetstart")))
 
 
 def _number(cell: Any) -> float:

@@ -37,8 +37,13 @@ def check_hash(heatmaps: Heatmaps, provenance: Provenance) -> list[str]:
 
 
 def check_prediction(heatmaps: Heatmaps, example: Example, probe: Probe) -> None:
-    """Of several labels or entities, a heatmap may state any that the model predicts, so only a class is checked."""
+    """Of several labels, a heatmap may state any that the model predicts, so those are not checked."""
     claim = heatmaps.claims.get(row := example.record.row)
+    if claim and claim.start is not None and example.target.span and example.target.span[0] != claim.start:
+        raise AuditError(
+            f"For record {row:,}, {heatmaps.name} explains another entity or answer than this audit does. Audit the "
+            "checkpoint that it was made for, with the same --seed, --max-length and --stride."
+        )
     if claim and claim.prediction is not None and _is_not_predicted(str(claim.prediction), example, probe):
         raise AuditError(
             f"The heatmaps in {heatmaps.name} were made for another checkpoint: they state the prediction "

@@ -26,15 +26,21 @@ def with_models_classes(heatmaps: Heatmaps, task: Task) -> Heatmaps:
             "Give one score for each token: that of one class, or the sum over its embedding."
         )
     if not task.labels:
-        return replace(heatmaps, by_class={row: {None: spans} for row, spans in heatmaps.by_row.items()}, claims={})
+        places = {row: Claim(start=claim.start) for row, claim in heatmaps.claims.items()}
+        return replace(heatmaps, by_class={row: {None: spans} for row, spans in heatmaps.by_row.items()}, claims=places)
     claims = heatmaps.claims.values()
     stated = {name for own in (*heatmaps.by_class.values(), *(claim.outputs for claim in claims)) for name in own}
     labels, notes = _labels_of([*stated, *{claim.prediction for claim in claims}], heatmaps.name, task.labels)
+    for row, own in heatmaps.by_class.items():
+        if len({labels[name] for name in own}) < len(own):
+            raise AuditError(f"{heatmaps.name} names one class in two ways for record {row:,}. Keep to one.")
     return replace(
         heatmaps,
         by_class={row: {labels[name]: spans for name, spans in own.items()} for row, own in heatmaps.by_class.items()},
         claims={
-            row: Claim(labels[claim.prediction], {labels[name]: value for name, value in claim.outputs.items()})
+            row: Claim(
+                labels[claim.prediction], {labels[name]: value for name, value in claim.outputs.items()}, claim.start
+            )
             for row, claim in heatmaps.claims.items()
         },
         notes=(*heatmaps.notes, *notes),
