@@ -8,6 +8,7 @@ from pathlib import Path
 from validation import studies
 from validation.deceivers.study import trained_deceivers
 from validation.generated import study as generated
+from validation.weighers import study as weighers
 
 STUDIES: dict[str, Callable[[studies.Results, argparse.Namespace], None]] = {
     "zoo": lambda results, options: studies.zoo(results, options.seeds),
@@ -15,6 +16,9 @@ STUDIES: dict[str, Callable[[studies.Results, argparse.Namespace], None]] = {
     "stopping": lambda results, options: studies.stopping_rule(results, options.seeds),
     "generated": lambda results, options: generated.mixed_kinds(results, options.first, options.draws),
     "quarter": lambda results, options: generated.dark_quarters(results, options.first, options.draws),
+    "weighted": lambda results, options: generated.weighted_kinds(results, options.first, options.draws),
+    "rankers": lambda results, options: weighers.generated_family(results, "rankers", options.first, options.draws),
+    "series": lambda results, options: weighers.generated_family(results, "series", options.first, options.draws),
     "deceivers": lambda results, options: trained_deceivers(results, options.seeds),
 }
 
@@ -25,7 +29,7 @@ def main() -> int:
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5), help="default: 0 1 2 3 4")
     first = "the number of the first generated kind (default: %(default)s; use lower ones while changing the rule)"
     parser.add_argument("--first", type=int, default=generated.FIRST_FRESH, metavar="N", help=first)
-    draws = f"how many kinds to generate (default: {generated.DRAWS}, and {generated.QUARTER_DRAWS} for quarter)"
+    draws = f"how many kinds to generate (default: {generated.DRAWS} for generated, and fewer for the other studies)"
     parser.add_argument("--draws", type=int, metavar="M", help=draws)
     parser.add_argument("--out", type=Path, default=Path("runs/validation"), help="default: %(default)s")
     options = parser.parse_args()

@@ -36,6 +36,7 @@ class Traits:
     no_editing: Cause | None = None
     no_gradients: Cause | None = None
     no_weights: Cause | None = None  # why they cannot be drawn again
+    coarse: Cause | None = None  # why many erasures will tie, which withholds a fail
     additive: bool = False  # its logit is a sum of one term for each position, which `Hooks` can reach
     samples: int = 0  # of a stochastic model's noise
     # What its work costs:

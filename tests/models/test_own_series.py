@@ -142,7 +142,7 @@ def test_variables_go_by_name_and_a_hidden_value_is_missing_in_the_mask_too():
         if name != "variables"
     }
     model = auditor.wrap_series(net, call=lambda net, x, mask: net(torch.cat([x, mask], -1)), missing=-1, **named)
-    report = audit(model, [row for row in long_form(stays(4, steps=(5, 8)))], methods="loo", label_field="none")
+    report = audit(model, long_form(stays(4, steps=(5, 8))), methods="loo", label_field="none")
 
     def log_odds(x):
         x = x[..., order]

@@ -134,7 +134,7 @@ def test_a_function_with_limits_is_called_within_them(predict, note):
 def test_rounded_probabilities_give_finite_scores_and_a_warning():
     report = audit(lambda texts: probabilities([f"{text} " * 3 for text in texts]).round(2), methods="shap")
     assert np.abs(report.attributions["score"].to_numpy()).max() < 20
-    assert "exactly 0 or 1" in " ".join(report.run["warnings"])
+    assert "exactly 0 or 1" in " ".join([*report.run["warnings"], *report.run["notes"]])
     assert_exact(audit(lambda texts: probabilities(texts).astype(np.float16)), tolerance=0.01)
 
 
@@ -154,6 +154,12 @@ def test_rounded_probabilities_give_finite_scores_and_a_warning():
 def test_a_wrong_function_is_refused_by_its_cause(predict, words):
     with pytest.raises(auditor.AuditError, match=words):
         audit(predict)
+
+
+def test_what_needs_the_models_inside_is_skipped_for_that_reason():
+    report = audit(logits, methods="loo,gradient", checks="erasure,randomisation")
+    skipped = {(row["check"], row["method"]): row["reason"] for row in rows(report.summary, verdict="skipped")}
+    assert "only have words hidden" in skipped["erasure", "gradient"] == skipped["randomisation", "loo"]
 
 
 def test_a_model_that_is_replaced_in_mid_audit_gets_no_verdict():

@@ -10,7 +10,8 @@ from setfit import SetFitModel
 
 def load(path):
     model = SetFitModel.from_pretrained(path)
-    return auditor.wrap_predict(model.predict_proba, model.labels)"""
+    labels = model.labels or getattr(model.model_head, "classes_", None)
+    return auditor.wrap_predict(model.predict_proba, labels)"""
 _SCIKIT_LEARN = """import auditor
 import joblib
 

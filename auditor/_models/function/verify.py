@@ -15,14 +15,19 @@ from auditor._models.function.calling import GIVE_NUMBERS, Function, WrongShape
 from auditor._models.function.model import JITTER, NO_ATTENTION, NO_INSIDE, FunctionModel, Ruler
 from auditor._models.inputs.edited_text import EditedText, unpacked
 from auditor._models.meaning import Meaning, Stated, is_half_precision, meaning_of
+from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed, isolating
 
 _ALONE, _TRIED = 6, 64  # texts
 _SAME = 1e-3  # in log-odds
-_OFTEN = 0.25
+_OFTEN = 0.05
 _STAND_INS = ("", " ", ".")
-_FINER = "Let the function return its logits, unrounded, if it can."
+_SATURATED = Cause(
+    "saturated",
+    "the function often gives a probability of exactly 0 or 1, which hides what a word changes",
+    remedy="Let it return its logits, unrounded",
+)
 
 
 def verify(
@@ -46,7 +51,7 @@ def verify(
         kind = replace(kind, empty=_empty_text(function, kind, examples, alone, provenance))
         known = [row for row, _ in alone][:size]
         at_load = function(known)
-    _describe(meaning, finite, np.concatenate([output for _, output in alone]), provenance)
+    _describe(meaning, finite, provenance)
     provenance.facts |= {"outputs_sha256": _sha256(rows, outputs), "calls_at_load": function.calls}
     traits = Traits(
         meaning.task,
@@ -55,6 +60,7 @@ def verify(
         no_editing=NO_INSIDE,
         no_gradients=NO_INSIDE,
         no_weights=NO_INSIDE,
+        coarse=_SATURATED if _is_saturated(meaning, outputs[: len(examples)]) else None,
         max_rows=size,
         batch_tokens=size * 64,  # a whole text counts as one, so `max_rows` is the limit
     )
@@ -169,15 +175,15 @@ def _empty_text(
     return kind.mask or ""
 
 
-def _describe(meaning: Meaning, outputs: np.ndarray, of_whole_texts: np.ndarray, provenance: Provenance) -> None:
+def _is_saturated(meaning: Meaning, outputs: np.ndarray) -> bool:
+    return meaning.whole is not None and bool(np.isin(outputs, (0, meaning.whole)).all(1).mean() > _OFTEN)
+
+
+def _describe(meaning: Meaning, outputs: np.ndarray, provenance: Provenance) -> None:
     provenance.facts["output"] = "scores" if meaning.task.is_score else "probabilities" if meaning.whole else "logits"
     if meaning.whole and (outputs == 0).any() | (meaning.width == 1 and (outputs == meaning.whole).any()):
         provenance.notes.append(f"A probability of 0 was read as {meaning.floor:.1g}, to give it a log-odds.")
-    if meaning.whole and np.mean(np.isin(of_whole_texts, (0, meaning.whole)).all(1)) > _OFTEN:
-        provenance.warnings.append(
-            f"The function often gives a probability of exactly 0 or 1, which hides what a word changes. {_FINER}"
-        )
-    elif 1e-3 <= meaning.step < 1 and len(np.unique(outputs)) > 2:
+    if 1e-3 <= meaning.step < 1 and len(np.unique(outputs)) > 2:
         provenance.notes.append(f"The function's outputs come in steps of {meaning.step:g}, so small effects tie.")
     elif is_half_precision(outputs) and not meaning.step:
         provenance.notes.append("The function's outputs are half precision, so small effects tie.")

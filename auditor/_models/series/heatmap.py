@@ -61,7 +61,7 @@ def choose_heatmap(
         return Heatmap(no_attention=_PADDED_BACKWARDS)
 
     terms = Terms(runner, weights)
-    hold = wanted != "weights" and meaning.whole is None and terms.hold([*dense, *tried])
+    hold = wanted != "weights" and meaning.whole is None and terms.hold([*dense, *reals])
     if wanted == "contributions" and not hold:
         raise AuditError(
             "The model's logit is not the sum of a term for each cell, weighed by its step, so it has no "

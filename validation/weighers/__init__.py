@@ -1,0 +1,1 @@
+"""Generated rankers and time series models, whose truth follows from how they are built."""
