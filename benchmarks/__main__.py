@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import accuracy, long_texts, peers
+from benchmarks import accuracy, explain_data, long_texts, peers
 from benchmarks.setting import ROOT, WORK
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "transformer-budgets": long_texts.transformer_budgets,
     "growth": long_texts.growth,
     "start-up": long_texts.start_up,
+    "explain-data": explain_data.flat_and_equal,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -26,6 +26,7 @@ from auditor._engine.explaining.windows import NO_WORDS, Outcome, outcomes
 from auditor._engine.loading import read_and_load
 from auditor._engine.request import Request
 from auditor._hooks.fast_linear import without_copies
+from auditor._hooks.hooked_module import IDS
 from auditor._models.builtin.loading import trained_columns
 from auditor._models.data_shape import DataShape
 from auditor._models.inputs.subwords import SubwordEncoder
@@ -34,6 +35,7 @@ from auditor._models.loading import load_model
 from auditor._models.user.wrapped import Wrapped
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
+from auditor._util.failures import ModelFailed
 from auditor._util.progress import Progress
 
 _OF_AUDITS = (
@@ -46,7 +48,7 @@ _STAND_INS = (
     "What is the name of the new company? They said that it will be very bad for the world.",
     "She has two children and a small house in the city.",
 )
-_MOST_UNKNOWN = 0.25
+_KNOWN_SHARE, _FEWEST_KNOWN = 0.75, 8
 
 
 class Explainer:
@@ -86,6 +88,8 @@ class Explainer:
         self._shape = DataShape(None)
         with TURN, plain_floats(), chdir(self._folder), without_copies() if self._is_shared else nullcontext():
             self._open_alone() if data is None else self._open_on(data)
+            if isinstance(module := getattr(model, "module", None), nn.Module):
+                self._weights = Weights(module)
 
     def __call__(self, texts: Any) -> Any:
         """A `Result` for each input of a list, in order; or the one `Result` of an input that is given alone.
@@ -104,7 +108,7 @@ class Explainer:
 
     @property
     def weights_changed(self) -> bool:
-        """Whether the module's weights differ from those that were verified."""
+        """Whether the module's weights differ from those that it had when this was made."""
         with TURN:
             return self._weights is not None and self._weights.have_changed
 
@@ -130,7 +134,7 @@ class Explainer:
                     "The model's weights have changed since this Explainer was made, and the heatmap was fitted to "
                     "the earlier ones. Fit it again with `auditor fit`, and make a new Explainer."
                 )
-            self._weights.refresh_copy()
+            self._weights.copy_to(self._ready.model.module)
         return [each for window in outcomes(self._ready, self._methods, records, Progress()) for each in window]
 
     def _open_on(self, data: Data) -> None:
@@ -161,13 +165,17 @@ class Explainer:
         pairs = None if takes_either else self._shape.pairs
         self._reader = TextReader(fields, loaded.columns, pairs, 0 if has_question else None)
         if encoder is not None and not loaded.columns and (examples := self._stand_ins(loaded)):
-            self._verify(loaded, examples)
+            with suppress(ModelFailed):  # it may take no inputs but those of its own data
+                self._verify(loaded, examples)
 
     def _stand_ins(self, loaded: LoadedModel) -> list[Example]:
         seconds = [text if self._shape.pairs else None for text in reversed(_STAND_INS)]
         with suppress(AuditError, LookupError):  # a user's vocabulary may refuse words that it lacks
             examples = readable(loaded, self._settings, list(map(Record, (1, 2, 3), _STAND_INS, seconds)))
-            if sum(each.unknown for each in examples) <= _MOST_UNKNOWN * sum(len(each.content) for each in examples):
+            words = {unit.text.lower() for each in examples for unit in each.units}
+            # By their ids, since a vocabulary need not say which of them stands for an unknown word.
+            ids = {number for each in examples for number in each.inputs[IDS][each.content].tolist()}
+            if len(ids) >= max(_FEWEST_KNOWN, _KNOWN_SHARE * len(words)):
                 return examples
         return []
 
@@ -198,8 +206,8 @@ class Explainer:
 
     def _keep(self, ready: Ready) -> None:
         self._methods = ready.runnable(self._request.registry)
-        if self._is_shared:
-            self._weights = Weights(getattr(self._model, "module", ready.model.module), ready.model.module)
+        if self._is_shared and not hasattr(self._model, "module"):  # a loader's is first seen here
+            self._weights = Weights(ready.model.module)
         self._ready = ready
 
     def _unread(self, record: Record) -> Outcome:

@@ -1,8 +1,7 @@
 """Follows the weights of a module that its caller still holds, and may go on training."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,10 +14,11 @@ _SAMPLED = 16  # of each of its tensors
 
 
 class Weights:
-    def __init__(self, own: nn.Module, used: nn.Module) -> None:
-        """`used` is `own`, or its copy in float32 or on another device."""
-        self._own, self._used = own, used
+    def __init__(self, module: nn.Module) -> None:
+        self._own = module
         self._first = self._last = self._sha256()
+        self._marks: object = None
+        self._readers: list[Callable[[], bytes]] = []
         self._seen = self._glance()
 
     @property
@@ -31,11 +31,11 @@ class Weights:
             self._seen, self._last = now, self._sha256()
         return self._last != self._first
 
-    def refresh_copy(self) -> None:
-        """Every time, since no glance is sure to see an edit."""
-        if self._used is self._own:
+    def copy_to(self, module: nn.Module) -> None:
+        """The one that runs may be a copy, in float32 or on another device. A glance could miss that it is stale."""
+        if module is self._own:
             return
-        own, used = (list(_tensors(module)) for module in (self._own, self._used))
+        own, used = _tensors(self._own), _tensors(module)
         if [each.shape for each in own] != [each.shape for each in used]:
             raise AuditError("The module's layers have changed since this Explainer was made. Make a new one.")
         with torch.inference_mode():
@@ -45,23 +45,26 @@ class Weights:
     def _sha256(self) -> str:
         return tensors_sha256(self._own.state_dict().items())
 
-    def _glance(self) -> list[object]:
-        tensors = list(_tensors(self._own))
-        is_small = sum(each.numel() for each in tensors) <= _READ_WHOLE
-        return [(id(each), each.is_inference() or each._version, _some_of(each, is_small)) for each in tensors]
+    def _glance(self) -> object:
+        tensors = _tensors(self._own)
+        dense = [each for each in tensors if each.layout == torch.strided and not each.is_quantized]
+        marks = [(id(each), each.is_inference() or each._version) for each in tensors], [e.data_ptr() for e in dense]
+        if marks != self._marks:
+            is_small = sum(each.numel() for each in dense) <= _READ_WHOLE
+            self._marks, self._readers = marks, [_reader(each, is_small) for each in dense]
+        return marks, [read() for read in self._readers]
 
 
-def _tensors(module: nn.Module) -> Iterable[Tensor]:
-    for part in parts_of(module):
-        yield from (each for each in (*part._parameters.values(), *part._buffers.values()) if each is not None)
+def _tensors(module: nn.Module) -> list[Tensor]:
+    tables: list[Mapping[str, Tensor | None]] = [
+        table for part in parts_of(module) for table in (part._parameters, part._buffers) if table
+    ]
+    return [each for table in tables for each in table.values() if each is not None]
 
 
-def _some_of(tensor: Tensor, whole: bool) -> bytes | None:
-    if tensor.layout != torch.strided or tensor.is_quantized:
-        return None
-    # An odd step, so that it does not stay in one column.
-    step = 1 if whole else tensor.numel() // _SAMPLED | 1
-    if tensor.is_cpu and tensor.dtype != torch.bfloat16:
-        numbers: np.ndarray = tensor.detach().numpy()
-        return (numbers if whole else numbers.flat[::step]).tobytes()
-    return tensor.detach().reshape(-1)[::step].cpu().double().numpy().tobytes()
+def _reader(tensor: Tensor, whole: bool) -> Callable[[], bytes]:
+    """Of its numbers as they are when it is called."""
+    step = 1 if whole else tensor.numel() // _SAMPLED | 1  # odd, so that it does not stay in one column
+    if tensor.is_cpu and tensor.is_contiguous() and tensor.dtype != torch.bfloat16:
+        return tensor.detach().numpy().reshape(-1)[::step].tobytes
+    return lambda: tensor.detach().reshape(-1)[::step].cpu().double().numpy().tobytes()
