@@ -43,7 +43,7 @@ def data_files(data: Any) -> list[Path]:
         return []
     path = path_of(split_part(name)[0])
     if os.path.isdir(path):  # noqa: PTH112 - Path's own tests raise on a long name
-        depths = ("*", "*/*")  # the latter are those of a split
+        depths = ("*", "*/*", "*=*/**/*")  # the later ones are those of a split, and of Hive partitions
         return [file for depth in depths for extension in SHARD_EXTENSIONS for file in path.glob(depth + extension)]
     return [path] if os.path.exists(path) else []  # noqa: PTH110
 

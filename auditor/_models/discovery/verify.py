@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from auditor._core.example import Example, ModelInputs
 from auditor._core.hooks import Hooks, Site
@@ -25,12 +27,12 @@ from auditor._models.discovery.output import choose_output
 from auditor._models.discovery.padding import note_effect_of_padding, note_weight_on_padding
 from auditor._models.discovery.read_out import holds_on
 from auditor._models.discovery.served import Served
-from auditor._models.discovery.short_inputs import ShortInputs
+from auditor._models.discovery.short_inputs import ShortInputs, agree
 from auditor._models.discovery.speedups import speedups_of, with_speedups
 from auditor._models.discovery.weights_in_use import outside_weights, tensors_sha256
 from auditor._models.inputs.encoders import WordEncoder
 from auditor._models.inputs.padding import Padding, pad_id_of
-from auditor._models.inputs.words import Words, at_positions, one_token
+from auditor._models.inputs.words import Words, at_positions, masked, one_token
 from auditor._models.loaded import TextModule
 from auditor._models.text_model import TextModel
 from auditor._models.torch_model import frozen, on_device
@@ -151,9 +153,12 @@ def _verified(
     )
     width = max((longer.events[lookup.call].result.shape[-1] for lookup in hooked.lookups), default=256)
     hiding_id = pad_id if mask_id is None and not zeros_hide else mask_id
+    blank_id = _idle_id(hooked, short, loaded) if hiding_id is None else None
     traits = Traits(
         task=output.task,
-        kind=Words(loaded.encoder, ways, hiding_id, mask_id, empty or (pad_id, False), loaded.padding, loaded.columns),
+        kind=Words(
+            loaded.encoder, ways, hiding_id, mask_id, empty or (pad_id, False), loaded.padding, loaded.columns, blank_id
+        ),
         sites=sites,
         no_attention=attention.no_attention,
         no_editing=attention.no_attention or attention.no_editing,
@@ -214,6 +219,20 @@ def _hash_weights(loaded: TextModule, hooked: HookedModule, short: ShortInputs) 
     outside = [("outside", tensor) for tensor in outside_weights(hooked, short.one)]
     facts, whole = loaded.provenance.facts, tensors_sha256([*loaded.module.state_dict().items(), *outside])
     facts["weights_sha256" if facts["sha256"] else "sha256"] = whole
+
+
+def _idle_id(hooked: HookedModule, short: ShortInputs, loaded: TextModule) -> int | None:
+    """One that the model makes nothing of once its embedding is zeroed: the unknown word's, if that will do."""
+    inputs, every_other = short.longer[0], ~short.special & (np.arange(len(short.special)) % 2 == 0)
+
+    def output(inputs: ModelInputs) -> Tensor:
+        return hooked.run(short.batch([masked(inputs, every_other, None)]))
+
+    def is_idle(token: int) -> bool:
+        return self_checks.holds(lambda: agree(output(inputs), output(masked(inputs, every_other, token))))
+
+    unknown = getattr(loaded.encoder, "unknown_ids", ())
+    return next(filter(is_idle, [*unknown[:1], *inputs[IDS][~short.special][:3].tolist()]), None)
 
 
 def _pads(loaded: TextModule, example: Example) -> bool:

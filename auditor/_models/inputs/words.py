@@ -35,6 +35,7 @@ class Words(InputKind):
     empty: tuple[int, bool] = (0, False)  # arguments of `one_token`
     padding: Padding | None = None
     columns: tuple[str, ...] = ()
+    blank_id: int | None = None  # goes under a zeroed embedding, since a rule on some rare id would still see that
 
     nouns = Nouns("text", "word", "words", "texts", "tokens")
     blank = Cause("blank", "it has no text", "user")
@@ -70,19 +71,19 @@ class Words(InputKind):
     def hidden(self, example: Example, keep: np.ndarray, hiding: str) -> ModelInputs:
         kept = np.append(keep, True)[example.unit_of]  # a special token's -1 picks the added True
         if hiding == "mask":
-            return example.inputs if kept.all() else _masked(example.inputs, ~kept, self.mask_id)
+            return example.inputs if kept.all() else self._masked(example.inputs, ~kept)
         inputs = at_positions(example.inputs, kept) if kept.any() else one_token(example.inputs, *self.empty)
         return self.padding.of_inputs(inputs) if self.padding else inputs
 
     def baseline(self, example: Example) -> ModelInputs:
-        return _masked(example.inputs, example.unit_of >= 0, self.baseline_id)
+        return masked(example.inputs, example.unit_of >= 0, self.baseline_id)
 
     def shifted(self, example: Example, share: float) -> list[ModelInputs]:
         own, order = example.only(example.units[0].segment).content, np.arange(example.length)
         count = max(1, int(share * len(own)))
-        masked = _masked(example.inputs, np.isin(order, own[-count:]), self.mask_id)
+        hidden = self._masked(example.inputs, np.isin(order, own[-count:]))
         order[own] = np.roll(own, count)
-        return [masked, at_positions(masked, order)]
+        return [hidden, at_positions(hidden, order)]
 
     def without(self, example: Example, units: Sequence[int]) -> Record:
         record, texts = example.record, list(example.record.texts)
@@ -102,6 +103,11 @@ class Words(InputKind):
             with suppress(AuditError, LookupError):  # a user's vocabulary may refuse words that it lacks
                 return [self.read(replace(example.record, text=_FILLER), limit)]
         return []
+
+    def _masked(self, inputs: ModelInputs, positions: np.ndarray) -> ModelInputs:
+        if self.mask_id is None and self.blank_id is not None:
+            inputs = masked(inputs, positions, self.blank_id)
+        return masked(inputs, positions, self.mask_id)
 
     def refuse_other_data(self, shape: DataShape, needs_pairs: bool = False) -> None:
         dataset = shape.dataset
@@ -142,7 +148,7 @@ def one_token(inputs: ModelInputs, token: int, blank: bool) -> ModelInputs:
     return {**single, BLANK: np.ones(1, dtype=bool)} if blank else single
 
 
-def _masked(inputs: ModelInputs, positions: np.ndarray, mask_id: int | None) -> ModelInputs:
+def masked(inputs: ModelInputs, positions: np.ndarray, mask_id: int | None) -> ModelInputs:
     if mask_id is None:
         return {**inputs, BLANK: positions}
     return {**inputs, IDS: np.where(positions, mask_id, inputs[IDS])}
