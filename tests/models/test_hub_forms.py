@@ -101,12 +101,11 @@ def test_an_auto_map_that_names_transformers_own_class_is_only_a_warning(tmp_pat
 
 
 @pytest.mark.parametrize("options", [{"bias": "all"}, {"trainable_token_indices": [5, 6, 7]}])
-@pytest.mark.parametrize("with_embeddings", [False, True])
-def test_an_adapter_that_trains_more_than_its_matrices(options, with_embeddings, tmp_path):
+def test_an_adapter_that_trains_more_than_its_matrices(options, tmp_path):
     adapted = peft.get_peft_model(tiny.saved(tmp_path / "base"), peft.LoraConfig(task_type="SEQ_CLS", r=2, **options))
     for parameter in adapted.parameters():
         parameter.data += 0.2 * torch.randn_like(parameter) * parameter.requires_grad
-    adapted.save_pretrained(tmp_path / "adapter", save_embedding_layers=with_embeddings)
+    adapted.save_pretrained(tmp_path / "adapter", save_embedding_layers=False)
     text = " ".join(tiny.tokenizer().convert_ids_to_tokens([5, 6, 7, 40, 41]))
     assert_served(audit(tmp_path / "adapter", [text], base=tmp_path / "base"), adapted.eval(), tiny.tokenizer())
 

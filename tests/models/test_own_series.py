@@ -181,6 +181,33 @@ def test_weights_that_are_only_shown_are_not_edited_if_their_scores_are_used():
     assert "by another way" in summary_row(report, "attention", "moved")["reason"]
 
 
+class Attending(nn.Module):
+    """It returns the mean of its heads, which nothing goes on to use."""
+
+    def __init__(self, to_itself):
+        super().__init__()
+        self.embed, self.out, self.to_itself = nn.Linear(3, 8), nn.Linear(8, 2), to_itself
+        self.query, self.attend = nn.Parameter(torch.randn(1, 8)), nn.MultiheadAttention(8, 2, batch_first=True)
+
+    def forward(self, x):
+        steps = self.embed(x)
+        pooled, weights = self.attend(steps if self.to_itself else self.query.expand(len(x), 1, 8), steps, steps)
+        return self.out(pooled.mean(1)), weights.mean(1)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("to_itself", [False, True])
+def test_a_summary_of_weights_is_never_taken_for_unused_attention(to_itself):
+    net = made(Attending, to_itself)
+    report = audit(auditor.wrap_series(net, **SCALED), checks="permutation")
+    expected = at_cells(report, 1, net(inputs(RECORDS[0]))[1].T.expand(-1, 3))
+    assert scores(report, "attention", 1) == pytest.approx(expected, abs=1e-5)
+    if to_itself:
+        assert "by another way" in summary_row(report, "attention", "moved")["reason"]
+    else:
+        assert summary_row(report, "attention", "uniform_tvd")["value"] > 0
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -113,16 +113,19 @@ def find_step_weights(runner: Runner, batches: Sequence[Batch], choice: str | in
     def is_shown(tensor: Tensor) -> bool:
         return any(_same_numbers(tensor, each) for each in shown)
 
+    def has_shown_mean(weights: StepWeights) -> bool:
+        return is_shown(weights.standard(trace.made[weights.call], runner.filled_rows(batch), batch.steps).mean(1))
+
     candidates = []
     for call, tensor in trace.made.items():
-        if call != runner.logits_at and (is_shown(tensor) or (call.kind in _NORMALISING and not submodule)):
+        if call != runner.logits_at and (is_shown(tensor) or call.kind in _NORMALISING):
             for reading in _readings(runner, batch, tensor, gates=is_shown(tensor)):
                 weights = StepWeights(call, *reading)
                 if _holds_on(runner, weights, batches, [trace, *others]):
                     candidates.append(weights)
                     break
-    if not isinstance(choice, int):
-        candidates = [each for each in candidates if is_shown(trace.made[each.call])] or ([] if shown else candidates)
+    if (shown or submodule) and not isinstance(choice, int):
+        candidates = [each for each in candidates if is_shown(trace.made[each.call]) or has_shown_mean(each)]
     groups = _grouped(candidates, trace)
     # Per-step predictions lie between 0 and 1 too, so a distribution comes first.
     groups = [group for group in groups if not group[0].gates] or groups
@@ -204,19 +207,29 @@ def _only(step: int, batch: Batch) -> Tensor:
 
 
 def _scores_reach_output(runner: Runner, batch: Batch, weights: StepWeights) -> bool:
-    """A model may pool with `exp(scores)`, and take their softmax only to show it."""
-    scores: list[Tensor] = []
+    """A model may pool with `exp(scores)` and only show their softmax, or show a summary of weights that it uses."""
+    own: list[Tensor] = []
+    sources: list[Tensor] = []
 
-    def keep(result: Tensor, source: Any) -> Tensor:
-        scores.extend(leaf for leaf in pytree.tree_leaves(source) if isinstance(leaf, Tensor) and leaf.requires_grad)
+    def keep_own(result: Tensor, source: Any) -> Tensor:
+        own.append(result)
+        sources.extend(leaf for leaf in pytree.tree_leaves(source) if isinstance(leaf, Tensor))
         return result
 
-    with with_gradients():
-        output = runner.run(batch.of(batch.values.clone().requires_grad_()), {weights.call: keep})
-        if not scores or not output.requires_grad:
+    def keep(result: Tensor, _: Any) -> Tensor:
+        sources.append(result)
+        return result
+
+    def depends(made: Tensor, on: Tensor) -> bool:
+        if not (made.requires_grad and on.requires_grad):
             return False
-        slopes = torch.autograd.grad(output.square().sum(), scores, materialize_grads=True)
-    return any(bool(slope.any()) for slope in slopes)
+        return bool(torch.autograd.grad(made.square().sum(), on, retain_graph=True, materialize_grads=True)[0].any())
+
+    earlier = () if weights.call.kind in (*_NORMALISING, "sigmoid") else ("softmax", "fused attention")
+    with with_gradients():
+        watched = batch.of(batch.values.clone().requires_grad_())
+        output = runner.run(watched, {weights.call: keep_own}, earlier, lambda c: keep if c.kind in earlier else None)
+        return any(depends(own[0], each) and depends(output, each) for each in sources)
 
 
 def is_backwards(runner: Runner, batch: Batch, weights: StepWeights) -> bool:
