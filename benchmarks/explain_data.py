@@ -22,9 +22,9 @@ COMPARED = "attention,gradient,loo,shap"
 
 
 def flat_and_equal(data: Path) -> None:
-    columns = ("model", "records", "seconds", "peak GB", "at ten times: seconds", "peak GB", "memory ratio")
+    columns = ["model", "records", "seconds", "peak GB", "at ten times: seconds", "peak GB", "memory ratio"]
     print_table("explain --data: memory", columns, (memory(data, name) for name in CASES))
-    columns = ("model", "heatmaps", "largest difference", "largest score")
+    columns = ["model", "heatmaps", "largest difference", "largest score"]
     print_table(f"explain --data beside an audit: {COMPARED}", columns, (difference(data, name) for name in CASES))
 
 

@@ -142,6 +142,9 @@ def _to_file(model: str, data: str, out: str, inputs: list[Path], settings: "Set
     from auditor._util.progress import on_stderr
 
     check_heatmap_file(path := path_of(out), inputs)
+    # torch keeps a compiled kernel for each shape of batch, up to 1,024, and a long file brings ever more shapes.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "64")
     with on_stderr() as progress, redirect_stdout(sys.stderr), chdir(Path.cwd()):
         from auditor._engine.explaining.to_file import explain_to_file
 
