@@ -9,20 +9,37 @@ from auditor._util.version import __version__ as __version__
 if TYPE_CHECKING:
     from auditor._config.definitions import Measure
     from auditor._engine.audit import audit
+    from auditor._engine.explainer import Explainer
     from auditor._engine.plugins.declaring import check, method
+    from auditor._models.user.predicting import wrap_predict
+    from auditor._models.user.series import wrap_series
     from auditor._models.user.wrapped import wrap
     from auditor._report.report import Report
 
-__all__ = ["AuditError", "Measure", "Report", "audit", "check", "method", "wrap"]
+__all__ = [
+    "AuditError",
+    "Explainer",
+    "Measure",
+    "Report",
+    "audit",
+    "check",
+    "method",
+    "wrap",
+    "wrap_predict",
+    "wrap_series",
+]
 
 # Loaded on first use, so that `--help` and reading a report never pay for torch.
 _HOMES = {
+    "Explainer": "_engine.explainer",
     "Measure": "_config.definitions",
     "Report": "_report.report",
     "audit": "_engine.audit",
     "check": "_engine.plugins.declaring",
     "method": "_engine.plugins.declaring",
     "wrap": "_models.user.wrapped",
+    "wrap_predict": "_models.user.predicting",
+    "wrap_series": "_models.user.series",
 }
 
 
