@@ -29,6 +29,7 @@ class Fingerprinter:
             "data": hashed([work.data, work.data_hashes["sha256"]]),
             "variables": work.data_hashes["variables_sha256"],
             "attributions": work.data_hashes["attributions_sha256"],
+            "fitted heatmap": settings.fitted and self.file(Path(settings.fitted).expanduser()),
             "baseline": settings.baseline and self.file(Path(settings.baseline, MANIFEST).expanduser()),
             "loader": self._loader(),
             "plug-ins": hashed(work.plugins),

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from math import log
 
+import numpy as np
+
 from auditor._checks import gate_adversary
 from auditor._checks.adversary import STEPS, Adversary
 from auditor._config.definitions import CheckInfo, Measure
@@ -51,6 +53,8 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
             heatmap = best.heatmap
             if probe.traits.additive:
                 heatmap = probe.contributions(example, adversary.edit_to(best.weights[None])).mean(0)
+        if attended.units is not example.units and not probe.traits.additive:  # a step's weight goes to its cells
+            heatmap = example.per_unit(np.append(heatmap, 0)[attended.unit_of])
         findings.measure(example, INFO, "attention", {"jsd": best.jsd, "tvd": best.tvd, "searched": not exact})
         findings.heatmap(example, "adversarial", heatmap)
         findings.curve(example, INFO, "attention", "prediction", [best.jsd], [best.output])

@@ -50,6 +50,9 @@ def find_decisive(probe: Probe, examples: Sequence[Example]) -> list[list[Decisi
         return []
     alone = [(groups, effect.shift) for groups, effect in loo.leave_one_out(probe, examples)]
     found = [_single(probe, example, *own) for example, own in zip(examples, alone, strict=True)]
+    if single := [at for at, own in enumerate(found) if own]:
+        for at, own in zip(single, _behind(probe, [(examples[at], *alone[at]) for at in single]), strict=True):
+            found[at] += own
     if open_ := [at for at, own in enumerate(found) if not own and alone[at][0][-1] > 1]:
         together = _redundant(probe, [examples[at] for at in open_], [alone[at] for at in open_])
         for at, own in zip(open_, together, strict=True):
@@ -126,6 +129,27 @@ def _redundant(
                 for others in _keeping_all_but(example, [own[at]])
             ]
         )
+    return found
+
+
+def _behind(probe: Probe, alone: Sequence[tuple[Example, np.ndarray, np.ndarray]]) -> list[list[Decisive]]:
+    """The necessary units may only pass on the evidence of others, each of which is enough beside them."""
+    needed = [overturning(shifts, probe.margin(example))[groups] for example, groups, shifts in alone]
+    examples = [example for example, *_ in alone]
+    bare = probe.hide(examples, [own[None] for own in needed])
+    found: list[list[Decisive]] = [[] for _ in alone]
+    for at, (example, groups, shifts) in enumerate(alone):
+        margin, strongest = probe.margin(example), np.abs(shifts).max()
+        idle = np.flatnonzero(np.abs(shifts) < strongest / 4)
+        if len(idle) < 2 or not overturning(bare[at].shift, margin)[0]:
+            continue
+        beside = probe.hide([example], [(idle[:, None] == groups) | needed[at]])[0].shift
+        enough = idle[~overturning(beside, margin)]
+        if 2 <= len(enough) <= MOST_REDUNDANT:
+            members = np.isin(groups, enough)
+            shift = probe.hide([example], [~members[None]])[0].shift
+            if overturning(shift, margin)[0] and abs(shift[0]) >= strongest / 2:
+                found[at] = [Decisive(np.flatnonzero(members), -np.sign(shift[0]), np.isin(groups, idle) & ~members)]
     return found
 
 

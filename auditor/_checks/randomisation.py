@@ -44,7 +44,7 @@ def _redrawn(audit: Audit) -> Model | None:
 def _unmet(audit: Audit, method: Method) -> Cause | None:
     if not method.uses_model and not method.info.control:
         return _SUPPLIED
-    return None if audit.shared(_redrawn) else _SAME_OUTPUT
+    return audit.traits.no_weights or (None if audit.shared(_redrawn) else _SAME_OUTPUT)
 
 
 def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:

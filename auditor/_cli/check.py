@@ -41,6 +41,7 @@ def check(
     top: options.Top = None,
     stride: options.Stride = None,
     attributions: options.Attributions = None,
+    fitted: options.Fitted = None,
     max_length: options.MaxLength = None,
     hide: options.Hide = None,
     heads: options.Heads = False,

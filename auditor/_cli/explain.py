@@ -44,6 +44,7 @@ def explain(
             metavar="A,B", help="Only these, such as attention,shap or attention:3.7. Default, for a TEXT: all."
         ),
     ] = None,
+    fitted: options.Fitted = None,
     plugin: options.Plugin = None,
     text_field: options.TextField = None,
     pair_field: options.PairField = None,
@@ -82,7 +83,7 @@ def explain(
     from auditor._config.policy_file import PolicyFile
     from auditor._config.settings import Settings
 
-    settings = Settings.among(arguments)
+    settings = Settings.among(arguments | ({"methods": "fitted"} if data and not methods else {}))
     if policy_file := PolicyFile.for_audit(settings):
         settings = policy_file.with_cutoff(settings)
     if data is not None and out is not None:
@@ -130,7 +131,7 @@ def _refuse_mixed(given: dict[str, Any]) -> None:
         raise AuditError(f"{option} is for one TEXT. With --data, give --out heatmaps.parquet or heatmaps.jsonl.")
     elif not given["out"] or not given["data"]:
         raise AuditError("--data takes a file, and needs one to write. Add --out heatmaps.parquet, or heatmaps.jsonl.")
-    elif given["methods"] is None:
+    elif given["methods"] is None and not given["fitted"]:
         raise AuditError(
             "--data needs --methods, since some take hundreds of passes for each record. "
             "Name one that passed `auditor check`, as in --methods loo."

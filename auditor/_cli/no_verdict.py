@@ -25,10 +25,11 @@ class ResultFiles:
         for kind in _KINDS:
             parser.add_argument(f"--{kind}", nargs="?")
         named, rest = parser.parse_known_args(arguments)
-        judges = rest[:1] not in (["explain"], ["train"]) and not {"-h", "--help", "--version"} & set(rest)
+        judges = rest[:1] not in (["explain"], ["fit"], ["train"]) and not {"-h", "--help", "--version"} & set(rest)
         self._files = {kind: path_of(name).absolute() for kind, name in vars(named).items() if name and judges}
         # Any other word may name an input.
         words = [word.partition("=")[2] if word.startswith("--") else word for word in rest[1:]] if self._files else []
+        words += [word.partition("=")[2] for word in words]  # NAME=FILE
         words = [*words, *(word.rpartition(":")[0] for word in words), DEFAULT_FOLDER, "/dev/stdin"]
         paths = [path_of(word) for word in words if word]
         paths += [file for word in words if "#" in word for file in data_files(word)]

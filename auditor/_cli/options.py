@@ -128,6 +128,9 @@ Attributions = Annotated[
         "or of row, start, end, score. Repeatable.",
     ),
 ]
+Fitted = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The heatmap that `auditor fit` wrote, as the method fitted.")
+]
 TimeLimit = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Stop sampling in time, and judge the last completed round.")
 ]

@@ -72,7 +72,8 @@ class PolicyFile:
 
 def policy_for_audit(settings: Settings, file: PolicyFile | None, definitions: Definitions) -> Policy:
     """The file over the defaults, and `--require` over both."""
-    shown = list(named_files(settings.attributions)) or ["attention"]  # whoever brings heatmaps means them to be judged
+    # Whoever brings heatmaps means them to be judged.
+    shown = [*named_files(settings.attributions), *["fitted"] * bool(settings.fitted)] or ["attention"]
     defaults = Policy.default(definitions, shown, has_baseline=settings.baseline is not None)
     return (file.over(defaults, definitions) if file else defaults).requiring(settings.require, definitions)
 

@@ -87,6 +87,7 @@ class Settings(Schema):
     attributions: Annotated[Place | Annotated[Places, Field(min_length=1)], BeforeValidator(_alone)] | None = Field(
         default=None, description=_PATH
     )
+    fitted: Place | None = Field(default=None, description=_PATH)
     max_length: Whole | None = Field(default=None, ge=2, description="a whole number of at least 2")
     hide: Annotated[str, BeforeValidator(one_of("--hide value", HIDING))] | None = Field(
         default=None, description="a way"

@@ -1,6 +1,6 @@
 """Named tensors inside a model, which can be read or replaced. A model need offer none of them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,4 +34,9 @@ class Hooks:
     sites: Collection[int] = ()
     prefix: Any = None  # from `Model.prefix`; every row must then be those same inputs
     contributions: Callable[[Tensor], Tensor] | None = None  # takes an additive model's `[rows, samples, positions]`
+    states: Callable[[int, Tensor], None] | None = None  # is shown each layer's number and `[rows, positions, width]`
     as_written: bool = False  # with no speed-up, since the caller watches the module itself
+
+
+# Gives the hooks for one pass, and a function that afterwards returns what they read for each row.
+Reader = Callable[[Sequence[Site]], tuple[Hooks, Callable[[], Sequence[Any]]]]

@@ -1,13 +1,14 @@
 """What an attribution method consists of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
 from auditor._config.definitions import MethodInfo
 from auditor._core.example import Example
-from auditor._core.model import Traits
+from auditor._core.hooks import Reader
+from auditor._core.model import Model, Traits
 from auditor._core.probe import Probe
 from auditor._data.heatmaps import Supplied
 from auditor._util.causes import Cause
@@ -30,6 +31,10 @@ class Method:
     each_sample: Callable[[Probe, Example], np.ndarray] | None = None  # `[samples, units]`, at no further cost
     notes: Callable[[Traits, Sequence[Example]], list[str]] = lambda traits, examples: []
     caveats: Callable[[Probe, Example], list[str]] = lambda probe, example: []  # on a heatmap that no check tests
+    reader: Reader | None = None  # all that it needs of the model, which the prediction's own pass can then give
+    accept: Callable[[Model], None] | None = None  # if it is made for one set of weights: raises for any other
+    seen: Set[str] = frozenset()  # the keys of the records that it was made from, which cannot test it
+    sha256: str | None = None  # of the file that defines it
     # Gives the method that really runs, from its full name, the model and the user's heatmaps.
     adapted: Callable[[str, Traits, Supplied], "Method"] | None = None
 

@@ -81,7 +81,7 @@ class Model(ABC):
 
     @abstractmethod
     def predict(
-        self, examples: Sequence[Example], rngs: Sequence[np.random.Generator]
+        self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], hooks: Hooks
     ) -> list[tuple[Target, Tensor] | Cause]:
         """Each example's target with its `[samples, classes]` logits, or why it has nothing to explain."""
 
@@ -101,6 +101,10 @@ class Model(ABC):
     @abstractmethod
     def redrawn(self, rng: np.random.Generator) -> "Model":
         """A copy with every weight drawn again."""
+
+    def weights_sha256(self) -> str | None:
+        """The same however the module was loaded. None if no heatmap can be fitted to its states."""
+        return None
 
     def confirm(self) -> None:  # noqa: B027
         """Refuses a model that no longer gives what it gave before the audit."""

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from auditor._core.batching import Batcher, length_of
 from auditor._core.example import NOISE, Example, ModelInputs
-from auditor._core.hooks import Hooks
+from auditor._core.hooks import Hooks, Reader
 from auditor._core.model import Model
 from auditor._core.outputs import Effect, finite, is_score, mean_of_samples
 from auditor._core.precision import with_gradients
@@ -64,6 +64,7 @@ class Probe:
         self.frequencies: Counter[str] = Counter()  # of each unit's text in the data, in lower case
         self.usage = Usage()
         self.on_work: Callable[[float], None] = lambda tokens: None
+        self.reader: Reader | None = None  # watches the predictions, so that `read` needs no pass of its own
         self._whole: dict[Hashable, np.ndarray] = {}  # each example's [samples, classes] logits, unedited
         self._memo: dict[Hashable, Any] = {}
         self._draw, self._samples = 0, self.traits.samples
@@ -154,6 +155,11 @@ class Probe:
         pairs = zip(examples, self._hidden(examples, keeps, hiding), strict=True)
         return [example.target.value(self._averaged(logits)).numpy() for example, logits in pairs]
 
+    def outputs(self, examples: Sequence[Example], keeps: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """As `hide`, but gives all the model's numbers."""
+        whole = [replace(example, target=Target()) for example in examples]
+        return [self._averaged(logits).numpy() for logits in self._hidden(whole, keeps, None)]
+
     def target(self, example: Example, keep: np.ndarray, hiding: str | None = None) -> np.ndarray:
         return self.targets([example], [keep], hiding)[0]
 
@@ -222,6 +228,20 @@ class Probe:
 
         return self.remembered(example, "attention", read)
 
+    @torch.no_grad()
+    def read(self, examples: Sequence[Example], reader: Reader) -> list[Any]:
+        """What the reader sees of each whole example."""
+        keys = [(reader, _content_key(example.inputs)) for example in examples]
+        new = {key: example.inputs for key, example in zip(keys, examples, strict=True) if key not in self._memo}
+
+        def run(part: Sequence[Any]) -> Sequence[Any]:
+            hooks, seen = reader(self.traits.sites)
+            self._forward([new[key] for key in part], [Target()] * len(part), hooks)
+            return seen()
+
+        self._memo.update(self.batcher.pooled(new, run))
+        return [self._memo[key] for key in keys]
+
     def with_attention(self, example: Example, rows: int, sites: Collection[int], edit: RowEdit) -> Tensor:
         """Logits for `rows` copies of the example, each with its own attention. Differentiable in the edit."""
         prefix = self.remembered(example, ("prefix", min(sites)), partial(self._prefix, example, min(sites)))
@@ -276,7 +296,9 @@ class Probe:
 
         def run(part: Sequence[Any]) -> list[tuple[Target, Tensor] | Cause]:
             batch, began = [new[key] for key in part], perf_counter()
-            found = self.model.predict(batch, [self.rng(example, "target") for example in batch])
+            hooks, seen = self.reader(self.traits.sites) if self.reader else (Hooks(), tuple)
+            found = self.model.predict(batch, [self.rng(example, "target") for example in batch], hooks)
+            self._memo.update({(self.reader, key[2]): own for key, own in zip(part, seen(), strict=False)})
             self._count(len(batch), length_of(batch[0].inputs), began)
             return found
 

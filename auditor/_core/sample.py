@@ -1,7 +1,7 @@
 """The examples of one audit, drawn as they are needed, and an account of every record left out."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from itertools import islice
 from math import expm1, inf
 from typing import Any
@@ -22,6 +22,7 @@ _ONE_UNIT = Cause("one-unit", "one {unit} has no ranking", "user")
 _EMPTY_PART = Cause("empty-part", "its second text is empty", "user")
 _SAME_INPUT = Cause("same-input", "the model reads it as the same input as another record", "user")
 _OTHER_CLASS = Cause("other-class", "it is not predicted as {label}", "user")
+_SEEN = Cause("seen-in-fitting", "the heatmap {method} was made from it", "user")
 _FAILURES_TRIED = 32
 
 
@@ -29,10 +30,16 @@ class Sample:
     """A page of records is encoded at once, so that its unusable ones are counted even if never drawn."""
 
     def __init__(
-        self, first: Page, later: Iterator[Page], kind: InputKind, max_length: int | None, segment: int | None = None
+        self,
+        first: Page,
+        later: Iterator[Page],
+        kind: InputKind,
+        max_length: int | None,
+        segment: int | None = None,
+        seen: Mapping[str, str] | None = None,
     ) -> None:
-        """With `segment`, the other text of a pair is held fixed."""
-        self._later, self._kind, self.segment = later, kind, segment
+        """With `segment`, the other text of a pair is held fixed. `seen` has records that a method was made from."""
+        self._later, self._kind, self.segment, self._seen = later, kind, segment, seen or {}
         self.objection: Callable[[Example], Cause | None] = lambda example: None  # to auditing it, once predicted
         self.limit = kind.cut_at(max_length)
         self.total, self.total_blank = first.total, first.total_blank
@@ -213,6 +220,9 @@ class Sample:
         self._horizon = inf if page.last else max((each.arrival for each in page.records), default=self._horizon)
         for record in page.records:
             self.screened.update(records=record.copies, copies=record.copies - 1, distinct=1)
+            if record.key in self._seen:
+                self.skipped.append((record, _SEEN.of(method=self._seen[record.key])))
+                continue
             try:
                 example = self.encode(record)
             except ModelFailed as failure:
@@ -241,6 +251,8 @@ class Sample:
         if self.failures:
             return next(iter(self.failures.values()))
         reasons = self.reasons
+        if not self._inputs and any(cause.code == _SEEN.code for _, cause in self.skipped):
+            return AuditError(f"No record is left to audit ({reasons}). Audit other data than it was fitted on.")
         if self._inputs:  # the texts were fine, and the model's predictions were not
             return AuditError(f"No record has a prediction to explain ({reasons}). Audit data in which it finds some.")
         return AuditError(f"The data has no usable {self._kind.nouns.kind} ({reasons}). {self._kind.needs}")

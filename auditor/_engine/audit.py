@@ -128,6 +128,7 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Re
             all(isinstance(given, str | os.PathLike) for given in (model, data)) and not request.heatmap_objects
         )
         plugins = request.registry.plugins
+        ready.provenance.facts |= {f"{method.name}_sha256": method.sha256 for method in methods if method.sha256}
         return make_report(audit, last, ready, plugins, from_files and None not in plugins.values())
 
 

@@ -78,6 +78,8 @@ def doubts_from_losses(audit: Audit) -> list[Doubt]:
 
 def doubts_from_outputs(audit: Audit) -> list[Doubt]:
     """Few values make many erasures tie, which looks like a poor heatmap. A pass on them still holds."""
+    if audit.traits.coarse:
+        return [Doubt(audit.traits.coarse, fails_on=(*WINS, "erasure.shown", "erasure.stands_out"))]
     count = len(audit.findings.outputs)
     if not 1 < count <= COARSE or len(audit.sample.drawn) < MIN_REACTING:
         return []

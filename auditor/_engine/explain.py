@@ -44,6 +44,7 @@ def explain_input(
     traits = ready.model.traits
     ready.model.traits = traits = replace(traits, task=replace(traits.task, always_chooses=True))
     with ready.model.in_use():
+        registry.accept(ready.model)
         probe, outcome = ready.probe(), Outcome(record, example=encoded)
         predict(ready, probe, [outcome])
         if outcome.problem:

@@ -28,7 +28,7 @@ from auditor._engine.request import Request
 from auditor._hooks.fast_linear import without_copies
 from auditor._hooks.hooked_module import IDS
 from auditor._models.builtin.loading import trained_columns
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsPairs, NeedsSeries
 from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._models.loaded import LoadedModel
 from auditor._models.loading import load_model
@@ -129,7 +129,7 @@ class Explainer:
         if self._ready is None:
             return [each if isinstance(each, Outcome) else self._unread(each) for each in records]
         if self._weights:
-            if self.method == "fitted" and self._weights.have_changed:
+            if self._methods[0].accept and self._weights.have_changed:
                 raise AuditError(
                     "The model's weights have changed since this Explainer was made, and the heatmap was fitted to "
                     "the earlier ones. Fit it again with `auditor fit`, and make a new Explainer."
@@ -151,11 +151,9 @@ class Explainer:
         """A model says what it reads by refusing anything else."""
         try:
             loaded = self._load(DataShape(None, pairs=self._settings.explain == "second"))
-        except AuditError as error:
-            if "reads time series" in str(error):
-                return
-            if "Give both" not in str(error):
-                raise
+        except NeedsSeries:
+            return
+        except NeedsPairs:
             loaded = self._load(DataShape(None, pairs=True))
         fields = self._fields if self._fields.text else trained_columns(self._model, self._settings) or self._fields
         encoder = getattr(loaded.kind, "encoder", None)

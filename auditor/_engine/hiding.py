@@ -55,7 +55,10 @@ def _suited(audit: Audit) -> str | None:
 
     def overturned(examples: Sequence[Example]) -> list[np.ndarray]:
         last = [np.arange(len(each.units)) != each.only(each.units[0].segment).unit_of.max() for each in examples]
-        variants = [[*kind.shifted(e, 0), *kind.shifted(e, 0.25), kind.hidden(e, keep, "delete")] for e, keep in zip(examples, last, strict=True)]
+        variants = [
+            [*kind.shifted(e, 0), *kind.shifted(e, 0.25), kind.hidden(e, keep, "delete")]
+            for e, keep in zip(examples, last, strict=True)
+        ]
         effects = probe.effects(examples, variants)
         return [overturning(effect.shift, probe.margin(e)) for e, effect in zip(examples, effects, strict=True)]
 

@@ -49,20 +49,22 @@ def prepared(model: Any, data: Data, request: Request) -> Iterator[Prepared]:
     }
     explained = explained_text(settings, sources.dataset.fields.pair is not None, heatmaps)
     segment = explained_segment(explained, loaded.kind.only_segment, loaded.provenance)
-    sample = Sample(sources.first_page, sources.later_pages, loaded.kind, settings.max_length, segment)
+    seen = request.registry.seen
+    sample = Sample(sources.first_page, sources.later_pages, loaded.kind, settings.max_length, segment, seen)
     if settings.max_length and settings.max_length != sample.limit:
         loaded.provenance.notes.append(f"--max-length is past the model's limit, so {sample.limit} was used.")
     first = sample.typical[:_SELF_CHECK_EXAMPLES]
     whole = [each for each in sample.typical[_SELF_CHECK_EXAMPLES:] if sample.limit or not each.truncated]
     verified = loaded.verified([*first, *nlargest(_LONGEST_TRIED, whole, key=attrgetter("length"))], device)
     with verified.in_use():
+        request.registry.accept(verified)
         serve(verified, settings, first)
         probe = Probe(verified, settings.seed, sample.limit, settings.batch_tokens)
         probe.frequencies.update(unit.text.lower() for example in sample.typical for unit in example.units)
         sources = replace(sources, heatmaps=for_this_model(heatmaps, sample.typical, probe, loaded.provenance))
         if settings.top:
             typical, pages = sample.typical, best_candidates(sources.dataset, sources.heatmaps, probe, settings.top)
-            sample = Sample(next(pages), pages, loaded.kind, settings.max_length, segment)
+            sample = Sample(next(pages), pages, loaded.kind, settings.max_length, segment, seen)
             sample.typical = typical
         sample.objection = partial(objection_to, sources.heatmaps, probe)
         yield Prepared(sources, sample, probe, loaded.provenance, device)

@@ -7,7 +7,7 @@ from auditor._checks import CHECKS
 from auditor._config.definitions import MODEL, UNNAMED, Definitions
 from auditor._core.check import Check
 from auditor._core.method import Method
-from auditor._core.model import Traits
+from auditor._core.model import Model, Traits
 from auditor._data.heatmaps import Supplied
 from auditor._methods import METHODS
 from auditor._methods.custom import supplied_method
@@ -54,6 +54,17 @@ class Registry:
             self.methods[name] = supplied_method(name)
         elif not known:
             self.add(supplied_method(name), name)
+
+    @property
+    def seen(self) -> dict[str, str]:
+        """The method that was made from each of these records, by the record's key."""
+        return {key: method.name for method in self.methods.values() for key in method.seen}
+
+    def accept(self, model: Model) -> None:
+        """Refuses a model that some method was not made for."""
+        for method in self.methods.values():
+            if method.accept:
+                method.accept(model)
 
     def knows(self, name: str) -> bool:
         return name in self.methods or name in self.checks

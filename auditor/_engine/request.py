@@ -12,6 +12,7 @@ from auditor._core.check import Check
 from auditor._core.method import Method
 from auditor._engine.plugins.loading import load_plugins
 from auditor._engine.registry import Registry
+from auditor._methods import fitted
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ def registry_for(settings: Settings, in_policy: Sequence[str] = (), objects: Seq
     for part in objects:
         registry.add(part, part.name)
         registry.plugins[part.name] = None
+    if settings.fitted:
+        registry.methods[fitted.FITTED.name] = fitted.from_file(settings.fitted)
     for name in named_files(settings.attributions):
         registry.supply(name)
     methods, checks = (*(settings.methods or ()), *(settings.require or ())), settings.checks or ()

@@ -1,7 +1,8 @@
 """Where a module's embeddings and attention are, and how to run it with them exposed."""
 
+import threading
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils import _pytree as pytree
 
 from auditor._core.devices import is_out_of_memory
 from auditor._core.hooks import Hooks
@@ -19,7 +21,7 @@ from auditor._hooks.hierarchy import Levels
 from auditor._hooks.mode import Call, Handler, HookMode, Indices, Narrowing
 from auditor._hooks.placement import Placement
 from auditor._hooks.replay import Prefix, ReplayPlan
-from auditor._hooks.sites import Lookup, Weights
+from auditor._hooks.sites import Layer, Lookup, Weights
 from auditor._hooks.state import State
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed, described
@@ -42,6 +44,7 @@ class HookedModule:
     logits_at: Call | None = None  # the final softmax or sigmoid, whose input is read in place of the output
     lookups: tuple[Lookup, ...] = ()
     sites: tuple[Weights, ...] = ()
+    layers: tuple[Layer, ...] = ()
     narrowing: Narrowing | None = None
     replay: ReplayPlan | None = None
     fast_linear: FastLinear | None = None
@@ -131,7 +134,7 @@ class _HookFailed(BaseException):
         self.error = error
 
 
-def _ours(hook: Callable[..., Tensor], *arguments: Any) -> Tensor:
+def _ours(hook: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return hook(*arguments)
     except Exception as error:
@@ -149,7 +152,7 @@ def _run_nested(hooked: HookedModule, batch: Batch, hooks: Hooks, number: int) -
         return embedded[lookup]
 
     def with_levels(handlers: Mapping[Weights, Handler]) -> tuple[Tensor, Tensor]:
-        one = _Pass(hooked, batch, Hooks(hooks.embeddings and once), follows=True)
+        one = _Pass(hooked, batch, Hooks(hooks.embeddings and once, states=hooks.states), follows=True)
         for level, handler in handlers.items():
             one.wait_for(level.call, handler, level.looped)
         return one.run(), one.positions
@@ -222,6 +225,7 @@ class _Pass:
         with (
             recording.recording(mode) if recording else nullcontext(),
             prefix.replaying(mode, self.filled_rows) if prefix else nullcontext(),
+            self._showing_states(self.hooks.states) if self.hooks.states else nullcontext(),
             mode if needed else nullcontext(),
         ):
             output = first_tensor(hooked.invoke(batch))
@@ -234,6 +238,19 @@ class _Pass:
             raise ModelFailed(f"The model gives {output.numel()} numbers for {self.filled_rows} rows.")
         output = output.reshape(self.filled_rows, -1)[: self.rows]
         return output.clamp(min=output.detach().amax(1, keepdim=True) - SWITCHED_OFF)
+
+    def _showing_states(self, show: Callable[[int, Tensor], None]) -> ExitStack:
+        ours, handles = threading.get_ident(), ExitStack()  # another thread may be serving the same module
+
+        def shown(number: int, layer: Layer, _: nn.Module, __: Any, output: Any) -> None:
+            if threading.get_ident() == ours:
+                with torch._C.DisableTorchFunction():  # our own calls must not be counted as the model's
+                    show(number, pytree.tree_leaves(output)[0].permute(layer.axes)[: self.rows])
+
+        for number, layer in enumerate(self.hooked.layers):
+            part = self.hooked.module.get_submodule(layer.name)
+            handles.enter_context(part.register_forward_hook(partial(_ours, partial(shown, number, layer))))
+        return handles
 
     def _embedding(self, number: int, embedded: Tensor, _: Any) -> Tensor:
         lookup = self.hooked.lookups[number]

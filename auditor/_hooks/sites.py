@@ -34,6 +34,14 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """A submodule whose output has a state for each position."""
+
+    name: str
+    axes: tuple[int, int, int]  # the order that gives rows, positions, width
+
+
+@dataclass(frozen=True)
 class Weights:
     """A tensor with a weight for each of the input's positions."""
 

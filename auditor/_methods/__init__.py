@@ -12,6 +12,7 @@ _FILES = (
     "loo",
     "shap",
     "keep_one",
+    "fitted",
     "custom",
     "control",
 )

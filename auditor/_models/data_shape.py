@@ -10,10 +10,19 @@ from auditor._data import Dataset, Record
 from auditor._data.labels import label_text, means_no_label
 from auditor._data.questions import context_segment, question_segment
 from auditor._data.series import SeriesDataset
+from auditor._util.errors import AuditError
 
 # Any number of labels to a record; real numbers; or numbers that may be either a scale or a rating of two classes.
 LabelHint = Literal["lists", "real", "graded"]
 _STRAYS = 0.05
+
+
+class NeedsSeries(AuditError):
+    """The model reads time series, and was given texts."""
+
+
+class NeedsPairs(AuditError):
+    """The model reads two texts, and was given one."""
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def load_model(model: Any, settings: Settings, shape: DataShape) -> LoadedModel:
         raise AuditError("--stride is for a Hugging Face model that extracts answers. Leave it out.")
     if isinstance(text.encoder, TwoTextEncoder) and settings.explain == "second":
         text = _explaining_the_second(text, text.encoder)
-    words = Words(text.encoder, padding=text.padding)
+    words = Words(text.encoder, padding=text.padding, columns=text.columns)
     return LoadedModel(words, text.provenance, partial(verify, text, settings.hide, shape.labels), text.columns)
 
 
@@ -57,7 +57,7 @@ def _explaining_the_second(text: TextModule, encoder: TwoTextEncoder) -> TextMod
         raise AuditError("Only the first text is padded by `pad_to`, so only it can be explained. Leave --explain out.")
 
     def swapped(module: nn.Module, batch: Batch) -> Any:
-        return text.call(module, {IDS: batch[PAIR_IDS], PAIR_IDS: batch[IDS]})
+        return text.call(module, batch | {IDS: batch[PAIR_IDS], PAIR_IDS: batch[IDS]})
 
     return replace(text, call=swapped, encoder=TwoTextEncoder(encoder.second, encoder.first, explained=1))
 

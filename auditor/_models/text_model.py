@@ -18,6 +18,7 @@ from auditor._models.discovery.attention import Choice
 from auditor._models.discovery.read_out import HEADS, QUERIES, Experiment, rows_by_rule
 from auditor._models.discovery.self_checks import jittered
 from auditor._models.discovery.served import Served
+from auditor._models.discovery.weights_in_use import sha256_in_use
 from auditor._models.dropout import with_dropout
 from auditor._models.torch_model import TorchModel, stack
 from auditor._util.errors import AuditError
@@ -72,6 +73,9 @@ class TextModel(TorchModel):
 
     def with_module(self, module: nn.Module) -> Model:
         return replace(self, hooked=replace(self.hooked, module=module, replay=None, fast_linear=None))
+
+    def weights_sha256(self) -> str:
+        return sha256_in_use(self.hooked, self.served.reals[0].batch)
 
     def confirm(self) -> None:
         self.served.confirm(self.hooked)

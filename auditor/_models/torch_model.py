@@ -87,13 +87,13 @@ class TorchModel(Model):
         return frozen(self.module)
 
     def predict(
-        self, examples: Sequence[Example], rngs: Sequence[np.random.Generator]
+        self, examples: Sequence[Example], rngs: Sequence[np.random.Generator], hooks: Hooks
     ) -> list[tuple[Target, Tensor] | Cause]:
         def predicted(example: Example, outputs: Tensor, rng: np.random.Generator) -> tuple[Target, Tensor] | Cause:
             target = self.traits.task.choose(example, finite(outputs, example.record.row), rng)
             return target if isinstance(target, Cause) else (target, target.logits(outputs).clone())
 
-        return list(map(predicted, examples, self.outputs([example.inputs for example in examples], Hooks()), rngs))
+        return list(map(predicted, examples, self.outputs([example.inputs for example in examples], hooks), rngs))
 
     def score(self, rows: Sequence[ModelInputs], targets: Sequence[Target], hooks: Hooks | None = None) -> Tensor:
         runs = [list(run) for _, run in groupby(targets, lambda target: target.reads)]

@@ -16,9 +16,10 @@ from auditor._util.errors import AuditError
 from auditor._util.paths import path_of
 
 CHECKPOINT_FORMAT = "auditor-checkpoint"
+FITTED_FORMAT = "auditor-fitted-heatmap"
 # The options, of any command, that name something to read.
 _DATA_OPTIONS = ("data", "dev")
-_OTHER_INPUTS = ("model", "base", "labels", "policy", "baseline", "embeddings", "folder")
+_OTHER_INPUTS = ("model", "base", "labels", "policy", "baseline", "embeddings", "folder", "fitted")
 _LONGEST_MARKDOWN = 1 << 24
 
 
@@ -53,7 +54,7 @@ def check_file(path: Path, kind: str, option: str, taken: Iterable[Path] = ()) -
             raise AuditError(f"{option} {path} would replace an input or another output. Name another file.")
         if is_stream(path):
             return
-        _check_place(path, option)
+        check_place(path, option)
         if path.exists() and not is_ours(path, kind):
             raise AuditError(
                 f"{option} would replace {path}, which is not {_KINDS[kind][0]} that the auditor wrote. "
@@ -115,7 +116,7 @@ def _is_reserved(path: Path) -> bool:
     return path.name in (MANIFEST, BATCH_MANIFEST) or path.suffix == ".parquet"
 
 
-def _check_place(path: Path, option: str) -> None:
+def check_place(path: Path, option: str) -> None:
     folder = next(place for place in path.resolve().parents if place.exists()) if path.resolve().name else path
     if path.is_dir():
         raise AuditError(f"Cannot write {option} {path}: it is a folder. Name a file.")
@@ -156,5 +157,6 @@ _KINDS: dict[str, tuple[str, Callable[[Path], bool]]] = {
     "html": ("a page", _matches(_HTML, 1024)),
     "markdown": ("Markdown", _matches(_MARKDOWN, _LONGEST_MARKDOWN)),
     "junit": ("JUnit XML", _matches(rb'<\?xml [^>]*>\n<testsuites name="auditor"', 256)),
+    "fitted": ("a fitted heatmap", _matches(rb'\s*\{\s*"format":\s*"%b"' % FITTED_FORMAT.encode(), 256)),
     "checkpoint": ("a checkpoint", _is_checkpoint),
 }

@@ -83,8 +83,8 @@ def write_file(path: Path, content: bytes, access: Access = PUBLIC) -> None:
                 stream.write(content)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        _clear_abandoned(target.parent)
-        with _partial_file(target.parent, access) as file:
+        clear_abandoned(target.parent)
+        with partial_file(target.parent, access) as file:
             _write_synced(file, content)
             if sys.platform == "win32":  # it cannot rename an open file
                 file.close()
@@ -94,7 +94,7 @@ def write_file(path: Path, content: bytes, access: Access = PUBLIC) -> None:
 
 
 @contextmanager
-def _partial_file(folder: Path, access: Access) -> Iterator[IO[bytes]]:
+def partial_file(folder: Path, access: Access) -> Iterator[IO[bytes]]:
     """It is locked while its writer lives, which tells it from one that a killed writer left."""
     while True:
         path = folder / f"{_STAGING}{uuid.uuid4().hex}"
@@ -110,7 +110,7 @@ def _partial_file(folder: Path, access: Access) -> Iterator[IO[bytes]]:
                 path.unlink()
 
 
-def _clear_abandoned(folder: Path) -> None:
+def clear_abandoned(folder: Path) -> None:
     for path in folder.glob(f"{_STAGING}*"):
         with suppress(OSError):
             if path.is_file():

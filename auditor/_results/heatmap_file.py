@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from auditor._results.destinations import _check_place, is_same
-from auditor._results.folder import _clear_abandoned, _partial_file, is_stream
+from auditor._results.destinations import check_place, is_same
+from auditor._results.folder import clear_abandoned, is_stream, partial_file
 from auditor._util.access import Access
 from auditor._util.errors import AuditError
 
@@ -80,7 +80,7 @@ def check_heatmap_file(path: Path, inputs: Iterable[Path]) -> None:
                 raise AuditError(f"--out {path} would become part of the input {other}. Name a file outside it.")
         if is_stream(path):
             return
-        _check_place(path, "--out")
+        check_place(path, "--out")
         if path.suffix.lower() not in (".parquet", ".jsonl"):
             raise AuditError(f"--out {path} names no format. End it in .parquet or .jsonl.")
         if path.exists() and not _is_ours(path):
@@ -114,8 +114,8 @@ def _whole_or_not_at_all(path: Path, access: Access) -> Iterator[IO[bytes]]:
                 yield stream
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        _clear_abandoned(target.parent)
-        with _partial_file(target.parent, access) as file:
+        clear_abandoned(target.parent)
+        with partial_file(target.parent, access) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -99,6 +99,7 @@ class BaselineFacts(Schema):
 
 class Stage(Schema):
     seconds: float
+    passes: int = 0
 
 
 class JudgedAgain(Schema):

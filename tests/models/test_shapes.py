@@ -188,3 +188,8 @@ def test_light_noise_is_named_and_ids_may_be_changed_in_place():
     light = audit_with(lambda net, ids: nn.functional.dropout(net(ids)[0], 0.02))
     assert "dropout on" in light.run["warnings"][0] and "batches" in light.run["used"]["speedups"]
     assert not skipped_methods(audit_with(lambda net, ids: net(ids.masked_fill_(ids == VOCAB["w1"], 1))))
+
+
+def test_a_models_hash_does_not_depend_on_the_data():
+    model = wrapped(shapes.Gated())
+    assert len({small_audit(model, records=[record]).run["model"]["sha256"] for record in reviews(2)}) == 1

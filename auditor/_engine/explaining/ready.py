@@ -59,6 +59,8 @@ class Ready:
 
     def runnable(self, registry: Registry) -> list[Method]:
         """The methods that were asked for. One that the model cannot give is refused."""
+        with self.model.in_use():
+            registry.accept(self.model)
         methods = registry.methods_for(self.settings.methods or (), self.model.traits)
         for method in methods:
             if cause := method.unmet(self.model.traits):

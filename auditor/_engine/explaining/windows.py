@@ -135,6 +135,7 @@ def _explain_window(ready: Ready, methods: Sequence[Method], window: Sequence[Ou
         probe, group = ready.probe(), [copies[0] for copies in distinct]
         if progress.total:
             _show_work(probe, methods, [each.example for each in group if each.example], progress, end)
+        probe.reader = next((method.reader for method in methods if method.reader), None)
         predict(ready, probe, group)
         for method in methods:
             attribute(probe, method, group)

@@ -16,7 +16,7 @@ from auditor._data import Fields
 from auditor._data.series import SeriesDataset, column_order
 from auditor._hooks.hooked_module import IDS
 from auditor._models.builtin import ranker, series
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsSeries
 from auditor._models.files.weights import read_weights_file
 from auditor._models.inputs.cells import Cells
 from auditor._models.inputs.encoders import PAIR_IDS, TwoTextEncoder, WordEncoder, own_words
@@ -79,7 +79,7 @@ def _series(
     labels = Classes.of(2, settings.labels or tuple(checkpoint.labels)).labels
     if not isinstance(dataset := shape.dataset, SeriesDataset):
         remedy = "Give it" if dataset else "Audit it with `auditor check`, on"
-        raise AuditError(
+        raise NeedsSeries(
             f"{provenance.name} reads time series, not texts. {remedy} records with a 'series', "
             "or a table with the columns 'id' and 'step'."
         )

@@ -15,6 +15,7 @@ from auditor._core.example import ModelInputs
 from auditor._core.hooks import Hooks, Site
 from auditor._core.model import Model, Traits
 from auditor._hooks.hooked_module import IDS
+from auditor._models.discovery.weights_in_use import tensors_sha256
 from auditor._models.inputs.encoders import PAIR_IDS
 from auditor._models.inputs.words import Words
 from auditor._models.targets.score import Score
@@ -60,6 +61,9 @@ class RankerModel(TorchModel):
                 else:
                     vectors = net.answers(embedded, questions, weights=weights).vectors
         return net.score(questions, vectors)[:, None, None].cpu().double()
+
+    def weights_sha256(self) -> str:
+        return tensors_sha256(self.net.state_dict().items())
 
     def with_module(self, module: Any) -> Model:
         return RankerModel(module, cast(Words, self.traits.kind), self.device)

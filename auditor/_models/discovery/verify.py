@@ -13,6 +13,7 @@ from auditor._core.input_kind import LONGEST
 from auditor._core.model import Model, Traits
 from auditor._core.task import Task
 from auditor._data import Record
+from auditor._hooks.find_layers import find_layers
 from auditor._hooks.find_lookups import find_lookups, positions_in
 from auditor._hooks.find_weights import Traces
 from auditor._hooks.hooked_module import IDS, HookedModule
@@ -29,7 +30,7 @@ from auditor._models.discovery.read_out import holds_on
 from auditor._models.discovery.served import Served
 from auditor._models.discovery.short_inputs import ShortInputs, agree
 from auditor._models.discovery.speedups import speedups_of, with_speedups
-from auditor._models.discovery.weights_in_use import outside_weights, tensors_sha256
+from auditor._models.discovery.weights_in_use import sha256_in_use
 from auditor._models.inputs.encoders import WordEncoder
 from auditor._models.inputs.padding import Padding, pad_id_of
 from auditor._models.inputs.words import Words, at_positions, masked, one_token
@@ -131,6 +132,12 @@ def _verified(
     ways = _hidings(hide, output.task, empty is not None, loaded)
     mask_id = loaded.encoder.mask_id
 
+    # Past the last attention, a head that reads one token leaves the others' states unused, and they are not computed.
+    is_narrow = attention.read_out in ("first", "last")
+    layers = find_layers(
+        hooked.module, longer, shorter, hooked.sites, hooked.sites[-1].call if is_narrow and hooked.sites else None
+    )
+    hooked = replace(hooked, layers=() if hooked.followed else layers)
     hooked = self_checks.batched(hooked, short, natural, provenance)
     faster = with_speedups(hooked, short, attention.read_out)
     if self_checks.holds(lambda: served.differing(faster) is None):
@@ -216,8 +223,7 @@ def _in_words(attention: Choice, task: Task) -> str:
 
 def _hash_weights(loaded: TextModule, hooked: HookedModule, short: ShortInputs) -> None:
     """A checkpoint's own hash says nothing of what else its loader read."""
-    outside = [("outside", tensor) for tensor in outside_weights(hooked, short.one)]
-    facts, whole = loaded.provenance.facts, tensors_sha256([*loaded.module.state_dict().items(), *outside])
+    facts, whole = loaded.provenance.facts, sha256_in_use(hooked, short.one)
     facts["weights_sha256" if facts["sha256"] else "sha256"] = whole
 
 

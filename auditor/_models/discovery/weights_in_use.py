@@ -23,12 +23,18 @@ def tensors_sha256(tensors: Iterable[tuple[str, Any]]) -> str:
     return hasher.hexdigest()
 
 
-def outside_weights(hooked: HookedModule, batch: Batch) -> list[Tensor]:
+def sha256_in_use(hooked: HookedModule, batch: Batch) -> str:
+    outside = [("outside", tensor) for tensor in _outside_weights(hooked, batch)]
+    return tensors_sha256([*hooked.module.state_dict().items(), *outside])
+
+
+def _outside_weights(hooked: HookedModule, batch: Batch) -> list[Tensor]:
     """Those that are in no state dict, such as a head that lives in `call`."""
     passes = [_Operands(), _Operands()]
     for seen in passes:
+        copy = hooked.filled(batch)
         with seen:
-            hooked.invoke(hooked.filled({name: ids.clone() for name, ids in batch.items()}))
+            hooked.invoke(copy)
     own = {id(tensor) for tensor in (*hooked.module.parameters(), *hooked.module.buffers())}
     # What a pass computes is new each time, and what it only reads is the same object.
     return [tensor for key, tensor in passes[1].by_id.items() if key in passes[0].by_id and key not in own]

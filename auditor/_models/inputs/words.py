@@ -11,7 +11,7 @@ from auditor._core.example import Example, ModelInputs
 from auditor._core.input_kind import InputKind
 from auditor._data import Record
 from auditor._hooks.hooked_module import BLANK, IDS
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsPairs
 from auditor._models.inputs.columns import COLUMNS, packed
 from auditor._models.inputs.encoders import HELD, Encoder, TwoTextEncoder
 from auditor._models.inputs.padding import Padding
@@ -114,11 +114,11 @@ class Words(InputKind):
         if dataset and dataset.kind != self.nouns.kind:
             raise AuditError(
                 f"{dataset.name} holds time series, and the model reads text. Name a column of texts with "
-                "--text-field, or audit a time series model from `auditor train`."
+                "--text-field, or load a time series model with auditor.wrap_series."
             )
         if not shape.pairs and (needs_pairs or isinstance(self.encoder, TwoTextEncoder)):
             if not dataset:
-                raise AuditError("The model reads two texts. Give both, each in its own quotes.")
+                raise NeedsPairs("The model reads two texts. Give both, each in its own quotes.")
             raise AuditError(
                 "The model reads two texts, and the data gave one. Name the other with --pair-field; or, if `call` "
                 "takes another kind of cell, name its column in auditor.wrap with `columns=`."

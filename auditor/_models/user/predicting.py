@@ -11,7 +11,7 @@ from auditor._config.class_names import class_names
 from auditor._config.settings import Settings
 from auditor._core.example import Example
 from auditor._core.model import Model, Provenance
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsPairs
 from auditor._models.function.calling import Function
 from auditor._models.function.verify import verify
 from auditor._models.inputs.edited_text import EditedText
@@ -120,7 +120,7 @@ def _refuse_other_data(shape: DataShape, two_lists: bool) -> None:
         )
     if two_lists and not shape.pairs:
         remedy = "Name the other with --pair-field" if dataset else "Give both, each in its own quotes"
-        raise AuditError(f"The function takes two lists of texts, and one text was given. {remedy}.")
+        raise NeedsPairs(f"The function takes two lists of texts, and one text was given. {remedy}.")
     if dataset and dataset.other_texts and not shape.pairs:
         text = f"--text-field {shlex.quote(str(dataset.fields.text).removeprefix('column '))}"
         raise AuditError(

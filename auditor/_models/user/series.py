@@ -15,7 +15,7 @@ from auditor._config.settings import Settings
 from auditor._core.input_kind import LONGEST
 from auditor._core.model import Provenance
 from auditor._data.series import SeriesDataset, column_order
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsSeries
 from auditor._models.inputs.cells import Cells
 from auditor._models.loaded import LoadedModel
 from auditor._models.meaning import OUTPUTS, TASKS, Stated
@@ -48,7 +48,7 @@ class WrappedSeries:
         provenance = Provenance(name or type(self.module).__name__, type(self.module).__name__, {"sha256": None})
         if not isinstance(dataset := shape.dataset, SeriesDataset):
             remedy = "Give it" if dataset else "Audit it with `auditor check`, on"
-            raise AuditError(
+            raise NeedsSeries(
                 f"{provenance.name} reads time series, not texts. {remedy} records with a 'series', "
                 "or a table with the columns 'id' and 'step'."
             )

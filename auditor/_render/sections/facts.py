@@ -28,6 +28,9 @@ def audited_facts(results: Results) -> Iterator[Fact]:
     if served := list(_serving(info)):
         yield Fact("Served", "; ".join(served))
     yield from _sample(info)
+    if at_load := getattr(model, "calls_at_load", None):
+        calls = at_load + sum(stage.passes for stage in info.stages.values())
+        yield Fact("Calls", f"{calls:,} of the function, {at_load:,} of them to check it")
     if model.labels and sample.predicted:
         yield Fact("Predicted", _classes_covered(sample.predicted, len(model.labels)))
     if sample.accuracy is not None:
