@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import accuracy, explain_data, long_texts, peers
+from benchmarks import accuracy, explain_data, fitted, long_texts, peers
 from benchmarks.setting import ROOT, WORK
 
 PARTS = {
@@ -17,12 +17,16 @@ PARTS = {
     "transformer-budgets": long_texts.transformer_budgets,
     "growth": long_texts.growth,
     "start-up": long_texts.start_up,
+    "fitted": fitted.faithfulness,
+    "fitted-cost": fitted.cost,
     "explain-data": explain_data.flat_and_equal,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}; by default, all")
-parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="holds sst2, imdb and movies")
+parser.add_argument(
+    "--data", type=Path, default=ROOT.parent / "shared" / "data", help="holds sst2, snli, imdb and movies"
+)
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"no part is called {unknown.pop()}")

@@ -9,7 +9,7 @@ from unittest import mock
 
 import auditor
 from auditor._methods import loo, shap
-from benchmarks.setting import COMMAND, DISTILBERT, WORK, imdb_bilstm, print_table, timed
+from benchmarks.setting import COMMAND, DISTILBERT, WORK, bilstm, print_table, timed
 
 # (groups, evaluations for each)
 SHAP_BUDGETS = ((64, 8), (64, 4), (32, 8), (32, 4), (16, 4))
@@ -35,7 +35,7 @@ def _budget_rows(model: Any, file: Path, options: dict[str, Any]) -> Iterator[li
 
 def budgets(data: Path) -> None:
     columns = ["Method", "Budget", "Tokens a text", "win_rate", "gain"]
-    rows = _budget_rows(imdb_bilstm(data), data / "imdb" / "test.jsonl.gz", {"examples": 32})
+    rows = _budget_rows(bilstm(data, "imdb"), data / "imdb" / "test.jsonl.gz", {"examples": 32})
     print_table("BiLSTM, 32 IMDB reviews.", columns, rows)
 
 
@@ -58,19 +58,19 @@ def _audit(model: Any, file: Path, *options: Any) -> list[str]:
 
 
 def growth(data: Path) -> None:
-    bilstm, movies = imdb_bilstm(data), data / "movies" / "test.jsonl.gz"
+    model, movies = bilstm(data, "imdb"), data / "movies" / "test.jsonl.gz"
     cases: dict[str, tuple[Any, ...]] = {
-        "BiLSTM, IMDB, default audit": (bilstm, data / "imdb" / "test.jsonl.gz"),
-        "BiLSTM, 40 words": (bilstm, movies, "--examples", 32, "--max-length", 40),
+        "BiLSTM, IMDB, default audit": (model, data / "imdb" / "test.jsonl.gz"),
+        "BiLSTM, 40 words": (model, movies, "--examples", 32, "--max-length", 40),
         "BiLSTM, 40 words, ten times the examples": (
-            bilstm,
+            model,
             data / "movies" / "train.jsonl.gz",
             "--examples",
             320,
             "--max-length",
             40,
         ),
-        "BiLSTM, 400 words": (bilstm, movies, "--examples", 32, "--max-length", 400),
+        "BiLSTM, 400 words": (model, movies, "--examples", 32, "--max-length", 400),
         "DistilBERT, 51 tokens": (DISTILBERT, movies, "--examples", 2, "--max-length", 51),
         "DistilBERT, 512 tokens": (DISTILBERT, movies, "--examples", 2),
     }

@@ -1,9 +1,11 @@
 """What the benchmarks share: the model, the data, the processes and the tables."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +15,7 @@ from auditor._data import Fields, open_dataset
 from auditor._data.sampling import pages
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+LAST_RELEASE = "715924a"  # 0.2.0
 ROOT = Path(__file__).parent.parent
 WORK = ROOT / "runs" / "bench"
 COMMAND = [sys.executable, "-m", "auditor"]
@@ -23,12 +26,22 @@ def texts(path: Path) -> list[str]:
     return [record.text for record in next(pages(open_dataset(path, Fields()), 0)).records]
 
 
-def imdb_bilstm(data: Path) -> Path:
-    path = WORK / "imdb-bilstm.pt"
+def bilstm(data: Path, name: str) -> Path:
+    path = WORK / f"{name}-bilstm.pt"
     if not path.exists():
-        files: list[Path | str] = [data / "imdb" / "train.jsonl.gz", "--dev", data / "imdb" / "dev.jsonl.gz"]
-        subprocess.run([*COMMAND, "train", *files, "--arch", "bilstm", "--epochs", "2", "-o", path], check=True)
+        train, dev = (next((data / name).glob(f"{split}.jsonl*")) for split in ("train", "dev"))
+        options: list[Path | str] = ["--dev", dev, "--arch", "bilstm", "--epochs", "2", "-o", path]
+        subprocess.run([*COMMAND, "train", train, *options], check=True)
     return path
+
+
+def last_release() -> list[str]:
+    """The command that runs it, from this repository's history."""
+    if not (folder := WORK / LAST_RELEASE).exists():
+        archive = subprocess.run(["git", "archive", LAST_RELEASE, "auditor"], cwd=ROOT, check=True, capture_output=True)
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-m", "auditor"]
 
 
 def timed(command: Sequence[Any]) -> tuple[float, float]:

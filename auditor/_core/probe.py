@@ -19,7 +19,7 @@ from auditor._core.hooks import Hooks, Reader
 from auditor._core.model import Model
 from auditor._core.outputs import Effect, finite, is_score, mean_of_samples
 from auditor._core.precision import with_gradients
-from auditor._core.target import Target
+from auditor._core.target import AllOutputs, Target
 from auditor._data import Record
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
@@ -157,7 +157,7 @@ class Probe:
 
     def outputs(self, examples: Sequence[Example], keeps: Sequence[np.ndarray]) -> list[np.ndarray]:
         """As `hide`, but gives all the model's numbers."""
-        whole = [replace(example, target=Target()) for example in examples]
+        whole = [replace(example, target=AllOutputs()) for example in examples]
         return [self._averaged(logits).numpy() for logits in self._hidden(whole, keeps, None)]
 
     def target(self, example: Example, keep: np.ndarray, hiding: str | None = None) -> np.ndarray:

@@ -40,3 +40,11 @@ class Target:
     def value(self, logits: Tensor) -> Tensor:
         """The explained number: the prediction's log-odds, or the score."""
         return log_odds(logits, self.index)
+
+
+class AllOutputs(Target):
+    """The model's own numbers, as they are."""
+
+    @property
+    def reads(self) -> Hashable:
+        return "all"
