@@ -24,6 +24,7 @@ def check(
     methods: options.Methods = None,
     checks: options.Checks = None,
     examples: options.Examples = "auto",
+    budget: options.Budget = None,
     policy: options.Policy = None,
     baseline: options.Baseline = None,
     slice_by: options.SliceBy = None,

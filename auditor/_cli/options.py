@@ -27,9 +27,9 @@ Methods = Annotated[
     str | None,
     typer.Option(
         metavar="A,B",
-        help="Run only these and the required ones, such as attention, rollout, gradient, gradient-norm, "
-        "integrated-gradients, loo, shap. Some run only on request, such as attention-gradient, attention:L (a layer) "
-        "and attention:L.H (a head).",
+        help="Run only these and the required ones, such as attention, rollout, attention-gradient, gradient, "
+        "gradient-norm, integrated-gradients, loo, shap. Some run only on request, such as keep-one, "
+        "attention:L (a layer) and attention:L.H (a head).",
     ),
 ]
 Checks = Annotated[
@@ -42,6 +42,10 @@ Checks = Annotated[
 ]
 Examples = Annotated[
     str, typer.Option(metavar="N|all|auto", help="The sample size. auto stops once the verdict is decided.")
+]
+Budget = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="Recommend the best method that costs at most N plain predictions an input."),
 ]
 Policy = Annotated[
     str | None,

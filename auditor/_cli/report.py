@@ -23,6 +23,7 @@ def report(
     policy: Annotated[
         str | None, typer.Option(metavar="FILE", help="Judge by these rules. Default: the saved policy.")
     ] = None,
+    budget: options.Budget = None,
     no_text: options.NoText = False,
     witnesses: Annotated[
         bool,
@@ -39,16 +40,16 @@ def report(
     """
     from auditor._config.settings import Settings
 
-    settings = Settings.of({"require": require, "policy": policy})
+    settings = Settings.of({"require": require, "policy": policy, "budget": budget})
     wanted = {"html": html, "markdown": markdown, "junit": junit}
     check_renderings(wanted, inputs_of({"folder": folder, "policy": policy}))
 
     from auditor._report.no_text import without_text
-    from auditor._report.rejudge import rejudged
+    from auditor._report.rejudge import rejudged, with_budget
     from auditor._report.report import Report
 
     def judge(saved: Report) -> Report:
-        judged = rejudged(saved, settings.policy, settings.require)
+        judged = with_budget(rejudged(saved, settings.policy, settings.require), settings.budget)
         return without_text(judged) if no_text else judged
 
     if witnesses and (as_json or any(wanted.values())):

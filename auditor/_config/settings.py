@@ -63,6 +63,9 @@ class Settings(Schema):
     examples: Count | Literal["auto", "all"] = Field(
         default="auto", description="a whole number of at least 1, 'all' or 'auto'"
     )
+    budget: Annotated[float, BeforeValidator(_no_switch)] | None = Field(
+        default=None, ge=1, description="a number of passes of at least 1, which is the plain prediction"
+    )
     policy: Place | None = Field(default=None, description=_PATH)
     baseline: Place | None = Field(default=None, description=_PATH)
     text_field: Text | None = Field(default=None, description=_COLUMN)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from time import perf_counter
 
+from auditor._core.billing import Bill
 from auditor._core.probe import Probe
 from auditor._util.progress import Progress
 
@@ -23,6 +24,8 @@ class Meter:
         self._probe, self.progress = probe, progress
         now = perf_counter()
         self.stages: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int), load={"seconds": now - began})
+        self.bills: dict[str, list[Bill]] = {}  # by method
+        self.plain: Bill | None = None  # of the prediction alone
         self.deadline = began + (time_limit or math.inf)
         self.early_deadline = now + (self.deadline - now) * _EARLY_SHARE  # for the work ahead of the first round
 

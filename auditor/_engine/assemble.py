@@ -19,6 +19,7 @@ from auditor._core.probe import Probe
 from auditor._data import Record
 from auditor._data.heatmaps import sha256_of_all
 from auditor._engine.accuracy import Accuracy, measure_accuracy
+from auditor._engine.costs import can_be_fitted
 from auditor._engine.preparing import Prepared
 from auditor._engine.rounds import Round
 from auditor._report.report import Report
@@ -26,14 +27,14 @@ from auditor._results.baseline import inputs_fingerprint
 from auditor._results.design import Doubt
 from auditor._results.folder import FORMAT
 from auditor._results.results import measurements_table, summary_table, table
-from auditor._results.run import FORMAT_VERSION, Terms, Used
+from auditor._results.run import FORMAT_VERSION, Costs, Terms, Used
 from auditor._util.version import __version__
 
 _ROWS_NAMED = 10
 
 
 def make_report(
-    audit: Audit, last: Round, ready: Prepared, plugins: Mapping[str, str | None], from_files: bool
+    audit: Audit, last: Round, ready: Prepared, costs: Costs, plugins: Mapping[str, str | None], from_files: bool
 ) -> Report:
     sample, findings, accuracy = audit.sample, audit.findings, measure_accuracy(audit)
     task, kind, provenance = audit.traits.task, audit.traits.kind, ready.provenance
@@ -51,6 +52,7 @@ def make_report(
         stochastic=bool(audit.traits.samples),
         speedups=audit.traits.speedups,
         explained=None if sample.segment is None else EXPLAINED[sample.segment],
+        can_fit=can_be_fitted(audit),
     )
     predicted = Counter(example.target.prediction for example in sample.drawn) if terms.predicts_class else {}
     has_passed = last.summary.verdict == "pass"  # what could only withhold a fail is then no warning
@@ -81,6 +83,7 @@ def make_report(
         **findings.facts,
         "versions": _versions(),
         "stages": {name: dict(stage) for name, stage in audit.meter.stages.items()},
+        "costs": costs.model_dump(mode="json"),
         "design": last.design.model_dump(mode="json"),
         "causes": last.summary.cause_codes(),
         "terms": asdict(terms),

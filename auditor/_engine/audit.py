@@ -19,6 +19,7 @@ from auditor._core.model import TURN
 from auditor._core.precision import plain_floats
 from auditor._data import Data
 from auditor._engine.assemble import make_report
+from auditor._engine.costs import costs_of
 from auditor._engine.doubts import find_doubts
 from auditor._engine.hiding import choose_hiding
 from auditor._engine.plan import choose_methods, make_plan, make_resampler
@@ -46,9 +47,9 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
     data: a file's path, or a list of dicts such as `{"text": ..., "label": ...}`.
     out: a folder to save the report in. By default nothing is written.
     options: those of `auditor check`, such as `require=["shap"]`, `examples=128`, `policy="gate.toml"`,
-        `baseline="last-release"` or `no_text=True`. `require`, `methods` and `checks` also take what
-        `@auditor.method` and `@auditor.check` return. `attributions` also takes the objects of shap, LIME and
-        Captum, a table, or a dict of several by name.
+        `baseline="last-release"`, `budget=3` or `no_text=True`. `require`, `methods` and `checks` also take
+        what `@auditor.method` and `@auditor.check` return. `attributions` also takes the objects of shap, LIME
+        and Captum, a table, or a dict of several by name.
 
     Raises `AuditError` on bad input. A failed audit is a report, not an error.
     """
@@ -129,7 +130,8 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Re
         )
         plugins = request.registry.plugins
         ready.provenance.facts |= {f"{method.name}_sha256": method.sha256 for method in methods if method.sha256}
-        return make_report(audit, last, ready, plugins, from_files and None not in plugins.values())
+        costs = costs_of(audit, methods)
+        return make_report(audit, last, ready, costs, plugins, from_files and None not in plugins.values())
 
 
 def _keep_evidence(audit: Audit, last: Round, slices: Slices) -> None:

@@ -7,12 +7,14 @@ from itertools import chain
 from auditor._core.audit import Audit
 from auditor._core.example import Example
 from auditor._core.meter import OutOfTime
+from auditor._engine.costs import over_budget
 from auditor._engine.doubts import doubts_from_losses, doubts_from_outputs
 from auditor._engine.estimate import announce
 from auditor._engine.hiding import doubts_of_hiding
 from auditor._engine.plan import AUTO_ROUNDS, SIDE_SAMPLE, Plan
 from auditor._engine.runner import Runner
 from auditor._engine.seeking import Slices
+from auditor._engine.supplied.logits import MAY_BE_LOGIT, OWN_CLASS_OPEN, doubts_of_logits
 from auditor._engine.supplied.one_class import ONE_CLASS, doubts_of_one_class
 from auditor._results.design import Design, Doubt
 from auditor._results.judge import UNDER_FLOOR, WITHHELD_FAIL, Judge
@@ -21,6 +23,7 @@ from auditor._results.summary import Summary, verdict_of
 from auditor._util.causes import Cause
 
 _TOO_LATE = Cause("out-of-time", "the time limit came before the first {size} examples were done; raise it", "user")
+_OF_EACH_ROUND = (ONE_CLASS.code, MAY_BE_LOGIT.code, OWN_CLASS_OPEN.code)
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,9 @@ def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt], slices: Slices, su
         sample, findings = audit.sample, audit.findings
         sizes = {min(size, len(sample.drawn)) for size in plan.rounds}
         weights = {size: sample.weights(sample.drawn[:size]) for size in sorted(sizes)}
-        examples = chain(sample.drawn, *slices.examples.values())
+        examples = list(chain(sample.drawn, *slices.examples.values()))
         measurements = [*findings.measurements, *slices.findings.measurements]
-        standing = [doubt for doubt in doubts if doubt.cause.code != ONE_CLASS.code]
+        standing = [doubt for doubt in doubts if doubt.cause.code not in _OF_EACH_ROUND]
         design = Design(
             methods=tuple(plan.methods),
             checks=tuple(plan.checks),
@@ -56,6 +59,7 @@ def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt], slices: Slices, su
             extra_rows=tuple(slices.findings.by_row),
             uncompared=tuple(findings.uncompared),
         )
+        design = design.model_copy(update={"doubts": (*design.doubts, *doubts_of_logits(audit, design, examples))})
         return Round(design, judge.summarise(measurements, design))
 
     for done in _of_the_whole_data(audit, plan, doubts, judged):
@@ -70,7 +74,12 @@ def rounds(audit: Audit, plan: Plan, doubts: Sequence[Doubt], slices: Slices, su
                 break
             yield (done := judged(done.design.doubts))
         examples: dict[str | None, Sequence[Example]] = dict([(None, audit.sample.drawn), *slices.examples.items()])
-        if withheld := doubts_of_hiding(audit, done.summary, plan.gating.methods, examples, suited):
+        withheld = []
+        for method in plan.gating.methods:
+            with audit.meter.stage(method.name):
+                own = {name: Runner(audit).as_explained(method, each) for name, each in examples.items()}
+            withheld += doubts_of_hiding(audit, done.summary, [method], own, suited)
+        if withheld:
             yield judged([*done.design.doubts, *withheld])
     except OutOfTime:
         yield replace(done, cut_short=True)
@@ -80,7 +89,7 @@ def _of_the_whole_data(
     audit: Audit, plan: Plan, doubts: Sequence[Doubt], judged: Callable[[Sequence[Doubt]], Round]
 ) -> Iterator[Round]:
     sample, findings, policy = audit.sample, audit.findings, audit.policy
-    judge, runner = Judge(audit.definitions, policy), Runner(audit)
+    judge, runner = Judge(audit.definitions, policy), Runner(audit, billed=SIDE_SAMPLE)
 
     if (most := plan.rounds[-1]) < policy.min_examples:
         audit.meter.progress.say(
@@ -104,11 +113,12 @@ def _of_the_whole_data(
         examples = len(sample.drawn)
         # A few failures among the first examples may be bad luck.
         may_stop = plan.auto and examples >= plan.fewest and not (losses and examples < SIDE_SAMPLE)
-        if examples < size or (may_stop and is_settled(judge, done, examples)):
+        too_dear = over_budget(audit, plan.everything.methods)
+        if examples < size or (may_stop and is_settled(judge, done, examples, too_dear)):
             return
 
 
-def is_settled(judge: Judge, done: Round, examples: int) -> bool:
+def is_settled(judge: Judge, done: Round, examples: int, too_dear: Sequence[str] = ()) -> bool:
     """Whether no further round could change what the user is told to do."""
     summary, policy, definitions = done.summary, judge.policy, judge.definitions
     growing = [result for result in summary.required if not definitions.check(result.check).whole_data]
@@ -120,11 +130,16 @@ def is_settled(judge: Judge, done: Round, examples: int) -> bool:
     if verdict == "pass" or not growing or done.design.standing_doubts(policy):
         return True
     undecided = [each for each in growing if each.verdict == "inconclusive"]
+    awaited = {doubt.method for doubt in done.design.doubts if doubt.cause.code == OWN_CLASS_OPEN.code}
+    if verdict == "inconclusive" and any(
+        each.method in awaited and each.is_due_to(WITHHELD_FAIL) for each in undecided
+    ):
+        return False
     undecided = [each for each in undecided if not (each.is_due_to(UNDER_FLOOR) or each.is_due_to(WITHHELD_FAIL))]
     if verdict == "inconclusive" and any(not done.design.standing_doubts(policy, each.method) for each in undecided):
         return False
     # What was required fails or cannot run, so the user needs to know what to use instead.
-    others = summary.by_gain(without=[*definitions.controls, *policy.require])
+    others = summary.by_gain(without=[*definitions.controls, *policy.require, *too_dear])
     if examples >= SIDE_SAMPLE or not others:
         return True
     verdicts = [judge.verdict_if_required(summary, method) for method in others]

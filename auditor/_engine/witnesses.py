@@ -54,8 +54,12 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
             return None
     else:
         after = probe.target_on(example, [record])
-        if not overturning(after - float(example.target.value(probe.reference(example))), probe.margin(example)).all():
+        shift, margin = after - float(example.target.value(probe.reference(example))), probe.margin(example)
+        if not overturning(shift, margin).all():
             return None
+        if task.labels and (side := example.target.prediction) not in task.labels:  # a label's absence
+            label = task.labels[example.target.column]
+            prediction = label if prediction == label or (margin or 0) + shift[0] < 0 else side
         probability = None if task.is_score else float(expit(after[0]))
     units = [example.units[number] for number in miss.units]
     return {

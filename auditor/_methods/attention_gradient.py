@@ -47,6 +47,5 @@ ATTENTION_GRADIENT = Method(
     cost=lambda _, example: 2 * example.length,
     unmet=lambda traits: no_layers(traits) or traits.no_editing or traits.no_gradients,
     sites=lambda traits: range(len(traits.sites)),
-    opt_in=True,
 )
 METHODS = (ATTENTION_GRADIENT,)

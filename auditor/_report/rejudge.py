@@ -37,6 +37,17 @@ def rejudged(report: Report, file: str | None, require: Sequence[str] | None) ->
     return replace(judged, run=judged.run | {"judged_again": again, "policy": policy.model_dump(mode="json")})
 
 
+def with_budget(report: Report, budget: float | None) -> Report:
+    """In the place of the saved one. It changes what is recommended, and no verdict."""
+    if budget is None:
+        return report
+    if report.info.costs is None:
+        raise AuditError(
+            "The report is from an auditor that measured no costs. Run `auditor check` again, or leave out --budget."
+        )
+    return replace(report, run=report.run | {"settings": report.run["settings"] | {"budget": budget}})
+
+
 def summarised(report: Report, policy: Policy, design: Design) -> Report:
     summary = replace(report.judge, policy=policy).summarise(report.measured(with_extras=True), design)
     slices = {} if report.slices is None else {"slices": slices_table(summary)}

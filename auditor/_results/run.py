@@ -69,6 +69,7 @@ class Used(Schema):
     stochastic: bool = False
     speedups: tuple[str, ...] = ()
     explained: str | None = None  # "first" or "second", where one text of a pair has no heatmap
+    can_fit: bool = False  # `auditor fit` takes this model
 
 
 class SampleFacts(Schema):
@@ -100,6 +101,25 @@ class BaselineFacts(Schema):
 class Stage(Schema):
     seconds: float
     passes: int = 0
+
+
+class Cost(Schema):
+    """Of one input's prediction and heatmap."""
+
+    passes: float = Field(gt=0)  # the model's work, in plain predictions
+    milliseconds: float
+
+
+class Costs(Schema):
+    examples: int  # that they are means over
+    prediction: Cost | None
+    methods: dict[str, Cost]  # those whose cost is known
+
+    def passes(self, method: str) -> float:
+        return self.methods[method].passes
+
+    def within(self, budget: float) -> list[str]:
+        return [method for method in self.methods if self.passes(method) <= budget]
 
 
 class JudgedAgain(Schema):
@@ -168,6 +188,7 @@ class Run(Schema):
     notes: tuple[str, ...]
     versions: dict[str, str]
     stages: dict[str, Stage]
+    costs: Costs | None = None
     judged_again: JudgedAgain | None = None
     # A check may keep facts under its own name.
     ranking: RankingFacts | None = None

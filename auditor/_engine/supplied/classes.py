@@ -6,10 +6,11 @@ from dataclasses import replace
 from auditor._core.example import Example
 from auditor._core.probe import Probe
 from auditor._core.task import Task
+from auditor._core.unpredicted import has_sides
 from auditor._data.heatmaps import Heatmaps, Supplied
 from auditor._data.heatmaps.heatmaps import Caption, Claim, ClassName
 from auditor._data.labels import match_labels
-from auditor._methods.custom import has_two_classes
+from auditor._methods.custom import has_two_classes, other_class
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
@@ -89,8 +90,8 @@ def with_class_of_output(heatmaps: Heatmaps, examples: Sequence[Example], probe:
 
 
 def of_another_class(supplied: Supplied, example: Example, probe: Probe) -> Cause | None:
-    """Of three classes or more, evidence about one says nothing of why another was predicted."""
+    """A tag that was not predicted has no place in the text, and so nothing to be judged for."""
     for name, heatmaps in supplied.items():
-        if heatmaps.explaining(example.record.row, example.target.prediction, has_two_classes(probe)) is None:
+        if not has_sides(probe.traits.task) and other_class(heatmaps, example, probe):
             return OTHER_CLASS.of(name=name)
     return None

@@ -8,7 +8,7 @@ from auditor._core.probe import Probe
 from auditor._data.heatmaps import Supplied
 from auditor._engine.supplied.classes import OTHER_CLASS
 from auditor._engine.supplied.one_class import ONE_CLASS
-from auditor._methods.custom import has_two_classes
+from auditor._methods.custom import has_two_classes, other_class
 from auditor._results.design import Doubt
 from auditor._util.causes import Cause
 from auditor._util.wording import listed
@@ -39,6 +39,12 @@ def _of_turning(supplied: Supplied, examples: Sequence[Example], probe: Probe) -
                 f"For {turned:,} of {len(examples):,} examples, {name} explains the class that was not predicted. "
                 "Its evidence against that class counts for the prediction, so the report shows those signs reversed."
             )
+        if others := sum(other_class(heatmaps, example, probe) is not None for example in examples):
+            yield (
+                f"For {others:,} of {len(examples):,} examples, {name} explains another class than the predicted one, "
+                "and is judged for that class's probability. Where the model does not give that class, the evidence "
+                "against it counts, so the report shows those signs reversed."
+            )
 
 
 def _of_skipping(skipped: Sequence[Cause], examples: Sequence[Example]) -> Iterator[str]:
@@ -49,5 +55,5 @@ def _of_skipping(skipped: Sequence[Cause], examples: Sequence[Example]) -> Itera
         yield (
             f"For {len(causes):,} of {len(causes) + len(examples):,} records, {names} explains another class than "
             f"the predicted one. They were skipped, so the verdict speaks only for {rest}. "
-            "To audit all, explain each record's predicted class, as LIME does with top_labels=1."
+            "To audit all, explain each record's prediction."
         )

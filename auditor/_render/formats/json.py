@@ -27,6 +27,7 @@ def of_audit(account: Account) -> str:
             **_provenance(overview),
             "hub_revision": info.model.hub_revision,
             **_stored(overview, "versions", "settings", "policy", "baseline", "heads", "sample"),
+            **_costs(overview),
             "summary": _summary(overview),
             "slices": [] if (slices := account.results.slices) is None else slices.to_pylist(),
             "witnesses": [each.figures for each in overview.headline.witnesses],
@@ -58,7 +59,8 @@ def _checkpoint(each: Checkpoint) -> dict[str, Any]:
     return entry | {
         "warnings": each.overview.headline.warnings,
         "accuracy": each.accuracy,
-        "best_method": each.overview.headline.best,
+        "best_method": each.overview.headline.recommended.chosen,
+        **_costs(each.overview),
         **_stored(each.overview, "sample", "policy", "time", "versions"),
         **_provenance(each.overview),
         "summary": _summary(each.overview),
@@ -67,6 +69,11 @@ def _checkpoint(each: Checkpoint) -> dict[str, Any]:
 
 def _stored(overview: Overview, *keys: str) -> dict[str, Any]:
     return {key: overview.stored[key] for key in keys}
+
+
+def _costs(overview: Overview) -> dict[str, Any]:
+    costs = overview.stored["costs"]
+    return {} if costs is None else {"costs": costs, "recommended": asdict(overview.headline.recommended)}
 
 
 def _provenance(overview: Overview) -> dict[str, Any]:

@@ -26,10 +26,10 @@ def of_audit(account: Account) -> str:
     if said.witnesses:
         blocks += ["\n".join(f"- {_text(each.place)}" for each in said.witnesses), _code(overview.to_see_witnesses)]
     blocks += [_table(gating_table(overview.gating)), _text(said.passed)]
-    if step := said.next_step:
+    for step in said.next_steps:
         blocks += [_text(step.sentence), _code(" ".join(step.command))]
-    sections = (methods_in_brief(account.comparison), account.slices, account.regression, *account.generic)
-    blocks += map(_section, filter(None, sections))
+    sections = (methods_in_brief(account.comparison), account.costs, account.slices, account.regression)
+    blocks += map(_section, filter(None, [*sections, *account.generic]))
     facts = [*overview.facts, *(Fact("Note", note) for note in overview.notes)]
     return _joined([*blocks, _folded("What was audited", _facts(facts))])
 

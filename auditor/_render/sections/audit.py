@@ -7,6 +7,7 @@ from typing import Any
 from auditor._render.sections.attention import attention_section, spread_section
 from auditor._render.sections.blocks import Fact, Section
 from auditor._render.sections.classes import Classes, by_class
+from auditor._render.sections.costs import costs_section
 from auditor._render.sections.erasure import erasure_section
 from auditor._render.sections.examples import Examples
 from auditor._render.sections.facts import audited_facts
@@ -33,7 +34,7 @@ from auditor._results.methods import method_verdicts
 from auditor._results.results import Results
 from auditor._results.summary import Verdict
 
-_AS_STORED = ("time", "judged_again", "versions", "settings", "policy", "baseline", "heads", "sample")
+_AS_STORED = ("time", "judged_again", "versions", "settings", "policy", "baseline", "heads", "sample", "costs")
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ class Account:
             methods_section(results, self.comparison),
             attention_section(results),
             self.slices if is_asked or any(each.required for each in results.judged.of("slices")) else None,
+            self.costs,
             self.position,
             stability_section(results),
             self.regression,
@@ -126,6 +128,10 @@ class Account:
     @cached_property
     def generic(self) -> list[Section]:
         return [generic_section(check) for check in self.checks if check.is_generic]
+
+    @cached_property
+    def costs(self) -> Section | None:
+        return costs_section(self.results, self.comparison)
 
     @cached_property
     def slices(self) -> Section | None:

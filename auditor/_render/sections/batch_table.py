@@ -13,7 +13,7 @@ from auditor._results.changes import by_method
 from auditor._results.summary import GAIN
 
 _MARKS = {"fail": "x", "inconclusive": "?"}
-_KEY = "A figure with x fails, and one with ? is inconclusive. best: the passing method with the most gain."
+_KEY = "A figure with x fails, and one with ? is inconclusive. best: the passing method with the most gain"
 _HEADINGS = {HIDING: "hide", KEEPING: "keep", CHANGE: "change", LOWEST: "slice"} | {
     "regression.gain_change": "gain",
     "regression.reacts_change": "react",
@@ -35,14 +35,16 @@ def table_section(checkpoints: Sequence[Checkpoint], names: Mapping[str, str]) -
         figures = {method: [_figure(each, path, method) for path in measures] for method in methods}
         own = figures.pop(methods[0]) if len(methods) == 1 else [""] * len(measures)
         accuracy = "-" if each.accuracy is None else f"{each.accuracy:.0%}"
-        lines.append(Row((*opening, accuracy, *own, each.overview.headline.best or "none")))
+        lines.append(Row((*opening, accuracy, *own, each.overview.headline.recommended.chosen or "none")))
         lines += [Row((f"  {method}", "", "", *cells)) for method, cells in figures.items()]
     meanings = "; ".join(
         f"{headings[path]}: {path}, {row.rule if row.result.required else 'which does not gate'}"
         for path, row in measures.items()
     )
+    budgets = (each.overview.headline.recommended.budget for each in checkpoints if isinstance(each, Audited))
+    within = ", within the budget" if any(budgets) else ""
     table = Table(("checkpoint", "verdict", "acc", *headings.values(), "best"), lines)
-    return Section("", tables=[table], key=f"{meanings}. {_KEY}" if measures else "")
+    return Section("", tables=[table], key=f"{meanings}. {_KEY}{within}." if measures else "")
 
 
 def _headings(measures: Mapping[str, Described]) -> dict[str, str]:

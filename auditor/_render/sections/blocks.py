@@ -93,7 +93,22 @@ class HeadMap:
     middle: float | None  # values on its two sides mean opposite things
 
 
-Chart = Curves | Histogram | Intervals | HeadMap
+class Tradeoff(NamedTuple):
+    method: str
+    passes: float
+    gain: Result
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Tradeoffs:
+    title: str
+    points: Sequence[Tradeoff]
+    up: Scale
+    budget: float | None
+
+
+Chart = Curves | Histogram | Intervals | HeadMap | Tradeoffs
 
 
 @dataclass(frozen=True)

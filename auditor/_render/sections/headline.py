@@ -1,34 +1,19 @@
 """The top of a report: the verdict, its reasons, and what to do next."""
 
-import json
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from auditor._config.definitions import MODEL
-from auditor._config.settings import Settings, flag
 from auditor._render.sections.cautions import cautions
+from auditor._render.sections.commands import NextStep, fitting, shipping
 from auditor._render.sections.reasons import answer, reason
 from auditor._render.sections.slices import coverage
 from auditor._render.sections.witnesses import Witness, witnesses
-from auditor._results.folder import DEFAULT_FOLDER
 from auditor._results.methods import tied_groups
+from auditor._results.recommendation import Recommendation, recommendation
 from auditor._results.results import Results
-from auditor._results.run import Run
 from auditor._results.summary import Verdict, verdict_of
 from auditor._util.wording import listed
-
-
-@dataclass(frozen=True)
-class NextStep:
-    sentence: str
-    command: list[str]  # quoted pieces, to be joined with spaces
-    is_for_a_shell: bool
-
-    def saving_in(self, folder: str | None) -> list[str]:
-        """The command, so that it replaces the report in this folder."""
-        out = [shlex.join(["--out", folder])] if folder and folder != DEFAULT_FOLDER and self.is_for_a_shell else []
-        return [*self.command[:-1], *out, self.command[-1]]
 
 
 @dataclass(frozen=True)
@@ -38,8 +23,8 @@ class Headline:
     reasons: list[str]
     warnings: list[str]
     passed: str
-    best: str | None  # of the methods that pass, the one with the most gain
-    next_step: NextStep | None
+    recommended: Recommendation
+    next_steps: list[NextStep]
     witnesses: list[Witness]
 
 
@@ -50,15 +35,21 @@ def headline(results: Results, method_verdicts: Mapping[str, Verdict]) -> Headli
     blamed = [name for name in judged if verdicts[name] == results.verdict]
     wanting = any(verdicts[name] != "pass" for name in judged if name != MODEL)
     passing = [method for method in results.ranked_methods if verdicts.get(method) == "pass"]
-    instead = next((method for method in passing if method not in required and wanting), None)
+    info, advised = results.info, recommendation(results, method_verdicts)
+    others = [method for method in passing if method not in required]
+    if info.costs and advised.budget:
+        affordable = info.costs.within(advised.budget)
+        wanting |= any(method in info.costs.methods and method not in affordable for method in required)
+        others = [method for method in others if method in affordable]
+    instead = others[:1] if wanting else []
     return Headline(
         results.verdict,
         answer(results, blamed or judged or required),
         [reason(results, name, verdicts[name]) for name in judged or required] + coverage(results),
         cautions(results),
-        _passed(results, passing),
-        next(iter(passing), None),
-        _shipping(results.info, instead) if instead else None,
+        " ".join([_passed(results, passing), *_on_cost(results, advised, verdicts)]),
+        advised,
+        [*(shipping(info, method) for method in instead), *([fitting(info)] if advised.fit else [])],
         witnesses(results, [name for name in judged if verdicts[name] != "pass"]),
     )
 
@@ -70,24 +61,30 @@ def _passed(results: Results, passing: list[str]) -> str:
     return f"Passed{', best first' if len(passing) > 1 else ''}: {'; '.join(groups)}."
 
 
-def _shipping(info: Run, method: str) -> NextStep:
-    """The same audit with another method required."""
-    sentence = f"To ship {method} instead, and gate on it:"
-    if not info.used.from_files:
-        return NextStep(sentence, [f"auditor.audit(..., require=[{json.dumps(method, ensure_ascii=False)}])"], False)
-    pieces = ["auditor check", shlex.quote(info.model.name), shlex.quote(info.data.name)]
-    for name, value in info.settings.model_copy(update={"policy": info.policy.file, "require": None}):
-        if value != Settings.model_fields[name].default:
-            pieces += _options(name, value)
-    return NextStep(sentence, [*pieces, shlex.join(["--require", method])], True)
+def _on_cost(results: Results, advised: Recommendation, verdicts: Mapping[str, Verdict]) -> list[str]:
+    if (costs := results.info.costs) is None:
+        return []
+
+    def priced(method: str) -> str:
+        return f"{method} ({_passes(costs.passes(method)) if method in costs.methods else 'cost unknown'})"
+
+    said = []
+    if advised.best and advised.best == advised.cheapest:
+        said.append(f"The best and cheapest is {priced(advised.best)}.")
+    elif advised.best and advised.cheapest:
+        said.append(f"The best is {priced(advised.best)}, and the cheapest {priced(advised.cheapest)}.")
+    if advised.budget is None:
+        return said
+    budget = f"the budget of {_passes(advised.budget)}"
+    if advised.chosen:
+        return [*said, f"Within {budget}, the best is {priced(advised.chosen)}."]
+    if advised.best:
+        is_known = all(method in costs.methods for method in results.ranked_methods if verdicts.get(method) == "pass")
+        said.append(f"None that passed {'fits' if is_known else 'is known to fit'} {budget}.")
+    if undecided := [method for method in costs.within(advised.budget) if verdicts.get(method) == "inconclusive"]:
+        said.append(f"Within {'it' if advised.best else budget}, the audit could not decide on {listed(undecided)}.")
+    return said
 
 
-def _options(name: str, value: object) -> list[str]:
-    if value is True:
-        return [flag(name)]
-    if not isinstance(value, tuple):
-        return [shlex.join([flag(name), str(value)])]
-    if name in ("plugin", "slice_by", "attributions"):
-        return [shlex.join([flag(name), item]) for item in value]
-    # Names with commas in them can only have come from a file.
-    return [shlex.join([flag(name), "FILE" if "," in "".join(value) else ",".join(value)])]
+def _passes(count: float) -> str:
+    return f"{count:,g} pass{'' if count == 1 else 'es'}"

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from auditor._render.sections.blocks import Chart, Curves, HeadMap, Histogram, Intervals, Scale
+from auditor._render.formats.html.labels import Box, placed
+from auditor._render.sections.blocks import Chart, Curves, HeadMap, Histogram, Intervals, Scale, Tradeoffs
 from auditor._render.sections.measures import Described
 
 Drawing = dict[str, Any]
@@ -42,6 +43,17 @@ class Axis:
         step = _step(self.most - self.least)
         counts = range(ceil(self.least / step - 1e-9), floor(self.most / step + 1e-9) + 1)
         return [(self.at(count * step), f"{count * step:g}{self.unit}".replace("-", "−")) for count in counts]
+
+
+class LogAxis(Axis):
+    def at(self, value: float) -> float:
+        return self.start + log10(value / self.least) / log10(self.most / self.least) * (self.end - self.start)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        factors = (1, 2, 5) if self.most <= 1000 else (1,)
+        values = (factor * 10**power for power in range(ceil(log10(self.most)) + 1) for factor in factors)
+        return [(self.at(value), f"{value:,}") for value in values if value <= self.most]
 
 
 def _step(span: float) -> float:
@@ -101,10 +113,36 @@ def _histogram(chart: Histogram) -> Drawing:
     return _plot(chart.title, x, y, lines)
 
 
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
+
+
+@drawn.register
+def _tradeoffs(chart: Tradeoffs) -> Drawing:
+    width, bottom = _WIDTH + 60, _BOTTOM + 60
+    most = 1.5 * max(7, *(point.passes for point in chart.points))
+    x = LogAxis(0.8, most, _LEFT, width - 14, "Passes for one input, on a log scale")
+    y = Axis.of(chart.up, bottom, _TOP + 8)
+    spots = [(_shortened(each.method), x.at(each.passes), y.at(each.gain.value or 0)) for each in chart.points]
+    marks = [Box(across - 5, up - 5, across + 5, up + 5) for _, across, up in spots] + [
+        Box(across - 2, y.at(each.gain.high), across + 2, y.at(each.gain.low))
+        for each, (_, across, _) in zip(chart.points, spots, strict=True)
+        if each.gain.low is not None and each.gain.high is not None
+    ]
+    labels = placed(spots, marks, Box(_LEFT, y.end - 2, width - 2, bottom))
+    points = [
+        each._asdict() | {"name": name, "x": across, "y": up, "label": label}
+        for each, (name, across, up), label in zip(chart.points, spots, labels, strict=True)
+    ]
+    budget = x.at(chart.budget) if chart.budget and chart.budget <= most else None
+    shape = {"kind": "tradeoffs", "width": width, "height": bottom + 42}
+    return _plot(chart.title, x, y, []) | shape | {"points": points, "budget": budget}
+
+
 @drawn.register
 def _intervals(chart: Intervals) -> Drawing:
     """A line for each named result; one that is None stays empty."""
-    names = [name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}" for name, _ in chart.lines]
+    names = [_shortened(name) for name, _ in chart.lines]
     top, pitch = 36, 20
     bottom = top + pitch * len(names)
     x = Axis.of(chart.across, max(_LEFT, 20 + 6.2 * max(map(len, names))), _RIGHT)

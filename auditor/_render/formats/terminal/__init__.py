@@ -18,7 +18,7 @@ from auditor._render.sections.witnesses import Witness
 def of_audit(account: Account, saved_in: str | None = None) -> str:
     said = account.overview.headline
     onward = [paragraph(said.passed)]
-    if step := said.next_step:
+    for step in said.next_steps:
         onward += [paragraph(step.sentence), Text(inert(_continued(step.saving_in(saved_in))), "bold")]
     is_interactive = sys.stdout is not None and sys.stdout.isatty()
     notes = account.private_notes if is_interactive else account.overview.notes
