@@ -4,9 +4,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from torch import Tensor
+from torch.nn.functional import pad
 
 from auditor._core.example import Example
-from auditor._core.outputs import log_odds, two_classes
+from auditor._core.outputs import SWITCHED_OFF, log_odds, two_classes
 from auditor._core.probe import Probe
 from auditor._core.target import Target
 from auditor._core.task import Task
@@ -29,7 +30,9 @@ class RestTarget(Target):
         return self.without
 
     def logits(self, outputs: Tensor) -> Tensor:
-        return two_classes(-log_odds(outputs, self.without))
+        """As wide as any other target's, so that their rows can share a pass. All but two classes are switched off."""
+        sides = two_classes(-log_odds(outputs, self.without))
+        return pad(sides, (0, outputs.shape[1] - 2), value=-SWITCHED_OFF)
 
 
 def has_sides(task: Task) -> bool:
@@ -55,7 +58,7 @@ def _rest(target: Target, labels: Sequence[str], label: str) -> Target:
     if isinstance(target, RestTarget):
         return target
     number = labels.index(label)
-    offsets = (target.offsets[number], 0.0) if target.offsets else ()
+    offsets = (target.offsets[number], *[0.0] * (len(labels) - 1)) if target.offsets else ()
     return RestTarget(NOT + label, 1, positions=target.positions, heads=target.heads, offsets=offsets, without=number)
 
 

@@ -40,6 +40,13 @@ def test_an_exact_heatmap_passes_on_every_record_and_another_classs_fails(task):
     assert {each["prediction"] for each in rows(report.witnesses, method="wrong")} == {"spam", "not spam"}
 
 
+def test_a_slice_is_filled_with_records_of_every_class():
+    data = [record | {"shop": "rare" if number % 8 == 0 else "usual"} for number, record in enumerate(DATA)]
+    source = exact(CENTRED, "spam", "spam")
+    report = auditor.audit(linear(CENTRED), data, attributions=source, slice_by="shop", cutoff="spam=0.3", **QUICK)
+    assert report.verdict == "pass" and report.run["design"]["extra_rows"]
+
+
 def test_other_methods_still_explain_the_prediction():
     options = {"methods": ["loo"], "require": ["loo"], "checks": ["erasure"], "examples": 12}
     alone = auditor.audit(linear(CENTRED), DATA, **options)

@@ -25,7 +25,7 @@ def costs_section(results: Results, compared: Comparison) -> Section | None:
     ]
     key = (
         f"For one input, with its prediction; means over {counted(costs.examples, 'example')}. A pass is the "
-        f"model's work in one plain prediction. Times are this machine's ({info.used.device}), and vary."
+        f"model's work in one plain prediction. Times are from the audit's machine ({info.used.device}), and vary."
     )
     if unknown := [line.method for line in lines if line not in priced]:
         key += f" The cost of {listed(unknown)} is not known."

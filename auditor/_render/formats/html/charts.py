@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from auditor._render.formats.html.labels import Box, placed
-from auditor._render.sections.blocks import Chart, Curves, HeadMap, Histogram, Intervals, Scale, Tradeoffs
+from auditor._render.sections.blocks import Chart, Curves, HeadMap, Histogram, Intervals, Scale, Tradeoff, Tradeoffs
 from auditor._render.sections.measures import Described
 
 Drawing = dict[str, Any]
@@ -123,16 +123,22 @@ def _tradeoffs(chart: Tradeoffs) -> Drawing:
     most = 1.5 * max(7, *(point.passes for point in chart.points))
     x = LogAxis(0.8, most, _LEFT, width - 14, "Passes for one input, on a log scale")
     y = Axis.of(chart.up, bottom, _TOP + 8)
-    spots = [(_shortened(each.method), x.at(each.passes), y.at(each.gain.value or 0)) for each in chart.points]
-    marks = [Box(across - 5, up - 5, across + 5, up + 5) for _, across, up in spots] + [
-        Box(across - 2, y.at(each.gain.high), across + 2, y.at(each.gain.low))
-        for each, (_, across, _) in zip(chart.points, spots, strict=True)
+
+    def across(point: Tradeoff) -> float:
+        """Methods of one cost stand side by side, so that each interval can be seen."""
+        alike = [each.method for each in chart.points if each.passes == point.passes]
+        return x.at(point.passes) - min(5, 20 / len(alike)) * alike.index(point.method)
+
+    spots = [(_shortened(each.method), across(each), y.at(each.gain.value or 0)) for each in chart.points]
+    marks = [Box(at - 5, up - 5, at + 5, up + 5) for _, at, up in spots] + [
+        Box(at - 2, y.at(each.gain.high), at + 2, y.at(each.gain.low))
+        for each, (_, at, _) in zip(chart.points, spots, strict=True)
         if each.gain.low is not None and each.gain.high is not None
     ]
     labels = placed(spots, marks, Box(_LEFT, y.end - 2, width - 2, bottom))
     points = [
-        each._asdict() | {"name": name, "x": across, "y": up, "label": label}
-        for each, (name, across, up), label in zip(chart.points, spots, labels, strict=True)
+        each._asdict() | {"name": name, "x": at, "y": up, "label": label}
+        for each, (name, at, up), label in zip(chart.points, spots, labels, strict=True)
     ]
     budget = x.at(chart.budget) if chart.budget and chart.budget <= most else None
     shape = {"kind": "tradeoffs", "width": width, "height": bottom + 42}

@@ -17,9 +17,10 @@ from auditor._render.sections.witnesses import Witness
 
 def of_audit(account: Account, saved_in: str | None = None) -> str:
     said = account.overview.headline
-    onward = [paragraph(said.passed)]
-    for step in said.next_steps:
-        onward += [paragraph(step.sentence), Text(inert(_continued(step.saving_in(saved_in))), "bold")]
+    steps = [
+        [paragraph(step.sentence), Text(inert(_continued(step.saving_in(saved_in))), "bold")]
+        for step in said.next_steps
+    ]
     is_interactive = sys.stdout is not None and sys.stdout.isatty()
     notes = account.private_notes if is_interactive else account.overview.notes
     evidence = [line for each in said.witnesses for line in _witness(each, is_interactive)]
@@ -30,7 +31,8 @@ def of_audit(account: Account, saved_in: str | None = None) -> str:
             _opening(said.verdict, said.answer, said.warnings),
             map(paragraph, said.reasons),
             evidence,
-            onward,
+            [paragraph(said.passed), *(steps[0] if steps else ())],
+            *steps[1:],
             *map(_section, account.sections),
             facts + labelled((("Note", note) for note in notes), "dim"),
         ]
