@@ -11,7 +11,7 @@ from torch import Tensor
 from auditor._engine.fitting.lenses import FOLDS
 from auditor._engine.fitting.reactions import Reaction
 
-DECISIVE_WEIGHT, DECAY, STEPS = 1.0, 0.1, 60
+DECISIVE_WEIGHT, DECAY, STEPS = 0.6, 5, 60
 _CLEARLY_ABOVE = 0.3  # the text's mean score, in standard deviations
 
 
