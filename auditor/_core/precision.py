@@ -12,7 +12,7 @@ from torch.backends import cuda, cudnn, mkldnn
 def plain_floats() -> Iterator[None]:
     """TF32 and bfloat16 round to three digits, which is more than many erasures change."""
     with ExitStack() as undo:
-        operations: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]  # type: ignore[attr-defined]
+        operations = _operations()
         for operation in operations:
             undo.callback(_restore_precision, operation, operation.fp32_precision)
         # torch has an older way to say the same, which cannot be read once a program has used the newer.
@@ -60,6 +60,13 @@ def default_dtype(dtype: torch.dtype) -> Iterator[None]:
         yield
     finally:
         torch.set_default_dtype(before)
+
+
+def _operations() -> list[Any]:
+    """Those with a precision of their own, as they have from torch 2.9."""
+    if not hasattr(cudnn, "conv"):
+        return []
+    return [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]  # type: ignore[attr-defined]
 
 
 def _restore_precision(operation: Any, precision: str) -> None:

@@ -30,7 +30,7 @@ def without_copies() -> Iterator[None]:
 @cache
 def is_faster_here() -> bool:
     """By the maker and not by timing, so that every run on a machine gives the same digits."""
-    maker = str(torch.cpu.get_capabilities().get("cpu_name", ""))
+    maker = str(getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", ""))  # an older torch cannot tell
     return "AMD" in maker and torch.backends.mkldnn.is_available()
 
 

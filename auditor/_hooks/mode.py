@@ -9,13 +9,13 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from traceback import walk_stack
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from auditor._hooks.fast_linear import FastLinear
@@ -40,6 +40,12 @@ LOOKUPS = ("lookup", "lookup by table", "indexing")
 OTHER = "call"  # any other function's kind is this word and its name; alone, it asks for all of them
 _DROPOUTS = {F.dropout, F.dropout1d, F.dropout2d, F.dropout3d, F.alpha_dropout, torch.dropout}
 _NOT_THE_CALLER = (str(Path(torch.__file__).parent / "_")[:-1], str(Path(__file__).parent / "_")[:-1])
+# torch's own code, which goes on to its inner calls where it would hand the whole call back to a mode.
+_MULTI_HEAD = FunctionType(
+    F.multi_head_attention_forward.__code__,
+    vars(F) | {"has_torch_function": lambda _: False},
+    argdefs=F.multi_head_attention_forward.__defaults__,
+)
 _ENTRY = "HookedModule.invoke"
 
 
@@ -114,7 +120,7 @@ class HookMode(TorchFunctionMode):
             args, kwargs = pytree.tree_map_only(Tensor, self._in_place_of, (args, kwargs))
         kind = _KINDS.get(func) or (self._other_kind(func) if self._wants_others else None)
         if kind is None:
-            return self._other(func, types, args, kwargs)
+            return self._other(func, args, kwargs)
         if kind == "linear" and self._narrowing and self._narrow_next:
             self._narrow_next -= 1
             # One position, which broadcasts against the residual stream.
@@ -163,10 +169,10 @@ class HookMode(TorchFunctionMode):
         is_handled = func is F.multi_head_attention_forward or func is torch._C._set_grad_enabled or func in _DROPOUTS
         return kind if not is_handled and (kind in self._kinds or OTHER in self._kinds) else None
 
-    def _other(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def _other(self, func: Any, args: Any, kwargs: Any) -> Any:
         if func is F.multi_head_attention_forward:
             with self:  # its softmax is one level down
-                return redispatch_function(func, types, args, kwargs)
+                return _MULTI_HEAD(*args, **kwargs)
         if self._no_dropout and func in _DROPOUTS:
             return args[0] if args else kwargs["input"]
         if self._keep_gradients and func is torch._C._set_grad_enabled:
