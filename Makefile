@@ -8,9 +8,11 @@ READY := $(VENV)/.installed
 demo: $(READY)
 	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require integrated-gradients
 
-# A process to a core is quicker than threads, for models this small.
+# A process to a core is quicker than threads, for models this small. tests/conftest.py orders the files.
+# Where Python is told to keep no bytecode, every process that a test starts would compile the package again.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m compileall -q auditor
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -27,6 +29,7 @@ sample: $(READY)
 
 validate: $(READY)
 	$(BIN)/python -m validation
+	AUDITOR_HUB_TESTS=1 $(BIN)/pytest -m study
 
 reproduce: $(READY)
 	$(BIN)/python -m reproduce $(if $(DATA),--data "$(DATA)") $(ARGS)

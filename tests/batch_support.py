@@ -8,8 +8,12 @@ import pyarrow.parquet as pq
 import torch
 from support import write_jsonl
 
+from auditor._batch.auditing import take_step
+from auditor._batch.fingerprint import Fingerprinter
+from auditor._batch.job import Identified
 from auditor._nets.checkpoint import Checkpoint
 from auditor._nets.pooled import PooledClassifier, PooledSettings
+from auditor._util.progress import Progress
 
 WORDS = ["good", "bad", "dull", "fine", "plot", "cast", "film"]
 QUICK = ["--require", "loo", "--methods", "loo", "--checks", "erasure"]
@@ -70,6 +74,16 @@ class Net(torch.nn.Module):
     def forward(self, ids):
         return self.words(ids).sum(1)
 """
+
+
+def outcome_of(work, step):
+    answer = take_step(work, step, 0, Fingerprinter(work), Progress())
+    return outcome_of(work, answer) if isinstance(answer, Identified) else answer
+
+
+def run_without_workers(work, jobs, processes):
+    """In the place of `run_locally`, since each worker takes seconds to import torch."""
+    return ((job, outcome_of(work, job)) for job in jobs)
 
 
 def write_data(path, count=140):

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -11,6 +12,20 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 SHARED = Path(os.environ.get("AUDITOR_DATA", ROOT.parent / "shared" / "data"))
+# The slowest go first, so that no worker is left with a long file at the end.
+FIRST = ("batch", "models", "served", "golden", "render", "cli", "engine", "methods", "checks", "results", "project")
+
+# As the program does: torch and transformers make millions of lasting objects, which Python would keep searching.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_modifyitems(items):
+    places = {folder: place for place, folder in enumerate(FIRST)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(FIRST)))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

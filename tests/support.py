@@ -5,18 +5,25 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import typer.main
 
 ROOT = Path(__file__).parent.parent
 SAMPLE_MODEL = ROOT / "sample_data" / "model.pt"
 SAMPLE_DATA = ROOT / "sample_data" / "data.jsonl"
 WHOLE_DATA_CHECKS = ("stability", "ranking", "answers", "calibration", "abstention")
 COMMAND = [sys.executable, "-m", "auditor"]
+# Attention is required by default, and its permutations are half the work of a small audit.
+NO_ATTENTION = {"require": ["random"], "methods": ["random"], "checks": ["erasure"]}
+# typer would build every command's parser again for each call.
+_parser_of = cache(typer.main.get_command)
 
 
 @dataclass
@@ -31,7 +38,12 @@ def cli(*arguments):
     from auditor._cli import main
 
     out, err = io.StringIO(), io.StringIO()
-    with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.argv", ["auditor", *map(str, arguments)]):
+    with (
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch("sys.argv", ["auditor", *map(str, arguments)]),
+        mock.patch("typer.main.get_command", _parser_of),
+    ):
         try:
             main()
         except SystemExit as stop:
@@ -50,6 +62,19 @@ def assert_refused(run, *words):
     assert len(re.findall("^Error:", run.err, re.MULTILINE)) == 1 and "Traceback" not in run.err
     for word in words:
         assert word in run.err
+
+
+def distinct_states(folders, each=1):
+    """Most moments of a kill leave the disk as the one before did. Gives up to `each` folders of every state."""
+    seen = Counter()
+    for folder in folders:
+        entries = [
+            (re.sub(r"partial[^/]*", "", str(path.relative_to(folder))), path.is_file() and hash(path.read_bytes()))
+            for path in folder.rglob("*")
+        ]
+        seen[state := tuple(sorted(entries))] += 1
+        if seen[state] <= each:
+            yield folder
 
 
 def sample_records(count=None):

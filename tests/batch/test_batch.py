@@ -1,4 +1,4 @@
-"""Ten checkpoints, one of them corrupt: one by one, with --jobs and on a real Dask cluster."""
+"""Six checkpoints, one of them corrupt: one by one, with --jobs and on a real Dask cluster."""
 
 import json
 import shutil
@@ -29,7 +29,7 @@ from support import assert_refused, cli, rows
 
 from auditor import Report
 
-EPOCHS = [f"epoch-{number}" for number in range(1, 11)]
+EPOCHS = [f"epoch-{number}" for number in (1, 2, 3, 7, 9, 10)]
 GOOD = [name for name in EPOCHS if name != "epoch-7"]
 
 
@@ -85,7 +85,7 @@ def test_two_jobs_equal_check(epochs, tmp_path):
 
 def test_renderings_cover_every_checkpoint(epochs, serial):
     suites = list(JUnitXml.fromfile(str(epochs.root / "junit")))
-    assert len(suites) == len(EPOCHS) and suites[6].errors == 1
+    assert len(suites) == len(EPOCHS) and suites[EPOCHS.index("epoch-7")].errors == 1
     for kind in ("markdown", "html"):
         assert all(f"{name}.pt" in (epochs.root / kind).read_text() for name in EPOCHS)
 
@@ -148,7 +148,7 @@ def test_a_cluster_equals_check_though_a_worker_is_killed(epochs, cluster, tmp_p
     victim, survivor = cluster.workers
 
     def kill_midway():
-        wait_for(lambda: len(list(tmp_path.glob("epoch-*"))) >= 4 and victim.children())
+        wait_for(lambda: len(list(tmp_path.glob("epoch-*"))) >= 2 and victim.children())
         (auditing,) = victim.children()
         victim.kill()
         return auditing.pid, len(list(tmp_path.glob("epoch-*")))

@@ -19,6 +19,7 @@ from batch_support import (
     WORDS,
     contents,
     errors,
+    outcome_of,
     summary,
     write_checkpoint,
     write_data,
@@ -26,22 +27,14 @@ from batch_support import (
     write_texts,
 )
 from safetensors.torch import save_file
-from support import assert_refused, cli, write_jsonl
+from support import assert_refused, cli, distinct_states, write_jsonl
 
 import auditor
 from auditor import Report
 from auditor._batch import running, software
-from auditor._batch.auditing import take_step
-from auditor._batch.fingerprint import Fingerprinter
-from auditor._batch.job import Audited, Failure, Identified, Unchanged
-from auditor._util.progress import Progress
+from auditor._batch.job import Audited, Failure, Unchanged
 
 OUT = Path("audit")
-
-
-def outcome_of(work, step):
-    answer = take_step(work, step, 0, Fingerprinter(work), Progress())
-    return outcome_of(work, answer) if isinstance(answer, Identified) else answer
 
 
 @pytest.fixture(autouse=True)
@@ -177,7 +170,7 @@ def test_what_a_loader_takes_from_elsewhere_is_noticed(audits, monkeypatch, chan
 
 
 def test_a_new_library_or_an_edit_of_the_auditor_is_noticed():
-    shutil.copytree(Path(auditor.__file__).parent, "auditor", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(Path(auditor.__file__).parent, "auditor")
     command = [sys.executable, "-m", "auditor", "batch", "run/a.pt", "--data", "data.jsonl", *QUICK, "--examples", "4"]
     assert subprocess.run(command, capture_output=True).returncode == 3
     append("auditor/intervals.py")
@@ -399,7 +392,7 @@ def test_a_kill_at_every_step_leaves_whole_reports(monkeypatch):
 
     monkeypatch.setattr(running, "run_locally", replaying)
     expected, seen = contents(OUT), set()
-    for state in states:
+    for state in distinct_states(states):
         reports = {place.name: Report.load(place) for place in state.glob("[!.]*") if (place / "run.json").exists()}
         assert "a" in reports and summary(state).num_rows
         current = {

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import (
     COMMAND,
+    NO_ATTENTION,
     SAMPLE_DATA,
     SAMPLE_MODEL,
     assert_refused,
@@ -47,7 +48,7 @@ def check(*options, data=SAMPLE_DATA):
 
 
 def test_a_pass_writes_the_promised_folder(tmp_path):
-    run = check("--require", "shap")
+    run = check("--require", "shap", "--examples", 32)
     assert (run.code, run.out[:5]) == (0, "PASS:")
     assert "\x1b" not in run.out + run.err
     assert all(len(line) <= 80 for line in run.out.splitlines() if str(SAMPLE_DATA.parent) not in line)
@@ -106,7 +107,7 @@ def test_numbers_repeat_whatever_the_order_of_the_file_or_its_copies(sample_repo
     assert again.summary == sample_report.summary
     assert again.attributions["score"] == sample_report.attributions["score"]
     assert again.run["sample"]["copies"] == 400
-    reseeded = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, examples=32, seed=1, methods=["random"], checks=["erasure"])
+    reseeded = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, examples=32, seed=1, **NO_ATTENTION)
     assert reseeded.examples["key"] != sample_report.examples["key"]
 
 
@@ -251,7 +252,10 @@ def test_nothing_slow_is_imported_without_need(arguments, absent):
 def test_the_python_api_refuses_what_the_command_would():
     with pytest.raises(auditor.AuditError, match="Did you mean 'examples'"):
         auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, example=3)
-    assert auditor.__all__ == ["AuditError", "Measure", "Report", "audit", "check", "method", "wrap"]
+    assert auditor.__all__ == [
+        *("AuditError", "Explainer", "Measure", "Report"),
+        *("audit", "check", "method", "wrap", "wrap_predict", "wrap_series"),
+    ]
 
 
 @pytest.mark.parametrize("long", ["z" * 10**6, "two words\n" * 10**5], ids=["word", "lines"])

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from batch_support import run_without_workers
 from gate_support import contents, saved
 from support import ROOT, SAMPLE_DATA, SAMPLE_MODEL, assert_refused, cli, sample_records, write_jsonl
 
@@ -33,6 +34,12 @@ def project(tmp_path, monkeypatch):
     shutil.copyfile(SAMPLE_MODEL, "model.pt")
     yield tmp_path
     os.umask(before)
+
+
+@pytest.fixture(autouse=True)
+def without_workers(monkeypatch):
+    """A batch's own process writes every file."""
+    monkeypatch.setattr("auditor._batch.running.run_locally", run_without_workers)
 
 
 def modes(*patterns):

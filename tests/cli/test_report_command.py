@@ -58,7 +58,7 @@ def test_attention_does_not_pass_on_erasure_alone(folder, tmp_path):
 
 def test_min_examples_keeps_auto_going_and_a_side_sample_does_not_meet_it(folder, tmp_path):
     policy = policy_file(tmp_path, 'require = ["loo"]\nmin_examples = 256')
-    report = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, policy=policy, methods="gradient", out=folder)
+    report = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, policy=policy, methods="gradient", checks="erasure", out=folder)
     assert (report.verdict, report.run["sample"]["audited"]) == ("pass", 256)
     run = cli("report", folder, "--require", "gradient")
     assert run.code == 3 and "128 examples were measured, and the policy's min_examples is 256" in flat(run.out)

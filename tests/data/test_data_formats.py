@@ -144,7 +144,7 @@ def test_each_format_gives_the_same_records_and_says_how_it_was_read(tmp_path, n
 
 def test_each_format_gives_identical_numbers(tmp_path):
     def numbers(data):
-        report = auditor.audit(SAMPLE_MODEL, data, methods=["attention"], checks=["erasure"])
+        report = auditor.audit(SAMPLE_MODEL, data, require="loo", methods="loo", checks="erasure")
         return [table.to_pylist() for table in (report.summary, report.examples, report.attributions)]
 
     expected = numbers(RECORDS)

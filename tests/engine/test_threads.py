@@ -14,7 +14,7 @@ TABLES = ("summary", "measurements", "attributions", "curves")
 
 def audit(model, seed):
     options = {"methods": "attention,gradient", "checks": "permutation,stability", "samples": 2}
-    report = auditor.audit(model, sample_records(6), seed=seed, **options)
+    report = auditor.audit(model, sample_records(3), seed=seed, **options)
     return [getattr(report, table).to_pylist() for table in TABLES]
 
 

@@ -36,7 +36,7 @@ def checked(path, records=RECORDS):
 
 
 def test_a_reports_own_scores_give_that_methods_numbers(tmp_path):
-    own = auditor.audit(SAMPLE_MODEL, RECORDS, methods=["attention", "loo"], checks=["erasure"], out=tmp_path)
+    own = auditor.audit(SAMPLE_MODEL, RECORDS, require="loo", methods="attention,loo", checks="erasure", out=tmp_path)
     path = tmp_path / "attributions.parquet"
     with pytest.raises(AuditError, match=r"several methods.*attributions\.parquet#"):
         audit(RECORDS, path)

@@ -35,6 +35,7 @@ class Plain:
             self.table, self.mask_id = self.net.get_input_embeddings(), tiny.tokenizer(family).mask_token_id
 
     def audit(self, text, **options):
+        options["require"] = options["methods"]  # or attention would be audited too
         report = auditor.audit(self.source, [{"text": text}], **options)
         self.units = [entry["text"] for entry in rows(report.attributions, method="random")]
         self.target = ["negative", "positive"].index(report.examples["prediction"][0].as_py())
@@ -59,6 +60,7 @@ class Plain:
         logits = getattr(output, "logits", output).double()
         return logits[:, self.target] - logits[:, 1 - self.target]
 
+    @torch.no_grad()
     def value(self, kept, hide="delete"):
         if hide == "delete":
             return self.log_odds(self.ids([self.units[word] for word in kept])).item()

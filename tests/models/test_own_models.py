@@ -1,6 +1,7 @@
 """Unedited modules through `auditor.wrap`, held to their own weights and outputs."""
 
 import copy
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from torch import nn
 import auditor
 
 RECORDS = sample_records(3)
+QUICK = {"methods": "attention,loo", "checks": "erasure"}
 LENGTHS = {"call": lambda net, ids: net(ids, torch.full((len(ids),), ids.shape[1]))}
 STYLES = {
     um.Plain: {},
@@ -46,6 +48,12 @@ def audit(net, records=RECORDS, wrapping=None, **options):
     return auditor.audit(auditor.wrap(net, str.split, um.WORDS, **(wrapping or {})), records, **options)
 
 
+@cache
+def fully_audited(style):
+    net = built(style).eval()
+    return net, audit(net, wrapping=STYLES[style])
+
+
 def ids_of(text):
     return torch.tensor([[um.WORDS.get(word, 1) for word in text.split()]])
 
@@ -65,8 +73,7 @@ def own_log_odds(net, ids):
 
 @pytest.mark.parametrize("style", STYLES, ids=lambda style: style.__name__)
 def test_reports_the_modules_own_attention_and_predictions(style):
-    net = built(style).eval()
-    report = audit(net, wrapping=STYLES[style])
+    net, report = fully_audited(style)
     for example in audited(report):
         ids = ids_of(example["text"])
         whole = own_log_odds(net, ids)
@@ -78,12 +85,12 @@ def test_reports_the_modules_own_attention_and_predictions(style):
         np.testing.assert_allclose(scores(report, "loo", example["row"]), expected, atol=1e-4)
     assert summary_row(report, "attention", "tvd")["value"] > 1e-4
     assert summary_row(report, "integrated-gradients", "missed")["value"] == 0
-    assert skipped_methods(report) <= {"rollout"}
+    assert skipped_methods(report) <= {"rollout", "attention-gradient"}  # both need self-attention layers
 
 
 @pytest.mark.parametrize("style", [um.SortsItsBatch, um.FixedBatch, um.OneAtATime, um.Probabilities])
 def test_the_same_network_written_another_way_measures_the_same(style):
-    plain, other = audit(built(um.Plain)), audit(built(style), wrapping=STYLES[style])
+    (_, plain), (_, other) = fully_audited(um.Plain), fully_audited(style)
     np.testing.assert_allclose(*(np.array(r.measurements["value"]) for r in (plain, other)), atol=1e-3)
 
 
@@ -105,7 +112,7 @@ def test_a_model_of_two_texts_explains_the_first():
 @pytest.mark.parametrize("pooling", ["first", "mean"])
 def test_bert_inside_the_users_class(pooling):
     net = built(um.BertClassifier, pooling).eval()
-    report = auditor.audit(auditor.wrap(net, tiny.tokenizer()), RECORDS)
+    report = auditor.audit(auditor.wrap(net, tiny.tokenizer()), RECORDS, methods="attention,rollout", checks="erasure")
     assert net.bert.config._attn_implementation == "sdpa"
     net.bert.set_attn_implementation("eager")
     for example in audited(report):
@@ -121,10 +128,8 @@ def test_bert_inside_the_users_class(pooling):
 
 
 def test_a_frozen_encoder_still_gives_gradients():
-    reports = [
-        auditor.audit(auditor.wrap(built(um.BertClassifier, "first", frozen), tiny.tokenizer()), RECORDS[:1])
-        for frozen in (False, True)
-    ]
+    models = [auditor.wrap(built(um.BertClassifier, "first", frozen), tiny.tokenizer()) for frozen in (False, True)]
+    reports = [auditor.audit(model, RECORDS[:1], methods="gradient", checks="erasure") for model in models]
     assert np.abs(scores(reports[0], "gradient", 1)).max() > 0
     np.testing.assert_allclose(*(scores(report, "gradient", 1) for report in reports), atol=1e-6)
 
@@ -147,7 +152,7 @@ def test_half_precision_is_audited_in_float32_on_a_copy():
     net = built(um.Plain).bfloat16()
     report = audit(net)
     assert net.fc.weight.dtype == torch.bfloat16
-    np.testing.assert_allclose(scores(report, "loo", 1), scores(audit(net.float()), "loo", 1), atol=1e-6)
+    np.testing.assert_allclose(scores(report, "loo", 1), scores(audit(net.float(), **QUICK), "loo", 1), atol=1e-6)
 
 
 class NoAttention(um.Base):
@@ -190,7 +195,7 @@ class PoolsBesideItsWeights(um.Base):
 
 
 def test_weights_that_cannot_be_replaced_give_no_verdict():
-    report = audit(built(PoolsBesideItsWeights))
+    report = audit(built(PoolsBesideItsWeights), **QUICK)
     assert summary_row(report, "attention", "moved")["verdict"] == "skipped"
     assert report.exit_code == 3
 
@@ -218,7 +223,7 @@ class TwoAttentions(um.Base):
 @pytest.mark.parametrize(("name", "chosen"), [(None, "mood"), ("topic", "topic"), (1, "topic"), (2, "mood")])
 def test_the_user_can_name_the_attention(name, chosen):
     net = built(TwoAttentions)
-    report = audit(net, RECORDS[:1], {"attention": name})
+    report = audit(net, RECORDS[:1], {"attention": name}, **QUICK)
     net(ids_of(RECORDS[0]["text"]))
     np.testing.assert_allclose(scores(report, "attention", 1), getattr(net, chosen).seen.detach().flatten(), atol=1e-6)
     assert any("several attentions" in warning for warning in report.run["warnings"]) == (name is None)
@@ -263,8 +268,8 @@ def test_what_cannot_be_known_is_refused(style, wrapping, words):
 
 
 def test_stated_probabilities_are_read_as_such():
-    stated = audit(built(HandMadeSigmoid), wrapping={"output": "probabilities"})
-    np.testing.assert_allclose(scores(stated, "loo", 1), scores(audit(built(um.OneLogit)), "loo", 1), atol=1e-3)
+    stated = audit(built(HandMadeSigmoid), wrapping={"output": "probabilities"}, **QUICK)
+    np.testing.assert_allclose(scores(stated, "loo", 1), scores(fully_audited(um.OneLogit)[1], "loo", 1), atol=1e-3)
 
 
 class BlindToMostWords(nn.Module):

@@ -167,7 +167,8 @@ def test_the_spread_of_a_contribution_is_that_of_the_nets_own_samples(tmp_path):
 
 
 def test_random_lands_at_chance_on_a_stochastic_model(tmp_path):
-    report = auditor.audit(save_retain(tmp_path / "m.pt", retain("ua")), stays(256), examples="all", samples=8, **GATES)
+    options = {"require": "random", "methods": "random", "checks": "erasure", "examples": "all", "samples": 8}
+    report = auditor.audit(save_retain(tmp_path / "m.pt", retain("ua")), stays(256), **options)
     for measure in ("win_hiding", "win_keeping"):
         row = summary_row(report, "random", measure)
         assert row["n"] > 60 and row["low"] < 0.5 < row["high"]

@@ -102,7 +102,8 @@ def test_the_predicted_answer_is_the_best_span_of_the_context(tmp_path, fields):
 def test_a_score_is_measured_in_spreads_whatever_its_scale(tmp_path):
     net = tiny.saved(tmp_path, labels=("score",))
     records = [{"text": text} for text in TEXTS]
-    report = complete(tmp_path, records)
+    complete(tmp_path, records, examples=2)
+    report = auditor.audit(tmp_path, records, methods=["loo"], checks=["erasure"])
     own = {text: run(net, encoded(text)).logits.item() for text in TEXTS}
     for example in audited(report):
         assert float(example["prediction"]) == pytest.approx(own[example["text"]], abs=1e-4)

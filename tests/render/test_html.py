@@ -153,7 +153,7 @@ def test_a_report_of_no_examples_says_why():
 
 
 def test_a_regression_is_shown_with_its_rule(tmp_path):
-    options = {"require": ["random"], "methods": ["random"], "examples": 128}
+    options = {"require": ["random"], "methods": ["random"], "checks": ["erasure"], "examples": 128}
     auditor.audit(SAMPLE_MODEL, sample_records(140), out=tmp_path, **options)
     report = auditor.audit(SAMPLE_MODEL, sample_records(140), baseline=tmp_path, **options)
     for page in (page_of(report), page_of([("new.pt", report)])):

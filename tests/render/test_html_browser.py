@@ -217,7 +217,7 @@ def test_scores_tags_and_answers(show, tmp_path, head, labels, paired):
     texts = [record["text"] for record in sample_records(5)]
     data = [{"question": PAIR[1], "context": text} if paired else {"text": text} for text in texts]
     fields = {"text_field": "question", "pair_field": "context"} if paired else {}
-    report = auditor.audit(tmp_path / "model", data, methods=["gradient"], examples=2, **fields)
+    report = auditor.audit(tmp_path / "model", data, methods=["gradient"], checks=["erasure"], examples=2, **fields)
     page, example = show(page_of(report)), audited(report)[0]
     page.click(f'#example-list [data-row="{example["row"]}"]')
     inputs = [text for text in (example["text"], example["pair"]) if text]

@@ -65,7 +65,7 @@ def test_big_bird_keeps_its_sparse_attention_and_is_handed_back_unchanged(tmp_pa
 
 def test_attention_is_read_from_the_token_before_the_padding(tmp_path):
     net, tokenizer = built("llama", pad_token_id=2, **SIZES).eval(), appending_its_end(pad=True)
-    report = auditor.audit(auditor.wrap(net, tokenizer), RECORDS, methods=["attention"])
+    report = auditor.audit(auditor.wrap(net, tokenizer), RECORDS, **GATE)
     for example in audited(report):
         weights = net(**tokenizer(example["text"], return_tensors="pt"), output_attentions=True).attentions[-1]
         expected = tiny.per_word(
@@ -209,7 +209,11 @@ class Convolution(nn.Module):
 
 @pytest.mark.parametrize("left", [False, True])
 def test_a_model_that_padding_changes_is_audited_as_the_user_states(left):
-    net, data, options = Convolution(), planted.texts(4), {"methods": ["loo"], "require": ["loo"]}
+    net, data, options = (
+        Convolution(),
+        planted.texts(4),
+        {"methods": ["loo"], "require": ["loo"], "checks": ["erasure"]},
+    )
 
     def served(words):
         ids, pads = [IDS[word] for word in words], [len(IDS)] * (24 - len(words))

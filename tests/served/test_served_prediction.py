@@ -1,5 +1,6 @@
 """The explained prediction is the one that the user serves."""
 
+import copy
 import json
 import re
 import shlex
@@ -11,10 +12,12 @@ import pytest
 import tiny
 import torch
 import transformers
+from batch_support import run_without_workers
 from hypothesis import given
 from hypothesis import strategies as st
 from planted import GATE, IDS
 from support import (
+    NO_ATTENTION,
     SAMPLE_DATA,
     SAMPLE_MODEL,
     assert_refused,
@@ -75,13 +78,14 @@ def test_among_several_classes_a_cutoff_goes_first(tmp_path):
     net = tiny.saved(tmp_path, labels=("a", "b", "c"))
     chances = {text: net(**tiny.tokenizer()(text, return_tensors="pt")).logits[0].softmax(-1) for text in TEXTS[:16]}
     for cutoff in np.quantile([each[1].item() for each in chances.values()], [0.1, 0.9]):
-        for example in audited(auditor.audit(tmp_path, TEXTS[:16], cutoff=f"b={cutoff}", **GATE)):
+        for example in audited(auditor.audit(tmp_path, TEXTS[:16], cutoff=f"b={cutoff}", **NO_ATTENTION)):
             a, b, c = chances[example["text"]]
             assert example["prediction"] == ("b" if b > cutoff else "a" if a > c else "c")
 
 
 def test_the_policys_cutoff_holds_in_every_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("auditor._batch.running.run_locally", run_without_workers)
     text = next(record["text"] for record in sample_records() if record["label"] == "negative")
     (tmp_path / "pyproject.toml").write_text("[tool.auditor]\ncutoff = { positive = 1e-12 }\n")
     assert json.loads(cli("explain", SAMPLE_MODEL, text, "--json", "--methods", "loo").out)["prediction"] == "positive"
@@ -176,7 +180,7 @@ def test_on_squad_every_answer_is_that_of_a_plain_loop(shared):
 
 @given(st.integers(1, 30), st.integers(0, 30), st.integers(5, 40), st.sampled_from(["left", "right"]))
 def test_a_pair_is_cut_as_its_tokenizer_cuts_it(first, second, limit, side):
-    tokenizer, words = tiny.tokenizer.__wrapped__(), " ".join(TEXTS).split()
+    tokenizer, words = copy.deepcopy(tiny.tokenizer()), " ".join(TEXTS).split()
     tokenizer.truncation_side = side
     texts = " ".join(words[:first]), " ".join(words[50 : 50 + second]) or None
     example = SubwordEncoder(tokenizer, None).encode(Record(1, *texts), limit)
@@ -232,7 +236,7 @@ def test_noise_on_the_passages_alone_wins_by_chance(tmp_path):
     data, rng = reranking(), np.random.default_rng(0)
     file = write_jsonl(tmp_path / "noise.jsonl", planted.heatmaps(data, lambda _: rng.random(), "passage", 1))
     model = auditor.wrap(tiny.model(labels=("score",)), tiny.tokenizer())
-    report = auditor.audit(model, data, attributions=file, methods=["custom"], examples="all")
+    report = auditor.audit(model, data, attributions=file, methods=["custom"], checks=["erasure"], examples="all")
     assert report.run["used"]["explained"] == "second"
     assert 0.35 < summary_row(report, "custom", "win_keeping")["value"] < 0.65
     with pytest.raises(auditor.AuditError, match="cover only the second"):
@@ -252,7 +256,7 @@ def test_top_audits_each_questions_best_candidates(tmp_path):
     net, data = tiny.saved(tmp_path, labels=("score",)), reranking()
     score = [net(**tiny.tokenizer()(*record.values(), return_tensors="pt")).logits.item() for record in data]
     best = {row + 1 for question in range(12) for row in sorted(range(question, 48, 12), key=score.__getitem__)[-2:]}
-    report = auditor.audit(tmp_path, data, top=2, **GATE)
+    report = auditor.audit(tmp_path, data, top=2, **NO_ATTENTION)
     assert {example["row"] for example in audited(report)} == best
 
 
@@ -267,7 +271,9 @@ def test_top_reaches_every_question_of_a_trained_ranker(tmp_path):
 def test_the_task_follows_the_labels():
     def task_for(labels, output=lambda value, _: value, **options):
         data = [record | {"label": label} for record, label in zip(planted.texts(24), labels * 24, strict=False)]
-        return auditor.audit(planted.wrapped(planted.FAITHFUL, output), data, **GATE, **options).run["model"]["task"]
+        return auditor.audit(planted.wrapped(planted.FAITHFUL, output), data, **NO_ATTENTION, **options).run["model"][
+            "task"
+        ]
 
     def three(value, _):
         return torch.stack([value, -value, value - 1], 1)
