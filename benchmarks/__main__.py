@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from auditor._hooks.processor import capabilities
 from benchmarks import accuracy, explain_data, fitted, long_texts, peers
 from benchmarks.setting import ROOT, WORK
 
@@ -34,7 +35,7 @@ if not (arguments.data / "sst2").is_dir():
     parser.error(f"{arguments.data} has no sst2 folder. Name the data: make bench DATA=folder")
 
 WORK.mkdir(parents=True, exist_ok=True)
-processor = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+processor = capabilities().get("cpu_name", platform.machine())
 print(f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}")
 for part in arguments.parts or PARTS:
     PARTS[part](arguments.data.resolve())

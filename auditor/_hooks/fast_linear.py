@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from auditor._hooks.processor import capabilities
+
 _SMALLEST_WEIGHT = 2**16
 _FEWEST_ROWS = 16
 _TYPICAL_ROWS = 512
@@ -29,9 +31,7 @@ def without_copies() -> Iterator[None]:
 
 @cache
 def is_faster_here() -> bool:
-    """By the maker and not by timing, so that every run on a machine gives the same digits."""
-    maker = str(getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", ""))  # an older torch cannot tell
-    return "AMD" in maker and torch.backends.mkldnn.is_available()
+    return "AMD" in str(capabilities().get("cpu_name")) and torch.backends.mkldnn.is_available()
 
 
 class FastLinear:

@@ -93,6 +93,9 @@ def renderings(folder, scratch):
     printed = json.loads(cli("report", folder, "--json").out)
     passing = {printed.pop("time")[:19], *printed.pop("versions").values(), *printed["sha256"].values(), str(folder)}
     printed["sha256"] = sorted(printed["sha256"])
+    if costs := printed.get("costs"):
+        for cost in filter(None, [costs["prediction"], *costs["methods"].values()]):
+            del cost["milliseconds"]
 
     def steady(text):
         text = re.sub(
@@ -100,6 +103,7 @@ def renderings(folder, scratch):
             "",
             text,
         )
+        text = re.sub(r"[\d,.]+ ms\b", "", text)
         for changing in sorted(passing, key=len, reverse=True):
             text = text.replace(changing, "")
         return text
