@@ -9,7 +9,8 @@ import numpy as np
 from auditor._config.policy import Policy
 from auditor._engine.plan import AUTO_ROUNDS
 from auditor._engine.registry import Registry
-from auditor._engine.rounds import Round, is_settled
+from auditor._engine.rounds import is_settled
+from auditor._engine.standing import Round
 from auditor._results.design import Design
 from auditor._results.judge import Judge
 from auditor._results.summary import Measurement, Summary
@@ -103,7 +104,7 @@ def judge(values: np.ndarray, measure: str, rounds: Sequence[int]) -> tuple[str,
         Measurement(0, check, "attention", measure, None if value != value else value) for value in values.tolist()
     )
     (result,) = (result for result in rules.summarise(measurements, design) if result.measure == measure)
-    return result.verdict, is_settled(rules, Round(design, Summary([result])), len(values))
+    return result.verdict, is_settled(rules, Round(design, Summary([result])))
 
 
 def _audit(values: np.ndarray, measure: str, rounds: Sequence[int], undecided_within: float) -> tuple[str, int]:

@@ -34,6 +34,7 @@ INFO = CheckInfo(
     about="attention",
 )
 
+_OTHERS = ("integrated-gradients", "shap")
 _CONSTANT = Cause("constant-ranking", "one of the two rankings is constant")
 
 
@@ -74,7 +75,7 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
             else:
                 values |= _compare(probe, example, "gradient", scores, slopes)
                 values["tau_gradient_loo"] = kendall(np.bincount(groups, slopes), effect.tvd)[0]
-            for other in ("integrated-gradients", "shap"):
+            for other in _OTHERS:
                 if other in item.scores:
                     values[f"tau_{other.replace('-', '_')}"] = kendall(scores, np.abs(item.scores[other]))[0]
             findings.measure(example, INFO, method, values, _CONSTANT)
@@ -84,4 +85,4 @@ def _cost(traits: Traits, example: Example, methods: Sequence[Method]) -> float:
     return 2 * example.length  # leave-one-out has usually run already
 
 
-CHECK = Check(INFO, on_examples=_measure, cost=_cost)
+CHECK = Check(INFO, on_examples=_measure, cost=_cost, reads=_OTHERS)

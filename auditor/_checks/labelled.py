@@ -43,7 +43,7 @@ def on_predictions(info: CheckInfo, measure: Callable[[Audit, Predictions], None
         else:
             measure(audit, predictions)
 
-    return Check(info, before=before, by_default=lambda audit: audit.traits.task.exclusive)
+    return Check(info, before=before, can_wait=True, by_default=lambda audit: audit.traits.task.exclusive)
 
 
 def _predictions(audit: Audit) -> Predictions | Cause:

@@ -2,12 +2,13 @@
 
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from auditor._cli import options
-from auditor._cli.default_folder import ignore_in_git
+from auditor._cli.early_verdict import EarlyVerdict
 from auditor._cli.renderings import check_renderings, show
 from auditor._results.destinations import inputs_of
 from auditor._results.folder import DEFAULT_FOLDER
@@ -74,14 +75,13 @@ def check(
     folder = path_of(DEFAULT_FOLDER if out is None else out)
     check_renderings(wanted, [*inputs, folder])
     check_destination(folder, baseline, inputs)
+    early = EarlyVerdict(folder, out or str(folder), out is None, as_json)
     # Whatever a user's code prints must not end up in the results.
-    with on_stderr() as progress, redirect_stdout(sys.stderr):
+    with early.if_interrupted(), on_stderr() as progress, redirect_stdout(sys.stderr):
         from auditor._engine.audit import run_audit
         from auditor._engine.request import Request
 
-        report = run_audit(model, data, Request.of(settings, policy_file), progress)
-    if out is None:
-        ignore_in_git(folder)
-    report.save(folder)
-    show(report, wanted, as_json, out or str(folder))
+        report = run_audit(model, data, Request.of(settings, policy_file), progress, partial(early.keep, progress))
+    early.save(report)
+    show(report, wanted, as_json, early.shown_as, early.printed)
     return report.exit_code

@@ -32,10 +32,10 @@ def write_rendering(kind: str, name: str, content: str, access: Access = PUBLIC)
     write_output(path_of(name), kind, f"--{kind}", encoded, access if kind == "html" else PUBLIC)
 
 
-def show(report: "Report", wanted: Wanted, as_json: bool, folder: str) -> None:
+def show(report: "Report", wanted: Wanted, as_json: bool, folder: str, printed: str = "") -> None:
     from auditor._render.sections.audit import Account
 
-    show_as(lambda form: form.of_audit, Account(report, folder), wanted, as_json, folder, report._access)
+    show_as(lambda form: form.of_audit, Account(report, folder), wanted, as_json, folder, report._access, printed)
 
 
 def show_witnesses(report: "Report") -> None:
@@ -53,8 +53,9 @@ def show_as(
     as_json: bool,
     folder: str,
     access: Access,
+    printed: str = "",
 ) -> None:
-    """`layout` picks the function of a format that lays out what is `said`."""
+    """`layout` picks the function of a format that lays out what is `said`. Its start may have been `printed`."""
 
     def laid_out(kind: str, *arguments: str) -> str:
         return layout(import_module(f"auditor._render.formats.{kind}"))(said, *arguments)
@@ -64,4 +65,4 @@ def show_as(
         if name is not None:
             write_rendering(kind, name, laid_out(kind), access)
     with printing():
-        print(text)
+        print(text.removeprefix(printed))

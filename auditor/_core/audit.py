@@ -60,7 +60,7 @@ class Audit:
             self._shared[compute] = compute(self)
         return self._shared[compute]
 
-    def forget(self) -> None:
-        self.probe.forget()
+    def forget(self, keep_rows: bool = False) -> None:
+        self.probe.forget(keep_rows)
         if self.resampler:
             self.resampler.forget()

@@ -10,6 +10,7 @@ from torch import Tensor
 from auditor._core.batching import length_of
 from auditor._core.example import Example, ModelInputs
 from auditor._core.probe import Probe
+from auditor._core.scored_rows import ScoredRows
 
 T = TypeVar("T")
 
@@ -73,7 +74,7 @@ class BillingProbe(Probe):
     def plain_prediction(cls, probe: Probe, examples: Sequence[Example]) -> Bill:
         """Made afresh, since the audit's own are spread over its stages."""
         fresh = cls(probe, examples)
-        fresh._memo, fresh._whole = {}, {}
+        fresh._memo, fresh._whole, fresh._rows = {}, {}, ScoredRows()
         fresh.predict(examples)
         return fresh.bill
 

@@ -29,12 +29,14 @@ class Check:
     _: KW_ONLY
     before: Callable[[Audit, Sequence[Method]], None] | None = None  # once, ahead of the first round
     on_examples: Callable[[Audit, Sequence[Explained], Sequence[Method]], None] | None = None  # on each group
-    after: Callable[[Audit, Sequence[Method]], None] | None = None  # once the verdict is decided
+    after: Callable[[Audit, Sequence[Method]], None] | None = None  # once, when all is measured
     cost: Callable[[Traits, Example, Sequence[Method]], float] = lambda *_: 0  # in tokens through the model
     unmet: Callable[[Audit, Method], Cause | None] = lambda audit, method: None  # why it cannot measure a method
     by_default: Callable[[Audit], bool] = lambda audit: True  # it runs when there is no --checks
     always: Callable[[Audit], bool] = lambda audit: False  # it runs whatever --checks says
     needs: tuple[str, ...] = ()  # earlier checks, whose measurements it reads
+    reads: tuple[str, ...] = ()  # other methods, whose scores it uses if they run
+    can_wait: bool = False  # `before` finds nothing that could withhold a verdict, so it follows one unless it gates
     columns: tuple[str, ...] = ()  # further columns of the data that it reads
     most_examples: Callable[[Traits], int | None] = lambda traits: None
 

@@ -47,6 +47,7 @@ class Findings:
     outputs: set[float] = field(default_factory=set)  # values that the explained number took; only the first few
     uncompared: list[str] = field(default_factory=list)  # see `Design`
     skill: Skill | None = None  # from a check that knows better than the task how well the model does
+    _rows: list[int] = field(default_factory=list)  # of the measurements, in the order that they were taken
 
     @property
     def measurements(self) -> Iterable[Measurement]:
@@ -65,6 +66,7 @@ class Findings:
         for name, value in values.items():
             found = (float(value), None) if value is not None and isfinite(value) else (None, undefined or _UNDEFINED)
             self.by_row.setdefault(row, []).append(Measurement(row, check.name, method, name, *found))
+            self._rows.append(row)
 
     def see_outputs(self, values: np.ndarray) -> None:
         if len(self.outputs) <= COARSE:
@@ -129,12 +131,14 @@ class Findings:
     def undone_on_error(self) -> Iterator[None]:
         """An example is measured whole or not at all."""
         lists: tuple[list[Any], ...] = (self.attributions, self.curves, self.scored, self.misses)
-        examples, sizes = len(self.by_row), [len(rows) for rows in lists]
+        measurements, sizes = len(self._rows), [len(rows) for rows in lists]
         try:
             yield
         except Exception:
             for rows, size in zip(lists, sizes, strict=True):
                 del rows[size:]
-            while len(self.by_row) > examples:
-                self.by_row.popitem()
+            while len(self._rows) > measurements:
+                self.by_row[row := self._rows.pop()].pop()
+                if not self.by_row[row]:
+                    del self.by_row[row]
             raise

@@ -29,6 +29,10 @@ class Meter:
         self.deadline = began + (time_limit or math.inf)
         self.early_deadline = now + (self.deadline - now) * _EARLY_SHARE  # for the work ahead of the first round
 
+    def renew_early_deadline(self) -> None:
+        """For such work that has waited until all else was done."""
+        self.early_deadline = self.deadline
+
     @contextmanager
     def stage(self, name: str, cost: float = 0) -> Iterator[None]:
         """The bar moves by `cost` over the stage, in step with the model's work."""

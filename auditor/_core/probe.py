@@ -19,6 +19,7 @@ from auditor._core.hooks import Hooks, Reader
 from auditor._core.model import Model
 from auditor._core.outputs import Effect, finite, is_score, mean_of_samples
 from auditor._core.precision import with_gradients
+from auditor._core.scored_rows import ScoredRows
 from auditor._core.target import AllOutputs, Target
 from auditor._data import Record
 from auditor._util.causes import Cause
@@ -67,6 +68,7 @@ class Probe:
         self.reader: Reader | None = None  # watches the predictions, so that `read` needs no pass of its own
         self._whole: dict[Hashable, np.ndarray] = {}  # each example's [samples, classes] logits, unedited
         self._memo: dict[Hashable, Any] = {}
+        self._rows = ScoredRows()
         self._draw, self._samples = 0, self.traits.samples
 
     def resampled(self, model: Model, draw: int, samples: int) -> "Probe":
@@ -88,9 +90,10 @@ class Probe:
             self._memo[key] = compute()
         return self._memo[key]
 
-    def forget(self) -> None:
+    def forget(self, keep_rows: bool = False) -> None:
         """Called between groups of examples, so that memory does not grow with the sample."""
         self._memo.clear()
+        self._rows.forget(keep_rows)
 
     # The whole example
 
@@ -310,7 +313,7 @@ class Probe:
                 return best
             target, logits = self._memo[key := keys[best]]
             example = replace(windows[key], target=target, windows=())
-            self._whole[example.key] = self._memo[key[2], target.reads] = logits.numpy()
+            self._whole[example.key] = self._rows[key[2], target.reads] = logits.numpy()
             return example
 
         self._memo.update(self.batcher.pooled({key: window.inputs for key, window in new.items()}, run))
@@ -334,14 +337,14 @@ class Probe:
         for example, rows in zip(examples, variants, strict=True):
             keys.append([(_content_key(inputs), example.target.reads) for inputs in rows])
             for key, inputs in zip(keys[-1], rows, strict=True):
-                if key not in self._memo:
+                if key not in self._rows:
                     new[key], targets[key] = inputs, example.target
 
         def run(part: Sequence[Hashable]) -> np.ndarray:
             return self._forward([new[key] for key in part], [targets[key] for key in part]).numpy()
 
-        self._memo.update(self.batcher.pooled(new, run))
-        stacked = (torch.from_numpy(np.stack([self._memo[key] for key in own])) for own in keys)
+        self._rows.update(self.batcher.pooled(new, run))
+        stacked = (torch.from_numpy(np.stack([self._rows[key] for key in own])) for own in keys)
         return [finite(logits, example.record.row) for logits, example in zip(stacked, examples, strict=True)]
 
     def _forward(self, rows: Sequence[ModelInputs], targets: Sequence[Target], hooks: Hooks | None = None) -> Tensor:

@@ -21,7 +21,7 @@ from auditor._data.heatmaps import sha256_of_all
 from auditor._engine.accuracy import Accuracy, measure_accuracy
 from auditor._engine.costs import can_be_fitted
 from auditor._engine.preparing import Prepared
-from auditor._engine.rounds import Round
+from auditor._engine.standing import Round
 from auditor._report.report import Report
 from auditor._results.baseline import inputs_fingerprint
 from auditor._results.design import Doubt

@@ -1,9 +1,10 @@
 """One audit, from start to end."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import chdir, nullcontext
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -18,26 +19,27 @@ from auditor._core.method import Method
 from auditor._core.model import TURN
 from auditor._core.precision import plain_floats
 from auditor._data import Data
-from auditor._engine.assemble import make_report
-from auditor._engine.costs import costs_of
+from auditor._engine.alternatives import Alternatives
 from auditor._engine.doubts import find_doubts
 from auditor._engine.hiding import choose_hiding
 from auditor._engine.plan import choose_methods, make_plan, make_resampler
 from auditor._engine.preparing import prepared
+from auditor._engine.reporting import Reporter
 from auditor._engine.request import Request
-from auditor._engine.rounds import Round, rounds
+from auditor._engine.rounds import decide
+from auditor._engine.runner import Runner
 from auditor._engine.seeking import Slices
-from auditor._engine.supplied.remarks import report_on_supplied
-from auditor._engine.witnesses import witnesses
+from auditor._engine.standing import Standing
 from auditor._report.no_text import text_withheld, without_text
 from auditor._report.report import Report, check_destination
 from auditor._results.destinations import inputs_of
-from auditor._results.results import EXTRAS, measurements_table, slices_table
 from auditor._util.access import access_to, data_files
 from auditor._util.errors import AuditError
 from auditor._util.progress import Progress
 
 _TAKE_OBJECTS = ("require", "methods", "checks")
+_SECONDS_BETWEEN_SAVES = 15
+Keep = Callable[[Report], None]
 
 
 def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Report:
@@ -45,7 +47,7 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
 
     model: a checkpoint's path, a Hugging Face folder or hub name, or the result of `wrap`.
     data: a file's path, or a list of dicts such as `{"text": ..., "label": ...}`.
-    out: a folder to save the report in. By default nothing is written.
+    out: a folder to save the report in, first as soon as the verdict is decided. By default nothing is written.
     options: those of `auditor check`, such as `require=["shap"]`, `examples=128`, `policy="gate.toml"`,
         `baseline="last-release"`, `budget=3` or `no_text=True`. `require`, `methods` and `checks` also take
         what `@auditor.method` and `@auditor.check` return. `attributions` also takes the objects of shap, LIME
@@ -62,9 +64,10 @@ def audit(model: Any, data: Data, *, out: str | os.PathLike[str] | None = None, 
         check_destination(out, settings.baseline, inputs)
     request = replace(Request.of(settings, PolicyFile.for_audit(settings), objects), heatmap_objects=heatmap_objects)
     read = tuple(path.absolute() for path in inputs)
-    report = replace(run_audit(model, data, request, Progress()), _inputs=read)
-    if out is not None:
-        report.save(out)
+    keep: Keep | None = None if out is None else lambda report: replace(report, _inputs=read).save(out)
+    report = replace(run_audit(model, data, request, Progress(), keep), _inputs=read)
+    if keep:
+        keep(report)
     return report
 
 
@@ -84,16 +87,26 @@ def _named(option: str, given: Any, objects: list[Method | Check]) -> Any:
     return [item if isinstance(item, str) else item.name for item in items]
 
 
-def run_audit(model: Any, data: Data, request: Request, progress: Progress) -> Report:
+def run_audit(model: Any, data: Data, request: Request, progress: Progress, keep: Keep | None = None) -> Report:
+    """`keep` is given a whole report as soon as the verdict is decided, and fuller ones from time to time."""
     no_text = request.settings.no_text
     # A loader may move elsewhere, and the outputs must go where they were checked.
-    with TURN, plain_floats(), chdir(Path.cwd()), text_withheld() if no_text else nullcontext():
+    with TURN, plain_floats(), chdir(home := Path.cwd()), text_withheld() if no_text else nullcontext():
         access = access_to(data_files(data))
-        report = replace(_audited(model, data, request, progress), _access=access)
-    return without_text(report) if no_text else report
+
+        def finished(report: Report) -> Report:
+            report = replace(report, _access=access)
+            return without_text(report) if no_text else report
+
+        def keep_at_home(report: Report) -> None:
+            assert keep is not None
+            with chdir(home):
+                keep(finished(report))
+
+        return finished(_audited(model, data, request, progress, keep and keep_at_home))
 
 
-def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Report:
+def _audited(model: Any, data: Data, request: Request, progress: Progress, keep: Keep | None) -> Report:
     began, settings = perf_counter(), request.settings
     with prepared(model, data, request) as ready:
         methods = choose_methods(request, ready.probe.traits, ready.sources.heatmaps)
@@ -113,32 +126,20 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress) -> Re
         plan = make_plan(audit, methods, request.registry)
         # Those about the model go first: they are the cheaper, and share a part of the time limit.
         for check, measured in sorted(plan.everything.checks.items(), key=lambda item: item[0].info.about != "model"):
-            if check.before:
+            if check.before and check not in plan.deferred:
                 check.before(audit, measured)
-        slices = Slices(audit, request.slice_by)
-        *_, last = rounds(audit, plan, find_doubts(audit), slices, suited)
-        _keep_evidence(audit, last, slices)
-        audit.findings.notes.extend(
-            note for method in methods for note in method.notes(audit.traits, audit.sample.drawn)
-        )
+        standing, runner = Standing(audit, plan, Slices(audit, request.slice_by)), Runner(audit, of_the_sample=True)
+        from_files = all(isinstance(given, str | os.PathLike) for given in (model, data))
+        report_on = Reporter(standing, ready, request, methods, from_files)
+
+        decided = decide(standing, runner, find_doubts(audit), suited)
+        due = 0.0
+        for last in chain([decided], Alternatives(standing, runner, decided).steps()):
+            if keep and perf_counter() >= due:
+                ready.probe.model.confirm()
+                keep(report_on.so_far(last))
+                due = perf_counter() + _SECONDS_BETWEEN_SAVES
         for check, measured in plan.everything.checks.items():
             if check.after:
                 check.after(audit, measured)
-        report_on_supplied(audit, request.registry.replaced, last.design.doubts)
-        from_files = (
-            all(isinstance(given, str | os.PathLike) for given in (model, data)) and not request.heatmap_objects
-        )
-        plugins = request.registry.plugins
-        ready.provenance.facts |= {f"{method.name}_sha256": method.sha256 for method in methods if method.sha256}
-        costs = costs_of(audit, methods)
-        return make_report(audit, last, ready, costs, plugins, from_files and None not in plugins.values())
-
-
-def _keep_evidence(audit: Audit, last: Round, slices: Slices) -> None:
-    tables = audit.findings.tables
-    tables["slices"] = slices_table(last.summary)
-    if slices.findings.by_row:
-        tables[EXTRAS] = measurements_table(slices.findings.measurements)
-    failing = {name for name, result in last.summary.slices if result.required and result.looks_bad}
-    rows = {row for each in last.design.slices if each.name in failing for row in each.rows}
-    tables["witnesses"] = witnesses(audit, [*audit.findings.misses, *slices.findings.misses], rows)
+        return report_on.all(last)

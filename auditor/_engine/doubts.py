@@ -1,8 +1,9 @@
 """Evidence that an audit is not of the model that the user means, or cannot speak for their data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
+from math import inf
 
 from auditor._checks.erasure import WINS
 from auditor._core.audit import Audit
@@ -51,6 +52,7 @@ _VOTES = Cause(
 )
 _COARSE = Cause("coarse-output", "the model's output is coarse: it takes only {count} values", remedy=_FINER)
 _UNSCORED = Cause("unscored", "its scores are not finite on {count} of {examples} examples")
+_FAILED_ON = Cause("fails-on-edits", "the model fails on the inputs that it needs for {count} of {examples} examples")
 
 
 def find_doubts(audit: Audit) -> list[Doubt]:
@@ -74,6 +76,15 @@ def doubts_from_losses(audit: Audit) -> list[Doubt]:
         if not is_finite and count > MOST_LOST * (examples := count + scored[method, True]):
             doubts.append(Doubt(_UNSCORED.of(count=count, examples=examples), method=method))
     return doubts
+
+
+def doubts_of_failures(failures: Mapping[str, int], examples: Mapping[str, int]) -> list[Doubt]:
+    """Both are by method."""
+    return [
+        Doubt(_FAILED_ON.of(count=count, examples=examples[method]), method=method)
+        for method, count in failures.items()
+        if count > MOST_LOST * examples.get(method, inf)
+    ]
 
 
 def doubts_from_outputs(audit: Audit) -> list[Doubt]:

@@ -11,7 +11,8 @@ from auditor._util.progress import duration
 _TIMED_TOKENS = 512
 
 
-def announce(audit: Audit, examples: Sequence[Example], cost: float, most_examples: int) -> None:
+def announce(audit: Audit, examples: Sequence[Example], gating: float, in_all: float, most_examples: int) -> None:
+    """The costs are in tokens."""
     probe, example = audit.probe, examples[0]
     began = perf_counter()
 
@@ -21,8 +22,8 @@ def announce(audit: Audit, examples: Sequence[Example], cost: float, most_exampl
         return len(probe.run(example, rows, Hooks()))
 
     tokens = probe.batcher.shrinking(example.length, timed_pass) * example.length
-    seconds = cost * (perf_counter() - began) / tokens
+    verdict, end = (duration(max(1, cost * (perf_counter() - began) / tokens)) for cost in (gating, in_all))
     more = f" Up to {most_examples:,} may follow." if most_examples > len(examples) else ""
     audit.meter.progress.say(
-        f"Estimate: about {duration(max(1, seconds))} for the first {len(examples)} examples.{more}"
+        f"Estimate: about {end} for the first {len(examples)} examples, {verdict} of it for the verdict.{more}"
     )

@@ -1,6 +1,6 @@
 """Which methods and checks an audit runs, and on how many examples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
@@ -29,6 +29,16 @@ class Work:
     methods: Sequence[Method]
     checks: Mapping[Check, Sequence[Method]]  # with the methods that each measures; none, if it is about the model
 
+    def of(self, methods: Sequence[Method]) -> "Work":
+        """These methods, with their part of the checks."""
+        own = {check: [each for each in measured if each in methods] for check, measured in self.checks.items()}
+        return Work(methods, {check: measured for check, measured in own.items() if measured})
+
+    @property
+    def parts(self) -> list["Work"]:
+        """Each method with its checks; or, of checks alone, each check."""
+        return [self.of([each]) for each in self.methods] or [Work((), dict([each])) for each in self.checks.items()]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -37,11 +47,45 @@ class Plan:
     rounds: Sequence[int]  # the sample's size after each
     everything: Work
     gating: Work
+    would_gate: Set[str]  # the checks that decide on a method, if it is required
+    deferred: Sequence[Check]  # whose first step waits for the verdict
     auto: bool
     fewest: int  # examples, before `auto` may stop
 
-    def work_after(self, examples: int) -> Work:
-        return self.gating if self.auto and examples >= SIDE_SAMPLE else self.everything
+    def gating_after(self, examples: int) -> Work:
+        """With the other methods whose scores a gating check reads, as far as what does not gate is measured."""
+        read = {name for check in self.gating.checks for name in check.reads}
+        others = [each for each in self.alternatives if each.name in read and (examples < SIDE_SAMPLE or not self.auto)]
+        return Work([*self.gating.methods, *others], self.gating.checks)
+
+    @property
+    def alternatives(self) -> list[Method]:
+        return [method for method in self.everything.methods if method not in self.gating.methods]
+
+    def judging(self, methods: Sequence[Method]) -> Work:
+        checks = self.everything.checks.items()
+        return Work((), {check: measured for check, measured in checks if check.name in self.would_gate}).of(methods)
+
+    @property
+    def describing(self) -> Work:
+        """The checks of examples that are left once every method has been judged."""
+        done = (self.gating.checks, self.judging(self.alternatives).checks)
+        left = {
+            check: [method for method in measured if not any(method in each.get(check, ()) for each in done)]
+            for check, measured in self.everything.checks.items()
+            if check.on_examples
+        }
+        return Work((), {check: measured for check, measured in left.items() if measured})
+
+    @property
+    def results(self) -> set[tuple[str, str]]:
+        """Each check and method that is to have some."""
+        return {
+            (check.name, name)
+            for check, measured in self.everything.checks.items()
+            if check.on_examples or check in self.deferred
+            for name in [method.name for method in measured] or [MODEL]
+        }
 
 
 def choose_methods(request: Request, traits: Traits, heatmaps: Supplied) -> list[Method]:
@@ -94,6 +138,7 @@ def make_plan(audit: Audit, methods: Sequence[Method], registry: Registry) -> Pl
 
     chosen: set[str] = set()
     gating: set[str] = set()
+    would_gate = {name for name, check in registry.checks.items() if check.info.gates} | set(policy.checks)
     runs: dict[Check, Sequence[Method]] = {}
     for check in reversed(registry.checks.values()):  # a check needs only earlier ones
         if gates(check) or check.always(audit):
@@ -106,18 +151,18 @@ def make_plan(audit: Audit, methods: Sequence[Method], registry: Registry) -> Pl
                 runs = {check: measured} | runs
                 chosen.update(check.needs)
                 gating.update(check.needs if check.name in gating else ())
+                would_gate.update(check.needs if check.name in would_gate | gating else ())
 
     runnable = [method for method in methods if not method.unmet(audit.traits)]
     required = [method for method in runnable if method.name in policy.require]
-    of_required = {check: [method for method in measured if method in required] for check, measured in runs.items()}
     return Plan(
         [method.name for method in methods],
         [name for name in registry.checks if name in chosen],
         _rounds(settings, audit.sample.most, fewest, audit.sources.baseline),
         Work(runnable, runs),
-        Work(
-            required, {check: measured for check, measured in of_required.items() if measured and check.name in gating}
-        ),
+        Work((), {check: measured for check, measured in runs.items() if check.name in gating}).of(required),
+        would_gate | gating,
+        [check for check in runs if check.can_wait and check.name not in gating],
         settings.examples == "auto",
         fewest,
     )

@@ -18,23 +18,27 @@ from auditor._util.failures import ModelFailed, isolating
 # Enough to fill batches of every length; few enough that what is remembered about them stays small.
 GROUP_EXAMPLES = 64
 GROUP_TOKENS = 8192
+BILLED = 32  # examples
 _NOT_FINITE = Cause("scores-not-finite", "the method's scores are not finite")
 
 
 class Runner:
-    def __init__(self, audit: Audit, billed: int = 0) -> None:
-        """The methods are billed for the groups that hold the first `billed` examples."""
-        self._audit, self._traits, self._measured, self._billed = audit, audit.traits, 0, billed
+    def __init__(self, audit: Audit, of_the_sample: bool = False) -> None:
+        """On the sample's own examples, methods are billed, and rows are kept for the methods that come later."""
+        self._audit, self._traits, self._of_the_sample = audit, audit.traits, of_the_sample
+        self._scores: dict[int, dict[str, np.ndarray]] = defaultdict(dict)  # by row and method
+        self._place = 0  # in the sample, of the next example
 
-    def measure(self, examples: Sequence[Example], work: Work, title: str = "") -> list[tuple[Example, ModelFailed]]:
-        """Returns the examples on which the model failed. They leave no findings."""
-        title = title or f"Auditing examples {self._measured + 1} to {self._measured + len(examples)}"
+    def measure(
+        self, examples: Sequence[Example], work: Work, title: str, first: int = 0
+    ) -> list[tuple[Example, ModelFailed]]:
+        """`first` examples came before these. Returns those on which the model failed, which leave no findings."""
+        self._place, failed = first, []
         self._audit.meter.progress.begin(title, self.cost(examples, work))
-        failed = []
         for group in self._groups(examples):
             outcomes = zip(group, isolating(group, lambda part: self._all_or_none(part, work)), strict=True)
             failed += [(example, outcome) for example, outcome in outcomes if isinstance(outcome, ModelFailed)]
-            self._audit.forget()
+            self._audit.forget(keep_rows=self._of_the_sample)
         return failed
 
     def cost(self, examples: Sequence[Example], work: Work) -> float:
@@ -46,75 +50,84 @@ class Runner:
         heatmaps = self._audit.sources.heatmaps.get(method.name)
         return custom.as_explained(heatmaps, examples, self._audit.probe) if heatmaps else examples
 
+    def leave_undefined(self, example: Example, check: Check, method: Method, cause: Cause) -> None:
+        nulls = dict.fromkeys(measure.name for measure in check.info.measures)
+        self._audit.findings.measure(example, check.info, method.name, nulls, cause)
+
     def _all_or_none(self, examples: Sequence[Example], work: Work) -> Sequence[Example]:
-        def attempt(_: int) -> dict[str, list[Bill]]:
+        def attempt(_: int) -> tuple[list[dict[str, np.ndarray]], dict[str, list[Bill]]]:
             bills: dict[str, list[Bill]] = defaultdict(list)
             with self._audit.findings.undone_on_error():
-                explained = self._explain(examples, work.methods, bills)
+                scores = self._explain(examples, work.methods, bills)
                 for check, methods in work.checks.items():
-                    if check.on_examples and (chosen := explained[: len(self._share_of(check, examples))]):
+                    if check.on_examples and (chosen := self._share_of(check, examples)):
                         with self._audit.meter.stage(check.name, self._check_cost(check, examples, methods)):
-                            self._check(check, chosen, methods)
-            return bills
+                            self._check(check, chosen, scores, methods)
+            return scores, bills
 
         # A backward pass runs outside the probe's own batches, and can run out of memory too.
         meter, probe = self._audit.meter, self._audit.probe
-        bills = probe.batcher.shrinking(min(example.length for example in examples), attempt)
+        scores, bills = probe.batcher.shrinking(min(example.length for example in examples), attempt)
         if bills and meter.plain is None:
             with meter.stage("predict"):
-                meter.plain = BillingProbe.plain_prediction(probe, examples)
+                meter.plain = BillingProbe.plain_prediction(probe, examples[:BILLED])
         for name, own in bills.items():
             meter.bills.setdefault(name, []).extend(own)
-        self._measured += len(examples)
+        self._scores.update(zip((example.record.row for example in examples), scores, strict=True))
+        self._place += len(examples)
         return examples
 
     def _explain(
         self, examples: Sequence[Example], methods: Sequence[Method], bills: dict[str, list[Bill]]
-    ) -> list[Explained]:
-        audit = self._audit
-        scores: list[dict[str, np.ndarray]] = [{} for _ in examples]
+    ) -> list[dict[str, np.ndarray]]:
+        """Each example's scores, those of earlier work included."""
+        audit, scores = self._audit, [dict(self._scores[example.record.row]) for example in examples]
         for method in methods:
-            with audit.meter.stage(method.name, self._method_cost(method, examples)):
-                results = self._attribute(method, examples, bills)
-                spreads = audit.resampler.spreads(method, examples) if audit.resampler else None
-                for place, (example, found, result) in enumerate(zip(examples, scores, results, strict=True)):
-                    audit.findings.heatmap(example, method.name, result, spreads[place] if spreads else None)
-                    audit.findings.scored.append((method.name, is_finite := bool(np.isfinite(result).all())))
-                    found |= {method.name: result} if is_finite else {}
-        return list(map(Explained, examples, scores))
+            if not (places := [place for place, own in enumerate(scores) if method.name not in own]):
+                continue
+            new = [examples[place] for place in places]
+            with audit.meter.stage(method.name, self._method_cost(method, new)):
+                results = self._attribute(method, new, bills)
+                spreads = audit.resampler.spreads(method, new) if audit.resampler else None
+                for place, result, spread in zip(places, results, spreads or [None] * len(new), strict=True):
+                    audit.findings.heatmap(examples[place], method.name, result, spread)
+                    audit.findings.scored.append((method.name, bool(np.isfinite(result).all())))
+                    scores[place][method.name] = result
+        return scores
 
     def _attribute(self, method: Method, examples: Sequence[Example], bills: dict[str, list[Bill]]) -> list[np.ndarray]:
-        if not method.uses_model or self._measured >= self._billed:
+        if not (method.uses_model and self._of_the_sample and self._place < BILLED):
             return method.attribute(self._audit.probe, examples)
         results = []
         # The very first example is billed apart, since its time includes what the method imports.
-        for part in filter(None, [examples] if self._measured else [examples[:1], examples[1:]]):
+        for part in filter(None, [examples] if self._place else [examples[:1], examples[1:]]):
             results += method.attribute(probe := BillingProbe(self._audit.probe, part), part)
             bills[method.name].append(probe.bill)
         return results
 
-    def _check(self, check: Check, group: Sequence[Explained], methods: Sequence[Method]) -> None:
+    def _check(
+        self, check: Check, examples: Sequence[Example], scores: Sequence[dict[str, np.ndarray]], of: Sequence[Method]
+    ) -> None:
+        """A method is checked on the examples that it has explained."""
         assert check.on_examples is not None
         by_methods: dict[tuple[Method, ...], list[Explained]] = defaultdict(list)
-        nulls = dict.fromkeys(measure.name for measure in check.info.measures)
-        examples = [item.example for item in group]
-        judged_for = {method: self.as_explained(method, examples) for method in methods}
-        for place, item in enumerate(group):
-            scored = tuple(method for method in methods if method.name in item.scores)
-            apart = [method for method in scored if judged_for[method][place] is not item.example]
-            by_methods[tuple(method for method in scored if method not in apart)].append(item)
+        judged_for = {method: self.as_explained(method, examples) for method in of}
+        for place, (example, own) in enumerate(zip(examples, scores, strict=False)):
+            usable = {name: each for name, each in own.items() if np.isfinite(each).all()}
+            scored = [method for method in of if method.name in usable]
+            apart = [method for method in scored if judged_for[method][place] is not example]
+            by_methods[tuple(method for method in scored if method not in apart)].append(Explained(example, usable))
             for method in apart:
-                by_methods[method,].append(Explained(judged_for[method][place], item.scores))
-            for method in methods:
-                if method.name not in item.scores:
-                    self._audit.findings.measure(item.example, check.info, method.name, nulls, _NOT_FINITE)
-        for scored, items in by_methods.items():
-            if scored or not methods:
-                check.on_examples(self._audit, items, scored)
+                by_methods[method,].append(Explained(judged_for[method][place], usable))
+            for method in (method for method in of if method.name in own.keys() - usable.keys()):
+                self.leave_undefined(example, check, method, _NOT_FINITE)
+        for methods, items in by_methods.items():
+            if methods or not of:
+                check.on_examples(self._audit, items, methods)
 
     def _share_of(self, check: Check, examples: Sequence[Example]) -> Sequence[Example]:
         most = check.most_examples(self._traits)
-        return examples if most is None else examples[: max(0, most - self._measured)]
+        return examples if most is None else examples[: max(0, most - self._place)]
 
     def _method_cost(self, method: Method, examples: Sequence[Example]) -> float:
         return sum(method.cost(self._traits, example) for example in examples)

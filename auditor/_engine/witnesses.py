@@ -28,6 +28,7 @@ def witnesses(audit: Audit, misses: Sequence[Miss], first_rows: Collection[int])
     """Those in `first_rows` come first, and then those whose prediction changes."""
     tried: Counter[str] = Counter()
     found: list[dict[str, Any]] = []
+    replayed = audit.shared(_replayed)
     with audit.meter.stage("witnesses"):
         for miss in sorted(misses, key=lambda miss: (miss.example.record.row not in first_rows, len(miss.units))):
             is_required = miss.method in audit.policy.require
@@ -36,10 +37,18 @@ def witnesses(audit: Audit, misses: Sequence[Miss], first_rows: Collection[int])
             )
             if tried[miss.method] < most:
                 tried[miss.method] += 1
-                with suppress(ModelFailed):
-                    found += filter(None, [_confirmed(audit.probe, miss)])
+                if (edit := (miss.example, *miss.units)) not in replayed:
+                    replayed[edit] = None
+                    with suppress(ModelFailed):
+                        replayed[edit] = _confirmed(audit.probe, miss)
+                found += [witness | {"method": miss.method}] if (witness := replayed[edit]) else []
     found.sort(key=lambda each: (each["row"] not in first_rows, each["prediction"] == each["prediction_after"]))
     return pa.Table.from_pylist(found, _SCHEMA)
+
+
+def _replayed(_: Audit) -> dict[tuple[Any, ...], dict[str, Any] | None]:
+    """Several methods may miss one cause, and a report may be made more than once."""
+    return {}
 
 
 def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
@@ -64,7 +73,6 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
     units = [example.units[number] for number in miss.units]
     return {
         "row": example.record.row,
-        "method": miss.method,
         **{f"{name}s": [getattr(unit, name) for unit in units] for name in ("segment", "start", "end")},
         "removed": " ".join(unit.text for unit in units),
         "text": example.record.shown_text,

@@ -28,6 +28,11 @@ class Progress:
     def say(self, message: str) -> None:
         """A line that stays."""
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Clears the terminal's last line for something else to be printed."""
+        yield
+
     def _show(self) -> None:
         pass
 
@@ -72,6 +77,12 @@ class _Bar(Progress):
 
     def say(self, message: str) -> None:
         self.bar.console.print(message, markup=False, highlight=False, emoji=False)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.bar.stop()
+        yield
+        self.bar.start()
 
     def _show(self) -> None:
         # Short of the total, since rich takes a full bar for a finished task.

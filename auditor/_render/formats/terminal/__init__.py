@@ -39,6 +39,12 @@ def of_audit(account: Account, saved_in: str | None = None) -> str:
     )
 
 
+def of_verdict(account: Account) -> str:
+    """The first line of `of_audit`."""
+    said = account.overview.headline
+    return printed([_opening(said.verdict, said.answer, ())])
+
+
 def of_witnesses(witnesses: Sequence[Witness]) -> str:
     """With their texts wherever it is printed, since that is what was asked for."""
     blocks = [
