@@ -3,15 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
+# Only the modules that are used get compiled, and each of them once.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint format sample install validate reproduce bench
 
 demo: $(READY)
 	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require integrated-gradients
 
 # A process to a core is quicker than threads, for models this small. tests/conftest.py orders the files.
-# Where Python is told to keep no bytecode, every process that a test starts would compile the package again.
 test: lint
-	$(BIN)/python -m compileall -q auditor
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
@@ -42,6 +43,6 @@ install: $(READY)
 # torch goes first and alone, so that no other package chooses its build.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -c constraints.txt torch==2.13.0
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,lora,cluster]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt torch==2.13.0
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev,lora,cluster]'
 	touch $@

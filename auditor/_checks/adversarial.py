@@ -39,6 +39,7 @@ _TIED = Cause("tied-weights", "one level of a hierarchy cannot show every heatma
 
 def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
     probe, findings = audit.probe, audit.findings
+    probe.attentions([item.example for item in group])
     for item in group:
         example, attended = item.example, item.example.as_attended
         if not probe.attention(example)[-1].read[:, attended.content].sum() > 0:

@@ -14,7 +14,7 @@ from auditor._core.method import Method
 from auditor._core.model import Traits
 from auditor._core.probe import Probe
 from auditor._methods import loo
-from auditor._methods.gradient import gradient
+from auditor._methods.gradient import gradients
 from auditor._util.causes import Cause
 
 INFO = CheckInfo(
@@ -63,10 +63,11 @@ def _compare(probe: Probe, example: Example, name: str, scores: np.ndarray, othe
 
 def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
     probe, findings = audit.probe, audit.findings
-    for item, (groups, effect) in zip(group, loo.leave_one_out(probe, [item.example for item in group]), strict=True):
-        example, no_gradients = item.example, probe.traits.no_gradients
-        # The probability's gradient is this one times a constant, so it ranks alike and cannot saturate.
-        slopes = None if no_gradients else np.abs(gradient(probe, example, fixed_attention=True).times_input)
+    examples, no_gradients = [item.example for item in group], probe.traits.no_gradients
+    # The probability's gradient is this one times a constant, so it ranks alike and cannot saturate.
+    found = [None] * len(group) if no_gradients else gradients(probe, examples, fixed_attention=True)
+    for item, (groups, effect), gradient in zip(group, loo.leave_one_out(probe, examples), found, strict=True):
+        example, slopes = item.example, None if gradient is None else np.abs(gradient.times_input)
         for method in (each.name for each in methods):
             scores = np.abs(item.scores[method])  # contributions have signs
             values = _compare(probe, example, "loo", np.bincount(groups, scores), effect.tvd)

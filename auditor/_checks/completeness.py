@@ -6,7 +6,7 @@ from auditor._config.definitions import CheckInfo, Measure
 from auditor._core.audit import Audit
 from auditor._core.check import Check, Explained
 from auditor._core.method import Method
-from auditor._methods.integrated_gradients import TOLERANCE, integral
+from auditor._methods.integrated_gradients import TOLERANCE, integrals
 
 INFO = CheckInfo(
     "completeness",
@@ -22,8 +22,7 @@ INFO = CheckInfo(
 
 def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]) -> None:
     probe, findings = audit.probe, audit.findings
-    for item in group:
-        result = integral(probe, item.example)
+    for item, result in zip(group, integrals(probe, [item.example for item in group]), strict=True):
         values = {"error": result.error, "missed": not result.error <= TOLERANCE, "steps": result.steps}
         findings.measure(item.example, INFO, methods[0].name, values)
 

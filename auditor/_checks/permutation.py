@@ -1,6 +1,7 @@
 """Do the highlighted words act through the attention weights? (After Jain and Wallace 2019.)"""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -113,7 +114,8 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
     for item, by_method in zip(group, erase(probe, group, methods), strict=True):
         for method in methods:
             erasures, sites, head = by_method[method.name], method.sites(probe.traits), method.head
-            effect = shuffled(probe, item.example.as_attended, sites, head)
+            shuffle = partial(shuffled, probe, item.example.as_attended, sites, head)
+            effect = probe.remembered(item.example, ("shuffled", *sites, head), shuffle)
             # Where other words stand in for the hidden ones, hiding does nothing, and any trifle would exceed it.
             enough = max(erasures.hiding_shift / 2, erasures.negligible_shift)
             # The mean, since half the shuffles may hand the weight to a word that says the same.
@@ -137,7 +139,8 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
 
 def _cost(traits: Traits, example: Example, methods: Sequence[Method]) -> float:
     rows = shuffle_count(traits) + 1
-    resumed = [traits.resumes and min(method.sites(traits)) == len(traits.sites) - 1 for method in methods]
+    edits = {(min(method.sites(traits)), len(method.sites(traits)), method.head) for method in methods}
+    resumed = [traits.resumes and first == len(traits.sites) - 1 for first, *_ in edits]
     return sum(example.length + rows if short else example.length * rows for short in resumed)
 
 

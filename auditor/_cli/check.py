@@ -52,6 +52,7 @@ def check(
     time_limit: options.TimeLimit = None,
     batch_tokens: options.BatchTokens = None,
     device: options.Device = "auto",
+    precision: options.Precision = "auto",
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
     html: options.Html = None,

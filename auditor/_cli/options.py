@@ -121,6 +121,13 @@ Hide = Annotated[
         help="How a word is hidden. Default: delete; mask for tags, answer spans and models that read positions.",
     ),
 ]
+Precision = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME",
+        help="For shap's random rows, unless it is required: auto, float32, bfloat16 or int8. All else is float32.",
+    ),
+]
 BatchTokens = Annotated[
     int | None, typer.Option(metavar="N", help="Tokens per forward pass. Default: fitted to memory.")
 ]

@@ -13,6 +13,7 @@ from auditor._config.validation import Schema, from_user, one_of
 EXPLAINED = ("first", "second", "both")
 HIDING = ("delete", "mask")
 MOST_SAMPLES = 10_000
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 TASKS = ("classes", "multi-label", "score", "tokens", "span")
 
 
@@ -102,6 +103,9 @@ class Settings(Schema):
     )
     batch_tokens: Count | None = Field(default=None, description="a whole number of at least 1")
     device: Text = Field(default="auto", description="a device's name")
+    precision: Annotated[str, BeforeValidator(one_of("--precision value", PRECISIONS))] = Field(
+        default="auto", description="a precision"
+    )
     seed: Whole = Field(default=0, description="a whole number")
     samples: Count | None = Field(
         default=None,

@@ -13,6 +13,7 @@ from auditor._util.errors import AuditError
 
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
+_COST_OF_A_PASS = 48  # in tokens: that of reading the weights, and of Python
 
 
 @dataclass
@@ -54,17 +55,39 @@ class Batcher:
             results.append(result)
         return results
 
-    def pooled(self, rows: dict[Key, ModelInputs], run: Callable[[Sequence[Key]], Iterable[T]]) -> dict[Key, T]:
-        """Calls `run` on batches of rows of equal shape, whichever examples they are of."""
+    def pooled(
+        self,
+        rows: dict[Key, ModelInputs],
+        run: Callable[[Sequence[Key]], Iterable[T]],
+        padded: bool = False,
+        rows_each: int = 1,
+    ) -> dict[Key, T]:
+        """Calls `run` on batches of rows, whichever examples they are of. Unless `padded`, their shapes are equal."""
         by_shape: dict[Hashable, list[Key]] = defaultdict(list)
         for key, inputs in rows.items():
             by_shape[tuple((name, values.shape) for name, values in inputs.items())].append(key)
 
         def results_of(keys: list[Key]) -> Iterable[tuple[Key, T]]:
-            batches = self.in_batches(len(keys), length_of(rows[keys[0]]), lambda part: run(keys[part]))
+            batches = self.in_batches(len(keys), length_of(rows[keys[0]]), lambda part: run(keys[part]), rows_each)
             return zip(keys, (result for batch in batches for result in batch), strict=True)
 
-        return {key: result for keys in by_shape.values() for key, result in results_of(keys)}
+        groups = self._merged(rows, by_shape.values(), rows_each) if padded else by_shape.values()
+        return {key: result for keys in groups for key, result in results_of(keys)}
+
+    def _merged(self, rows: dict[Key, ModelInputs], alike: Iterable[list[Key]], rows_each: int) -> list[list[Key]]:
+        """Shorter rows join a pass for as long as their padding costs less than another pass would."""
+        merged: list[list[Key]] = []
+        padding = 0
+        for keys in sorted(alike, key=lambda keys: (tuple(rows[keys[0]]), -length_of(rows[keys[0]]))):
+            own, longest = rows[keys[0]], rows[merged[-1][0] if merged else keys[0]]
+            padding += rows_each * len(keys) * (length_of(longest) - length_of(own))
+            fits = merged and rows_each * (len(merged[-1]) + len(keys)) <= self.rows_per_pass(length_of(longest))
+            if fits and own.keys() == longest.keys() and padding <= _COST_OF_A_PASS:
+                merged[-1] += keys
+            else:
+                merged.append(keys)
+                padding = 0
+        return merged
 
 
 def length_of(inputs: ModelInputs) -> int:

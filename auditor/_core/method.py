@@ -26,6 +26,7 @@ class Method:
     opt_in: bool = False
     uses_model: bool = True
     many_passes: bool = False  # for each example
+    estimates: bool = False  # from rows drawn at random, which it takes from `Probe.rough` if there is one
     sites: Callable[[Traits], Sequence[int]] = lambda traits: ()  # the attention that it reads
     head: int | None = None  # the one head that it shows, counted from 0
     each_sample: Callable[[Probe, Example], np.ndarray] | None = None  # `[samples, units]`, at no further cost

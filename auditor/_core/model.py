@@ -44,6 +44,8 @@ class Traits:
     max_rows: int | None = None  # in one forward pass
     batch_tokens: int = 2048  # what fits in one
     light_positions: bool = False  # a position costs far less than a token does
+    pads: bool = False  # rows of unequal lengths may share a pass. Hooks then see padding after each row's end
+    precision: str = "float32"
     resumes: bool = False  # an edit of the last site re-runs only what follows it
     samples_are_rows: bool = False  # each sample costs a whole pass
     speedups: tuple[str, ...] = ()  # those in use, for the report
@@ -70,7 +72,7 @@ class Provenance:
 
 
 class Model(ABC):
-    """Verified once, and then good for as long as it is kept. The rows of one call have equal shapes."""
+    """Verified once, and then good for as long as it is kept. The rows of one call are alike, unless it `pads`."""
 
     traits: Traits
     module: nn.Module
@@ -111,6 +113,10 @@ class Model(ABC):
 
     def prefix(self, inputs: ModelInputs, site: int) -> Any:
         """The work before an attention site, to be reused by edits of it; or None."""
+        return None
+
+    def rounded(self, precision: str | None) -> "Model | None":
+        """The same with fewer bits, by default those that suit the device. None if that would save nothing."""
         return None
 
     def with_dropout(self, samples: int, example: Example) -> "Model | None":

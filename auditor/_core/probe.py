@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from auditor._core.attention import Attention
 from auditor._core.batching import Batcher, length_of
 from auditor._core.example import NOISE, Example, ModelInputs
 from auditor._core.hooks import Hooks, Reader
@@ -32,7 +34,6 @@ T = TypeVar("T")
 RowEdit = Callable[[slice, int, Tensor], Tensor]
 
 TOO_LONG = Cause("too-long", "it is too long to audit whole", "auditor")
-_MASKED_SCORE = -5000  # masks add -10,000 or less
 
 
 @dataclass
@@ -43,15 +44,8 @@ class Usage:
     rows: int = 0
     tokens: float = 0
     model_seconds: float = 0
-
-
-@dataclass(frozen=True)
-class Attention:
-    """One site's weights for one example."""
-
-    mean: np.ndarray  # [queries, keys], over the heads
-    read: np.ndarray  # [heads, keys], over the queries that the model's head reads
-    permitted: np.ndarray | None  # [queries, keys], where a causal mask or a window forbids some
+    rough_tokens: float = 0  # of those, in a lower precision
+    rough_seconds: float = 0
 
 
 class Probe:
@@ -66,6 +60,7 @@ class Probe:
         self.usage = Usage()
         self.on_work: Callable[[float], None] = lambda tokens: None
         self.reader: Reader | None = None  # watches the predictions, so that `read` needs no pass of its own
+        self.rough: Probe | None = None  # for rows that only feed an estimate, if a lower precision will do
         self._whole: dict[Hashable, np.ndarray] = {}  # each example's [samples, classes] logits, unedited
         self._memo: dict[Hashable, Any] = {}
         self._rows = ScoredRows()
@@ -81,19 +76,41 @@ class Probe:
         other._draw, other._samples = draw, samples
         return other
 
+    def roughly_with(self, model: Model) -> "Probe":
+        """For the same examples, with the model in a lower precision. Its work is counted here."""
+        other = self.resampled(model, self._draw, self._samples)
+        other.traits = replace(model.traits, kind=self.traits.kind)
+        other.batcher, other.score_spread, other._whole = self.batcher, self.score_spread, self._whole
+        return other
+
     def rng(self, example: Example, purpose: str = "") -> np.random.Generator:
         return generator(self.seed, example.record.key, purpose)
 
     def remembered(self, example: Example, name: Hashable, compute: Callable[[], T]) -> T:
-        key = (example.record.key, example.target, name)
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]
+        return self.all_remembered([example], name, lambda _: [compute()])[0]
+
+    def all_remembered(
+        self, examples: Sequence[Example], name: Hashable, compute: Callable[[Sequence[Example]], Sequence[T]]
+    ) -> list[T]:
+        keys = [(example.record.key, example.target, name) for example in examples]
+        if new := {key: example for key, example in zip(keys, examples, strict=True) if key not in self._memo}:
+            self._memo.update(zip(new, compute(list(new.values())), strict=True))
+        return [self._memo[key] for key in keys]
+
+    def pooled(
+        self, examples: Sequence[Example], run: Callable[[Sequence[int]], Iterable[T]], rows_each: int = 1
+    ) -> list[T]:
+        """Calls `run` with the places of as many of the examples as can share a pass. One may occur several times."""
+        rows = {place: example.inputs for place, example in enumerate(examples)}
+        found = self.batcher.pooled(rows, run, self.traits.pads, rows_each)
+        return [found[place] for place in rows]
 
     def forget(self, keep_rows: bool = False) -> None:
         """Called between groups of examples, so that memory does not grow with the sample."""
         self._memo.clear()
         self._rows.forget(keep_rows)
+        if self.rough:
+            self.rough.forget()
 
     # The whole example
 
@@ -215,21 +232,31 @@ class Probe:
         return example.target.value(self._averaged(logits))
 
     def attention(self, example: Example) -> list[Attention]:
-        def read() -> list[Attention]:
-            found = []
+        return self.attentions([example])[0]
+
+    def attentions(self, examples: Sequence[Example]) -> list[list[Attention]]:
+        def read(part: Sequence[Example]) -> list[list[Attention]]:
+            found: list[list[Attention]] = [[] for _ in part]
 
             def keep(site: int, weights: Tensor, scores: Tensor) -> Tensor:
-                heads = weights[0].detach().cpu()
-                pooled = self.traits.sites[site].pooled
-                rows = heads[list(example.target.heads) or ...] if pooled else heads[:, list(example.target.positions)]
-                permitted = None if pooled else _permitted(scores[0])
-                found.append(Attention(heads.mean(0).numpy(), rows.double().mean(1).numpy(), permitted))
+                for row, (own, example) in enumerate(zip(found, part, strict=True)):
+                    own.append(Attention.of(example, self.traits.sites[site], weights[row], scores[row]))
                 return weights
 
-            self.run(example, 1, Hooks(attention=keep, sites=range(len(self.traits.sites))))
+            self.targets_under(part, Hooks(attention=keep, sites=range(len(self.traits.sites))))
             return found
 
-        return self.remembered(example, "attention", read)
+        return self.all_remembered(examples, "attention", partial(self.in_passes, run=read))
+
+    def in_passes(self, examples: Sequence[Example], run: Callable[[Sequence[Example]], Iterable[T]]) -> list[T]:
+        return self.pooled(examples, lambda places: run([examples[place] for place in places]))
+
+    def targets_under(self, examples: Sequence[Example], hooks: Hooks) -> Tensor:
+        """Each one's explained number, from one pass. Differentiable."""
+        logits = self._averaged(self._forward([each.inputs for each in examples], [e.target for e in examples], hooks))
+        runs = [list(run) for _, run in groupby(examples)]
+        parts = logits.split([len(run) for run in runs])
+        return torch.cat([run[0].target.value(part) for run, part in zip(runs, parts, strict=True)])
 
     @torch.no_grad()
     def read(self, examples: Sequence[Example], reader: Reader) -> list[Any]:
@@ -302,7 +329,7 @@ class Probe:
             hooks, seen = self.reader(self.traits.sites) if self.reader else (Hooks(), tuple)
             found = self.model.predict(batch, [self.rng(example, "target") for example in batch], hooks)
             self._memo.update({(self.reader, key[2]): own for key, own in zip(part, seen(), strict=False)})
-            self._count(len(batch), length_of(batch[0].inputs), began)
+            self._count(len(batch), sum(each.length for each in batch), began)
             return found
 
         def served(windows: dict[Any, Example]) -> Example | Cause:
@@ -316,7 +343,8 @@ class Probe:
             self._whole[example.key] = self._rows[key[2], target.reads] = logits.numpy()
             return example
 
-        self._memo.update(self.batcher.pooled({key: window.inputs for key, window in new.items()}, run))
+        rows: dict[Any, ModelInputs] = {key: window.inputs for key, window in new.items()}
+        self._memo.update(self.batcher.pooled(rows, run, self.traits.pads and not self.reader))
         return [served(windows) for windows in by_key]
 
     def _hidden(self, examples: Sequence[Example], keeps: Sequence[np.ndarray], hiding: str | None) -> list[Tensor]:
@@ -343,15 +371,15 @@ class Probe:
         def run(part: Sequence[Hashable]) -> np.ndarray:
             return self._forward([new[key] for key in part], [targets[key] for key in part]).numpy()
 
-        self._rows.update(self.batcher.pooled(new, run))
+        self._rows.update(self.batcher.pooled(new, run, self.traits.pads))
         stacked = (torch.from_numpy(np.stack([self._rows[key] for key in own])) for own in keys)
         return [finite(logits, example.record.row) for logits, example in zip(stacked, examples, strict=True)]
 
     def _forward(self, rows: Sequence[ModelInputs], targets: Sequence[Target], hooks: Hooks | None = None) -> Tensor:
         began = perf_counter()
         logits = self.model.score(rows, targets, hooks)
-        length = 1 if hooks and hooks.prefix and self.traits.resumes else length_of(rows[0])
-        self._count(len(rows), length * (2 if torch.is_grad_enabled() else 1), began)
+        tokens = len(rows) if hooks and hooks.prefix and self.traits.resumes else sum(map(length_of, rows))
+        self._count(len(rows), tokens * (2 if torch.is_grad_enabled() else 1), began)
         return logits
 
     def _prefix(self, example: Example, site: int) -> Any:
@@ -364,13 +392,17 @@ class Probe:
             self._count(1, example.length, began)
         return prefix
 
-    def _count(self, rows: int, tokens_each: int, began: float) -> None:
-        rows *= self._samples if self.traits.samples_are_rows else 1
-        self.usage.model_seconds += perf_counter() - began
+    def _count(self, rows: int, tokens: int, began: float) -> None:
+        """Padding is not counted."""
+        copies, seconds = self._samples if self.traits.samples_are_rows else 1, perf_counter() - began
+        self.usage.model_seconds += seconds
         self.usage.passes += 1
-        self.usage.rows += rows
-        self.usage.tokens += rows * tokens_each
-        self.on_work(rows * tokens_each)
+        self.usage.rows += copies * rows
+        self.usage.tokens += copies * tokens
+        if self.traits.precision != "float32":
+            self.usage.rough_tokens += copies * tokens
+            self.usage.rough_seconds += seconds
+        self.on_work(copies * tokens)
 
     def _averaged(self, logits: Tensor) -> Tensor:
         return (mean_of_samples(logits) if self._samples else logits[:, 0]) / self.score_spread
@@ -392,10 +424,3 @@ def _content_key(inputs: ModelInputs) -> bytes:
     for name, values in inputs.items():
         hasher.update(f"{name}{values.shape}".encode() + values.tobytes())
     return hasher.digest()
-
-
-def _permitted(scores: Tensor) -> np.ndarray | None:
-    """A causal mask or a window depends only on the distance. Any other mask is the attention's own choice."""
-    masked = (scores < _MASKED_SCORE).all(0).cpu().numpy()
-    structural = masked.any() and np.array_equal(masked[1:, 1:], masked[:-1, :-1]) and not masked[0, 0]
-    return ~masked if structural else None

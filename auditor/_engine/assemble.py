@@ -51,6 +51,7 @@ def make_report(
         samples=audit.resampler.samples if audit.resampler else None,
         stochastic=bool(audit.traits.samples),
         speedups=audit.traits.speedups,
+        precision=(audit.probe.rough or audit.probe).traits.precision,
         explained=None if sample.segment is None else EXPLAINED[sample.segment],
         can_fit=can_be_fitted(audit),
     )

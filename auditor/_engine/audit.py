@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import chdir, nullcontext
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -29,7 +28,7 @@ from auditor._engine.request import Request
 from auditor._engine.rounds import decide
 from auditor._engine.runner import Runner
 from auditor._engine.seeking import Slices
-from auditor._engine.standing import Standing
+from auditor._engine.standing import Round, Standing
 from auditor._report.no_text import text_withheld, without_text
 from auditor._report.report import Report, check_destination
 from auditor._results.destinations import inputs_of
@@ -132,13 +131,18 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress, keep:
         from_files = all(isinstance(given, str | os.PathLike) for given in (model, data))
         report_on = Reporter(standing, ready, request, methods, from_files)
 
-        decided = decide(standing, runner, find_doubts(audit), suited)
         due = 0.0
-        for last in chain([decided], Alternatives(standing, runner, decided).steps()):
+
+        def keep_if_due(judged: Callable[[], Round]) -> None:
+            nonlocal due
             if keep and perf_counter() >= due:
                 ready.probe.model.confirm()
-                keep(report_on.so_far(last))
+                keep(report_on.so_far(judged()))
                 due = perf_counter() + _SECONDS_BETWEEN_SAVES
+
+        decided = decide(standing, runner, find_doubts(audit), suited)
+        keep_if_due(lambda: decided)
+        last = Alternatives(standing, runner, decided).measure(keep_if_due)
         for check, measured in plan.everything.checks.items():
             if check.after:
                 check.after(audit, measured)

@@ -89,8 +89,8 @@ class Runner:
             with audit.meter.stage(method.name, self._method_cost(method, new)):
                 results = self._attribute(method, new, bills)
                 spreads = audit.resampler.spreads(method, new) if audit.resampler else None
-                for place, result, spread in zip(places, results, spreads or [None] * len(new), strict=True):
-                    audit.findings.heatmap(examples[place], method.name, result, spread)
+                for number, (place, result) in enumerate(zip(places, results, strict=True)):
+                    audit.findings.heatmap(examples[place], method.name, result, spreads[number] if spreads else None)
                     audit.findings.scored.append((method.name, bool(np.isfinite(result).all())))
                     scores[place][method.name] = result
         return scores

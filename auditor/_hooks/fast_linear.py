@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from auditor._hooks.processor import capabilities
 
-_SMALLEST_WEIGHT = 2**16
+SMALLEST_WEIGHT = 2**16
 _FEWEST_ROWS = 16
 _TYPICAL_ROWS = 512
-_PACKED_BYTES = 700_000_000  # both directions of BERT-base; further weights stay as they are
+PACKED_BYTES = 700_000_000  # both directions of BERT-base; further weights stay as they are
 _MAY_COPY = ContextVar("may_copy", default=True)
 
 
@@ -40,12 +40,10 @@ class FastLinear:
     def __init__(self) -> None:
         self._packed: dict[tuple[int, int, bool], Tensor] = {}
         self._sources: list[Tensor] = []  # held, so that no id is used twice
-        self._room = _PACKED_BYTES if _MAY_COPY.get() else 0
+        self._room = PACKED_BYTES if _MAY_COPY.get() else 0
 
     def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        worthwhile = (
-            weight.ndim == 2 and weight.numel() >= _SMALLEST_WEIGHT and input.shape[:-1].numel() >= _FEWEST_ROWS
-        )
+        worthwhile = weight.ndim == 2 and weight.numel() >= SMALLEST_WEIGHT and input.shape[:-1].numel() >= _FEWEST_ROWS
         plain = isinstance(weight, nn.Parameter) and input.is_cpu and input.dtype == weight.dtype == torch.float32
         if not (worthwhile and plain) or weight.requires_grad or (bias is not None and bias.requires_grad):
             return F.linear(input, weight, bias)

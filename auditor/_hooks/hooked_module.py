@@ -16,7 +16,6 @@ from auditor._core.devices import is_out_of_memory
 from auditor._core.hooks import Hooks
 from auditor._core.outputs import SWITCHED_OFF
 from auditor._core.precision import default_dtype
-from auditor._hooks.fast_linear import FastLinear
 from auditor._hooks.hierarchy import Levels
 from auditor._hooks.mode import Call, Handler, HookMode, Indices, Narrowing
 from auditor._hooks.placement import Placement
@@ -28,6 +27,7 @@ from auditor._util.failures import ModelFailed, described
 
 Batch = dict[str, Tensor]
 IDS = "input_ids"
+MASK = "attention_mask"  # only where rows were padded to share a pass
 BLANK = "blank"  # flags the positions whose embedding is replaced by zeros
 
 
@@ -47,7 +47,7 @@ class HookedModule:
     layers: tuple[Layer, ...] = ()
     narrowing: Narrowing | None = None
     replay: ReplayPlan | None = None
-    fast_linear: FastLinear | None = None
+    fast_linear: Callable[..., Tensor] | None = None
     watching: tuple[tuple[Call, Handler], ...] = ()  # for experiments at load, on tensors in the model's own layout
 
     @property

@@ -18,8 +18,6 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from auditor._hooks.fast_linear import FastLinear
-
 _KINDS: dict[Any, str] = {
     **dict.fromkeys((F.softmax, torch.softmax, Tensor.softmax, torch.special.softmax), "softmax"),
     **dict.fromkeys((torch.div, torch.divide, torch.true_divide, F.normalize), "division"),
@@ -93,7 +91,7 @@ class HookMode(TorchFunctionMode):
         no_dropout: bool = False,
         keep_gradients: bool = False,
         narrowing: Narrowing | None = None,
-        fast_linear: FastLinear | None = None,
+        fast_linear: Callable[..., Tensor] | None = None,
         by_callers: bool = False,
     ) -> None:
         super().__init__()

@@ -1,18 +1,27 @@
 """Attention as a heatmap: the last site, one layer, one head, or all layers rolled out (Abnar and Zuidema 2020)."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from auditor._config.definitions import MethodInfo
 from auditor._core.example import Example
-from auditor._core.method import Method, one_by_one
+from auditor._core.method import Attribute, Method, one_by_one
 from auditor._core.model import Traits
 from auditor._core.probe import Probe
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
 NO_LAYERS = Cause("no-layers", "the model has no self-attention layers")
+
+
+def _read_together(heatmap: Callable[[Probe, Example], np.ndarray]) -> Attribute:
+    def attribute(probe: Probe, examples: Sequence[Example]) -> list[np.ndarray]:
+        probe.attentions(examples)
+        return [heatmap(probe, example) for example in examples]
+
+    return attribute
 
 
 def attention(probe: Probe, example: Example) -> np.ndarray:
@@ -54,7 +63,7 @@ def one_layer(name: str) -> Method:
 
     return Method(
         replace(ATTENTION.info, name=name),
-        one_by_one(attribute),
+        _read_together(attribute),
         cost=lambda _, example: example.length,
         unmet=unmet,
         sites=lambda traits: [traits.layers[layer]],
@@ -82,7 +91,7 @@ def _adapted(name: str, traits: Traits, _: object) -> Method:
 
 ATTENTION: Method = Method(
     MethodInfo("attention", reads_attention=True, numbered=2),
-    one_by_one(attention),
+    _read_together(attention),
     cost=lambda _, example: example.length,
     unmet=lambda traits: traits.no_attention,
     sites=lambda traits: [len(traits.sites) - 1],
@@ -90,7 +99,7 @@ ATTENTION: Method = Method(
 )
 ROLLOUT = Method(
     MethodInfo("rollout", reads_attention=True),
-    one_by_one(rollout),
+    _read_together(rollout),
     unmet=no_layers,
     sites=lambda traits: range(len(traits.sites)),
 )

@@ -10,7 +10,7 @@ from auditor._core.method import Method
 from auditor._core.model import Traits
 from auditor._core.outputs import Effect
 from auditor._core.probe import Probe
-from auditor._methods.groups import grouping_notes, neighbour_groups, shared_out
+from auditor._methods.groups import grouping_notes, searched_groups, shared_out
 
 
 def most_groups(traits: Traits) -> int:
@@ -18,19 +18,19 @@ def most_groups(traits: Traits) -> int:
     return 64 if traits.layers else 2048 if traits.light_positions else 256
 
 
-def _without_each(traits: Traits, example: Example) -> tuple[np.ndarray, np.ndarray]:
-    groups = neighbour_groups(example, most_groups(traits))
+def _without_each(probe: Probe, example: Example) -> tuple[np.ndarray, np.ndarray]:
+    groups = searched_groups(probe, example, most_groups(probe.traits))
     return groups, np.arange(groups[-1] + 1)[:, None] != groups
 
 
 def leave_one_out(probe: Probe, examples: Sequence[Example]) -> list[tuple[np.ndarray, Effect]]:
     """For each example, its units' groups and the effect of hiding each group."""
-    groups, keeps = zip(*(_without_each(probe.traits, example) for example in examples), strict=True)
+    groups, keeps = zip(*(_without_each(probe, example) for example in examples), strict=True)
     return list(zip(groups, probe.hide(examples, keeps), strict=True))
 
 
 def each_sample(probe: Probe, example: Example) -> np.ndarray:
-    groups, keep = _without_each(probe.traits, example)
+    groups, keep = _without_each(probe, example)
     return np.array([shared_out(-shifts, groups) for shifts in probe.shifts_by_sample(example, keep)])
 
 

@@ -43,6 +43,7 @@ class Dropout(TorchModel):
             samples=samples,
             samples_are_rows=True,
             max_rows=1,
+            pads=False,
         )
 
     def outputs(self, rows: Sequence[ModelInputs], hooks: Hooks) -> Tensor:

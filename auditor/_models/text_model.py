@@ -13,13 +13,16 @@ from auditor._core.batching import length_of
 from auditor._core.example import Example, ModelInputs
 from auditor._core.hooks import Hooks
 from auditor._core.model import Model, Traits
+from auditor._hooks.fast_linear import PACKED_BYTES
 from auditor._hooks.hooked_module import HookedModule
+from auditor._hooks.rough_linear import ROUGH_LINEARS, has_large_layers, suited_precision
 from auditor._models.discovery.attention import Choice
 from auditor._models.discovery.read_out import HEADS, QUERIES, Experiment, rows_by_rule
 from auditor._models.discovery.self_checks import jittered
 from auditor._models.discovery.served import Served
 from auditor._models.discovery.weights_in_use import sha256_in_use
 from auditor._models.dropout import with_dropout
+from auditor._models.inputs.padding import to_longest
 from auditor._models.torch_model import TorchModel, stack
 from auditor._util.errors import AuditError
 
@@ -37,12 +40,13 @@ class TextModel(TorchModel):
     attention: Choice
     width: int  # of its output, for a row or for each position
     takes_log: bool  # the output is probabilities, and the logits behind them were not found
+    pad_id: int
 
     def __post_init__(self) -> None:
         self.module = self.hooked.module
 
     def outputs(self, rows: Sequence[ModelInputs], hooks: Hooks) -> Tensor:
-        outputs = self.hooked.run(stack(rows, self.device), hooks).cpu().double()
+        outputs = self.hooked.run(stack(to_longest(rows, self.pad_id), self.device), hooks).cpu().double()
         expected = self.width * (length_of(rows[0]) if self.traits.task.per_position else 1)
         if outputs.shape[1] != expected:
             raise AuditError(
@@ -73,6 +77,14 @@ class TextModel(TorchModel):
 
     def with_module(self, module: nn.Module) -> Model:
         return replace(self, hooked=replace(self.hooked, module=module, replay=None, fast_linear=None))
+
+    def rounded(self, precision: str | None) -> Model | None:
+        precision = precision or suited_precision(self.device)
+        if not (precision and self.traits.layers and has_large_layers(self.module)):
+            return None
+        hooked = replace(self.hooked, fast_linear=ROUGH_LINEARS[precision](PACKED_BYTES))
+        # Padding would change the last digits, which rounding then magnifies.
+        return replace(self, hooked=hooked, traits=replace(self.traits, precision=precision, pads=False))
 
     def weights_sha256(self) -> str:
         return sha256_in_use(self.hooked, self.served.reals[0].batch)

@@ -68,6 +68,7 @@ class Used(Schema):
     samples: int | None = None
     stochastic: bool = False
     speedups: tuple[str, ...] = ()
+    precision: str = "float32"  # of the rows that only fed an estimate
     explained: str | None = None  # "first" or "second", where one text of a pair has no heatmap
     can_fit: bool = False  # `auditor fit` takes this model
 

@@ -4,6 +4,7 @@ import gc
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import made_up
 import numpy as np
@@ -29,9 +30,7 @@ def plainly(net, *text):
         return float(net(**tiny.tokenizer()(*text, return_tensors="pt")).logits.float().softmax(-1).max())
 
 
-@auditor.method("fitted")
-def stands_for_fitted(model, example):
-    return np.ones(len(example.units))
+stands_for_fitted = replace(auditor.method("ones")(lambda _, each: np.ones(len(each.units))), accept=lambda model: None)
 
 
 @pytest.fixture(scope="module")

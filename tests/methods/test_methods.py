@@ -14,8 +14,8 @@ from scipy.stats import kendalltau
 from support import SAMPLE_MODEL, rows, scores
 
 import auditor
-from auditor._methods.shap import draw_subsets, solve
 from auditor._nets.checkpoint import restore
+from auditor._stats.shapley import draw_subsets, shapley_values
 
 TEXT = "The soup was surprisingly bland, but our server was wonderful"
 SHORT = "the waiter was surprisingly rude"
@@ -120,13 +120,24 @@ def test_sampled_shap_is_near_brute_force_and_sums_exactly():
 @given(st.integers(2, 64), st.integers(0, 1000))
 def test_shap_draws_distinct_pairs_and_recovers_any_game_of_pairwise_interactions(players, seed):
     rng = np.random.default_rng(seed)
-    subsets = draw_subsets(players, 8 * players, rng)
-    drawn = {tuple(row) for row in subsets}
-    assert len(drawn) == len(subsets) == min(8 * players, 2**players - 2)
-    assert drawn == {tuple(row) for row in ~subsets}
+    subsets = draw_subsets(players, 3 * players, rng)
+    assert len({tuple(row) for row in (*subsets, *~subsets)}) == min(6 * players, 2**players - 2)
     game = np.triu(rng.normal(size=(players, players)))
-    values = np.einsum("ri,ij,rj->r", subsets * 1.0, game, subsets * 1.0)
-    np.testing.assert_allclose(solve(subsets, values, game.sum()), (game + game.T).sum(0) / 2, atol=1e-6)
+    inside, outside = (np.einsum("ri,ij,rj->r", each * 1.0, game, each * 1.0) for each in (subsets, ~subsets))
+    np.testing.assert_allclose(
+        shapley_values(subsets, inside, outside, game.sum()), (game + game.T).sum(0) / 2, atol=1e-6
+    )
+
+
+@given(st.integers(2, 7), st.integers(0, 1000))
+def test_shapley_values_are_exact_for_any_game_that_is_known_whole(players, seed):
+    rng = np.random.default_rng(seed)
+    table, bits = np.append(0, rng.normal(size=2**players - 1)), 1 << np.arange(players)
+    subsets = draw_subsets(players, 2**players, rng)
+    found = shapley_values(subsets, table[subsets @ bits], table[~subsets @ bits], table[-1])
+    np.testing.assert_allclose(
+        found, brute_force_shapley(players, lambda kept: table[bits[list(kept)].sum()]), atol=1e-8
+    )
 
 
 def test_gradients_equal_autograd(plain):
@@ -168,10 +179,22 @@ def test_agreement_equals_scipy(plain):
     assert measured["tau_gradient_loo"] == pytest.approx(kendalltau(gradient, tvd).statistic)
 
 
+@pytest.mark.parametrize("method", ["loo", "shap"])
+@pytest.mark.parametrize("place", [0, 333, 599])
+def test_a_long_text_is_searched_down_to_the_word_that_matters(method, place):
+    words = [("." if number % 17 == 16 else "so") for number in range(600)]
+    words[place] = "good"
+    model = auditor.wrap_predict(
+        lambda texts: np.array([[0.0, 4.0 * ("good" in text) - 1] for text in texts]), ["no", "yes"], output="logits"
+    )
+    report = auditor.audit(model, [" ".join(words), "so so"], require=method, methods=method, checks="erasure")
+    np.testing.assert_allclose(scores(report, method, 1), 4 * (np.arange(600) == place), atol=1e-6)
+
+
 def test_long_texts_are_scored_in_groups_and_the_report_says_so():
     plain = Plain("bilstm", None)
     report = plain.audit(" ".join([SHORT] * 26), methods=["shap"], checks=["erasure"])
     found = scores(report, "shap", 1)
-    assert len(found) == 130 and len(set(found)) == 64
+    assert len(found) == 130 and 24 < len(set(found)) <= 48
     assert found.sum() == pytest.approx(plain.value(range(130)) - plain.value([]), abs=1e-3)
     assert any("groups" in note for note in report.run["notes"])

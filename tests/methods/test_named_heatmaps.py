@@ -74,7 +74,7 @@ def test_a_heatmap_of_one_class_is_named_and_passes_once_it_says_so():
         audit(stating(FOR_GOOD, **{"class": "neutral"}))
 
 
-def test_of_three_classes_only_the_predicted_ones_heatmap_is_judged():
+def test_of_three_classes_heatmaps_the_predicted_ones_is_judged_and_a_lone_one_for_its_own_class():
     names = ["bad", "good", "spam"]
     data = texts(72, lambda number: [names[number % 3]], length=4)
     model = auditor.wrap_predict(
@@ -91,8 +91,7 @@ def test_of_three_classes_only_the_predicted_ones_heatmap_is_judged():
     assert every.verdict == "pass" and {each["prediction"] for each in audited(every)} == set(names)
     one = auditor.audit(model, data, attributions=of["spam"], **QUICK)
     assert summary_row(one, "custom", "win_hiding")["value"] > 0.75
-    assert {each["prediction"] for each in audited(one)} == {"spam"}
-    assert any("only for records predicted as spam" in warning for warning in one.run["warnings"])
+    assert {each["prediction"] for each in audited(one)} == set(names)
     unstated = auditor.audit(model, data, attributions=stating(of["spam"], **{"class": None}), **QUICK)
     assert "always to explain the class spam" in summary_row(unstated, "custom", "win_hiding")["reason"]
 

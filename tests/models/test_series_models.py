@@ -134,7 +134,7 @@ def test_a_stochastic_audit_runs_everything_and_repeats_exactly(architecture, tm
     for table in ("summary", "measurements", "attributions", "curves", "predictions"):
         assert getattr(first, table) == getattr(again, table)
     spread = {row["method"] for row in first.attributions.to_pylist() if row["spread"]}
-    assert spread == set(first.run["design"]["methods"]) - {"random", "rarity", "rollout"}
+    assert spread == set(first.run["design"]["methods"]) - {"random", "rarity", "rollout", "attention-gradient"}
     assert auditor.audit(model, RECORDS[:2], seed=1, **options | GATES).examples != first.examples
     if architecture == "ua":
         checks = {"erasure", "permutation", "agreement", "adversarial", "completeness"}

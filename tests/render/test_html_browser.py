@@ -141,7 +141,7 @@ def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_report
 def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_report):
     page = show(page_of(sample_report))
     buttons = page.locator(".save:visible").all()
-    assert len(buttons) == 10
+    assert len(buttons) == 11
     for button in buttons:
         with page.expect_download() as saving:
             button.click()

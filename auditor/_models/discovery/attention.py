@@ -131,7 +131,8 @@ def _likeliest(
     chosen = ([site for site in returned if site in used] or returned or used or list(candidates))[-1]
     if chosen.is_nested:  # both levels, if it has both
         chosen = candidates[-1]
-    rivals = [site for site in candidates if site.pooled and site.call.place != chosen.call.place]
+    others = (site for site in candidates if site.pooled and site.call != chosen.call)
+    rivals = [site for site in others if site.call.place != chosen.call.place or not (site.looped or chosen.looped)]
     if rivals:
         is_clear = returned == [chosen] or all(site.is_nested or site in copies for site in rivals)
         (loaded.provenance.notes if is_clear else loaded.provenance.warnings).append(

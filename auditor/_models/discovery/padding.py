@@ -12,9 +12,11 @@ from auditor._core.hooks import Hooks
 from auditor._core.outputs import two_classes
 from auditor._hooks.hooked_module import IDS, Batch, HookedModule
 from auditor._models.discovery.read_out import ReadOut, rows_by_rule
+from auditor._models.discovery.self_checks import holds, is_quantised
 from auditor._models.discovery.served import Served
-from auditor._models.discovery.short_inputs import agree
-from auditor._models.inputs.padding import Padding, pad_id_of
+from auditor._models.discovery.short_inputs import agree, agree_closely
+from auditor._models.inputs.padding import Padding, pad_id_of, to_longest
+from auditor._models.inputs.words import at_positions
 from auditor._models.loaded import TextModule
 from auditor._models.torch_model import stack
 from auditor._util.failures import ModelFailed
@@ -51,6 +53,25 @@ def note_effect_of_padding(
                 return
     if changes:
         loaded.provenance.notes.append(f"Padding changes this model's output, {_REMEDY}")
+
+
+def ignores_padding(loaded: TextModule, hooked: HookedModule, served: Served, device: torch.device) -> bool:
+    """Only a library's model is tried. One's own may treat padding otherwise on rare inputs, which no trial shows."""
+    is_librarys = type(hooked.module).__module__.startswith(("transformers.", "peft."))
+    is_plain = hooked.max_rows is None and not (hooked.followed or hooked.restores or is_quantised(hooked.module))
+    pad_id, rows = pad_id_of(loaded.module, loaded.encoder), [real.example.inputs for real in served.reals[:2]]
+    if not (is_librarys and is_plain and rows) or pad_id is None or (loaded.padding and loaded.padding.length):
+        return False
+    if not rows[0].keys() <= {IDS, "token_type_ids"}:
+        return False
+    is_end = [np.isin(np.arange(len(row[IDS])), (0, 1, len(row[IDS]) - 1)) for row in rows]
+    rows += [at_positions(row, kept) for row, kept in zip(rows, is_end, strict=True)]
+
+    def same() -> bool:
+        apart = torch.cat([hooked.run(stack([row], device)) for row in rows])
+        return agree_closely(apart, hooked.run(stack(to_longest(rows, pad_id), device)))
+
+    return len({len(row[IDS]) for row in rows}) > 1 and holds(same)
 
 
 def note_weight_on_padding(loaded: TextModule, hooked: HookedModule, served: Served, read_out: ReadOut) -> None:

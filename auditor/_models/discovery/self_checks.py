@@ -49,7 +49,7 @@ def working_inputs(hooked: HookedModule, examples: Sequence[Example], limit: int
     everything = ShortInputs.of(examples, limit, device)
     if runs_on(hooked, everything.all_inputs):
         return everything
-    for example, is_fixed in product(examples, (False, True)):
+    for is_fixed, example in product((False, True), examples):
         with suppress(ModelFailed):
             working = _with_working_batch_size(hooked, own := ShortInputs.of([example], limit, device, is_fixed))
             if runs_on(working, own.all_inputs):

@@ -46,10 +46,11 @@ def with_speedups(hooked: HookedModule, short: ShortInputs, read_out: str) -> Ho
     return kept(replace(hooked, replay=plan)) if plan else hooked
 
 
-def speedups_of(hooked: HookedModule) -> tuple[str, ...]:
+def speedups_of(hooked: HookedModule, pads: bool) -> tuple[str, ...]:
     """For the report. A speed-up that fails its self-check is dropped, and this is where that shows."""
     in_use = {
         "batches": hooked.max_rows != 1,
+        "padded-batches": pads,
         "packed-weights": hooked.fast_linear,
         "narrowed-last-layer": hooked.narrowing,
         "replay": hooked.replay,

@@ -25,7 +25,7 @@ from auditor._models.discovery import self_checks
 from auditor._models.discovery.attention import Choice, choose_attention
 from auditor._models.discovery.batch_size import fitted_batch_tokens, longest_input
 from auditor._models.discovery.output import choose_output
-from auditor._models.discovery.padding import note_effect_of_padding, note_weight_on_padding
+from auditor._models.discovery.padding import ignores_padding, note_effect_of_padding, note_weight_on_padding
 from auditor._models.discovery.read_out import holds_on
 from auditor._models.discovery.served import Served
 from auditor._models.discovery.short_inputs import ShortInputs, agree
@@ -161,6 +161,7 @@ def _verified(
     width = max((longer.events[lookup.call].result.shape[-1] for lookup in hooked.lookups), default=256)
     hiding_id = pad_id if mask_id is None and not zeros_hide else mask_id
     blank_id = _idle_id(hooked, short, loaded) if hiding_id is None else None
+    pads = not output.task.per_position and ignores_padding(loaded, hooked, served, short.device)
     traits = Traits(
         task=output.task,
         kind=Words(
@@ -174,9 +175,10 @@ def _verified(
         max_rows=hooked.max_rows,
         batch_tokens=fitted_batch_tokens(sites, width, short.device),
         resumes=hooked.replay is not None,
-        speedups=speedups_of(hooked),
+        pads=pads,
+        speedups=speedups_of(hooked, pads),
     )
-    return TextModel(traits, hooked, short.device, served, attention, output.width, output.takes_log)
+    return TextModel(traits, hooked, short.device, served, attention, output.width, output.takes_log, pad_id)
 
 
 def _as_on_real_records(hooked: HookedModule, attention: Choice, served: Served) -> tuple[HookedModule, Choice]:

@@ -11,7 +11,7 @@ import transformers
 from torch import Tensor, nn
 
 from auditor._config.class_names import class_names
-from auditor._hooks.hooked_module import IDS, Batch
+from auditor._hooks.hooked_module import IDS, MASK, Batch
 from auditor._models.files.weights import StateDict
 from auditor._models.huggingface.files import offline
 from auditor._models.targets.tags import is_tag_set
@@ -187,7 +187,7 @@ def _some(keys: Sequence[str]) -> str:
 
 
 def call_head(net: nn.Module, batch: Batch) -> Tensor:
-    return logits_in(net(**batch, attention_mask=torch.ones_like(batch[IDS]), return_dict=True))
+    return logits_in(net(**{MASK: torch.ones_like(batch[IDS])} | batch, return_dict=True))
 
 
 def logits_in(output: Any) -> Tensor:

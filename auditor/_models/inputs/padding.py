@@ -1,12 +1,13 @@
-"""For a module that is served with every input padded to one length."""
+"""For a module that is served with every input padded to one length, and for rows that share a pass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import nn
 
 from auditor._core.example import Example, ModelInputs
-from auditor._hooks.hooked_module import IDS
+from auditor._hooks.hooked_module import IDS, MASK
 from auditor._models.inputs.encoders import HELD, Encoder
 
 
@@ -29,6 +30,13 @@ class Padding:
         if (missing := self.length - len(values)) <= 0:
             return values
         return np.pad(values, (missing, 0) if self.left else (0, missing), constant_values=filler)
+
+
+def to_longest(rows: Sequence[ModelInputs], token: int) -> Sequence[ModelInputs]:
+    lengths = {len(row[IDS]) for row in rows}
+    if len(lengths) == 1:
+        return rows
+    return [Padding(max(lengths), token).of_inputs(row | {MASK: np.ones_like(row[IDS])}) for row in rows]
 
 
 def pad_id_of(module: nn.Module, encoder: Encoder) -> int | None:

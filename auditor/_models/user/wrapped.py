@@ -13,7 +13,7 @@ from auditor._config.class_names import class_names
 from auditor._config.settings import TASKS
 from auditor._core.input_kind import LONGEST
 from auditor._core.model import Provenance
-from auditor._hooks.hooked_module import IDS, Batch
+from auditor._hooks.hooked_module import IDS, MASK, Batch
 from auditor._models.huggingface.limits import length_limit
 from auditor._models.inputs.alignment import located
 from auditor._models.inputs.columns import COLUMNS, unpacked
@@ -226,7 +226,7 @@ def _caller(
     def run(module: nn.Module, batch: Batch) -> Any:
         ids = batch[IDS]
         extras = unpacked(batch[COLUMNS]) if COLUMNS in batch else {}
-        mask = torch.ones_like(ids) if padding is None else (ids != padding.token).long()
+        mask = batch.get(MASK, torch.ones_like(ids) if padding is None else (ids != padding.token).long())
         if "attention_mask" in accepted:
             extras["attention_mask"] = mask
         if "token_type_ids" in accepted:

@@ -32,6 +32,8 @@ def provenance(info: Run, shown: Mapping[str, str], short: bool = False) -> list
         facts += [Fact(f"{name.capitalize()} SHA-256", value) for name, value in shown.items()]
     for name, value in info.plugins.items():
         facts.append(Fact("Plug-in", f"{name} (SHA-256 {value[:SHORT_HASH] if short else value})" if value else name))
+    if info.used.precision != "float32":
+        facts.append(Fact("Precision", f"{info.used.precision} for shap's random rows; float32 for all that judges"))
     facts.append(Fact("Versions", ", ".join(f"{name} {version}" for name, version in info.versions.items())))
     facts.append(Fact("Date", f"{_date(info.time)}; seed {info.settings.seed}"))
     if again := info.judged_again:
