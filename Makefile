@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-# Only the modules that are used get compiled, and each of them once.
+# Or every process that a test starts would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint format sample install validate reproduce bench
@@ -43,6 +43,6 @@ install: $(READY)
 # torch goes first and alone, so that no other package chooses its build.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt torch==2.13.0
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev,lora,cluster]'
+	$(BIN)/pip install --quiet $(PIP_FLAGS) -c constraints.txt torch==2.13.0
+	$(BIN)/pip install --quiet $(PIP_FLAGS) -c constraints.txt -e '.[dev,lora,cluster]'
 	touch $@

@@ -1,7 +1,8 @@
 """What each method costs at a given error, beside Captum's way of computing the same quantity."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import comb
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from captum import attr
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import auditor
-from benchmarks.setting import DISTILBERT, print_table, texts
+from auditor._methods.shap import FEWEST_ROWS, ROWS_PER_PLAYER
+from benchmarks.setting import DISTILBERT, WORK, checked, print_table, texts
 
 SENTENCES, WORDS = 6, 9
 CONVERGED_STEPS = 200
@@ -67,13 +69,13 @@ RIVALS: dict[str, dict[str, Callable[[Sentence], torch.Tensor]]] = {
     "loo": {"FeatureAblation": lambda sentence: sentence.played(attr.FeatureAblation)},
     "integrated-gradients": {
         f"LayerIntegratedGradients, {steps} steps": lambda sentence, steps=steps: sentence.integrated(steps)  # type: ignore[misc]
-        for steps in (25, 50, 75)
+        for steps in (25, 75)
     },
     "shap": {
         f"ShapleyValueSampling, {orders} orders": lambda sentence, orders=orders: sentence.played(  # type: ignore[misc]
             attr.ShapleyValueSampling, n_samples=orders
         )
-        for orders in (8, 25, 50, 100)
+        for orders in (8, 50, 100)
     },
 }
 REFERENCES: dict[str, Callable[[Sentence], torch.Tensor]] = {
@@ -91,20 +93,18 @@ def by_method(data: Path) -> None:
     every = texts(data / "sst2" / "test.jsonl")
     chosen = [text for text in every if len(text.split()) == len(tokenizer.tokenize(text)) == WORDS][:SENTENCES]
     sentences = [Sentence(model, tokenizer, text) for text in chosen]
-    wrapped, records = auditor.wrap(model, tokenizer), [{"text": text} for text in chosen]
+    (WORK / "nine-words.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in chosen))
 
     table = []
     for method, rivals in RIVALS.items():
         truths = [REFERENCES[method](sentence).detach().numpy() for sentence in sentences]
-        report = auditor.audit(wrapped, records, require=[method], methods=[method], checks=["erasure"])
-        ours = defaultdict(list)
-        for entry in report.attributions.to_pylist():
-            if entry["method"] == method:
-                ours[entry["row"]].append(entry["score"])
-        stage = report.run["stages"][method]
-        with_backward = method in ("gradient", "integrated-gradients")
-        rows = stage["tokens"] / (WORDS + 2) if with_backward else stage["rows"]
-        table.append([method, "auditor", *_figures(rows, [np.array(ours[row]) for row in sorted(ours)], truths)])
+        for name, report in _ours(method, WORK / "nine-words.jsonl"):
+            ours = defaultdict(list)
+            for entry in report.attributions.to_pylist():
+                if entry["method"] == method:
+                    ours[entry["row"]].append(entry["score"])
+            rows = SENTENCES * _rows(report, method)
+            table.append([method, name, *_figures(rows, [np.array(ours[row]) for row in sorted(ours)], truths)])
         for name, rival in rivals.items():
             before = sum(sentence.rows for sentence in sentences)
             found = [rival(sentence).detach().numpy() for sentence in sentences]
@@ -114,6 +114,24 @@ def by_method(data: Path) -> None:
         ["Method", "Computed by", "Rows a sentence", "Median error", "Largest error"],
         table,
     )
+
+
+def _ours(method: str, file: Path) -> Iterator[tuple[str, auditor.Report]]:
+    """A required method is always in float32."""
+    options = ("--require", "gradient", "--methods", "loo,integrated-gradients,shap", "--checks", "erasure")
+    yield "auditor", checked("this", DISTILBERT, file, *options, "--precision", "float32")[1]
+    if method == "shap":
+        report = checked("this", DISTILBERT, file, *options)[1]
+        yield f"auditor, {report.run['used']['precision']}", report
+    if method in ("shap", "integrated-gradients"):
+        yield "auditor 0.2.0", checked("last", DISTILBERT, file, *options)[1]
+
+
+def _rows(report: auditor.Report, method: str) -> float:
+    """For each sentence, as if the method ran alone. In an audit it finds some of its rows already run."""
+    if method == "shap":
+        return 8 * WORDS if report.run["versions"]["auditor"] == "0.2.0" else max(FEWEST_ROWS, ROWS_PER_PLAYER * WORDS)
+    return WORDS if method == "loo" else report.run["stages"][method]["tokens"] / (WORDS + 2) / SENTENCES
 
 
 def _figures(rows: float, found: list[np.ndarray], truths: list[np.ndarray]) -> list[str]:

@@ -16,7 +16,7 @@ from benchmarks.setting import COMMAND, DISTILBERT, ROOT, WORK, print_table, tim
 FEW = 5000  # past the page of records that is read to set the model up
 CASES = {
     "sample BiLSTM": (ROOT / "sample_data" / "model.pt", "attention", FEW),
-    "DistilBERT": (DISTILBERT, "attention", FEW // 5),
+    "DistilBERT": (DISTILBERT, "attention", 300),
 }
 COMPARED = "attention,gradient,loo,shap"
 
@@ -37,7 +37,22 @@ def memory(data: Path, name: str) -> list[Any]:
 def difference(data: Path, name: str) -> list[Any]:
     model, file, folder = CASES[name][0], _records(data, 16), WORK / "explain-audit"
     _explain(model, file, COMPARED)
-    timed([*COMMAND, "check", model, file, "--methods", COMPARED, "--checks", "erasure", "--out", folder])
+    timed(
+        [
+            *COMMAND,
+            "check",
+            model,
+            file,
+            "--methods",
+            COMPARED,
+            "--require",
+            COMPARED,
+            "--checks",
+            "erasure",
+            "--out",
+            folder,
+        ]
+    )
     written, audited = (
         _by_heatmap(pq.read_table(WORK / "heatmaps.parquet")),
         _by_heatmap(Report.load(folder).attributions),
@@ -48,7 +63,9 @@ def difference(data: Path, name: str) -> list[Any]:
 
 
 def _explain(model: Any, file: Path, methods: str) -> tuple[float, float]:
-    return timed([*COMMAND, "explain", model, "--data", file, "--methods", methods, "--out", WORK / "heatmaps.parquet"])
+    return timed(
+        [*COMMAND, "explain", model, "--data", file, "--methods", methods, "--out", WORK / "heatmaps.parquet"]
+    )[:2]
 
 
 def _records(data: Path, count: int) -> Path:

@@ -11,7 +11,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import auditor
-from benchmarks.setting import COMMAND, DISTILBERT, WORK, bilstm, last_release, print_table, texts, timed
+from benchmarks.setting import COMMAND, DISTILBERT, WORK, bilstm, checked, print_table, texts, timed
 
 BATCH, MANY, ALONE = 32, 1000, 100
 
@@ -29,7 +29,7 @@ def faithfulness(data: Path) -> None:
 def cost(data: Path) -> None:
     dev = data / "sst2" / "dev.jsonl"
     fitting = _fit(DISTILBERT, dev)
-    auditing = timed([*last_release(), "check", DISTILBERT, dev, "--out", WORK / "last-release"])[0]
+    auditing = checked("last", DISTILBERT, dev)[0].seconds
     sentences = texts(data / "sst2" / "test.jsonl")[:MANY]
     tokenizer = AutoTokenizer.from_pretrained(DISTILBERT)
     model = AutoModelForSequenceClassification.from_pretrained(DISTILBERT).eval()

@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
-from benchmarks.setting import ROOT, WORK, print_table, run_tool, texts
+from benchmarks.setting import DISTILBERT, ROOT, checked, print_table, run_tool, texts
 
-SENTENCES = 6
+SENTENCES = 64
+OF_PEERS = 4  # of those, evenly spread by length. Peers take one sentence at a time, and ferret a minute for each
 PEERS = {
     "ferret": ["ferret-xai==0.4.2", "pyarrow<21"],
     "interpreto": ["interpreto==0.5.2"],
@@ -49,67 +50,72 @@ def ceiling() -> float:
     return max(rates.values())
 
 
-def _after_loading(result: dict[str, Any]) -> float:
-    return result["seconds"] - result.get("load_seconds", 0)
+def _for_each(result: dict[str, Any]) -> float:
+    return (result["seconds"] - result.get("load_seconds", 0)) / result["sentences"]
 
 
 def compare(data: Path) -> None:
     sentences = texts(data / "sst2" / "dev.jsonl")[:SENTENCES]
-    pythons = {"auditor": Path(sys.executable)} | {peer: environment(peer) for peer in PEERS}
-    best = ceiling()
-    results = {name: run_tool(name, python, sentences) for name, python in pythons.items()}
+    step = SENTENCES // OF_PEERS
+    some = sorted(sentences, key=lambda text: len(text.split()))[step // 2 :: step]
+    pythons, best = {peer: environment(peer) for peer in PEERS}, ceiling()
+    ours = {
+        precision: run_tool("auditor", sys.executable, sentences, {"examples": "all", "precision": precision})
+        for precision in ("auto", "float32")
+    }
+    results = {f"auditor, {result['precision']} (`{precision}`)": result for precision, result in ours.items()}
+    results |= {name: run_tool(name, python, some) for name, python in pythons.items()}
+    words = [sum(len(text.split()) for text in each) / len(each) for each in (sentences, some)]
     print_table(
-        f"DistilBERT SST-2, {SENTENCES} sentences, after loading. Figures are per sentence.",
-        ["Tool", "Computes", "Seconds", "Times ours", "Rows", "Tokens", "Peak GB", "Of the ceiling"],
+        f"DistilBERT SST-2, a sentence, after loading. Ours have {words[0]:.1f} words, the peers' {words[1]:.1f}.",
+        ["Tool", "Computes", "Seconds", "Times ours", "Times ours in float32", "Tokens", "Peak GB"],
         (
             [
                 name,
                 result["computed"],
-                f"{_after_loading(result) / SENTENCES:.1f}",
-                f"{_after_loading(result) / _after_loading(results['auditor']):.1f}",
-                f"{result['rows'] / SENTENCES:,.0f}",
-                f"{result['operations'] / OPERATIONS_PER_TOKEN / SENTENCES:,.0f}",
+                f"{_for_each(result):.1f}",
+                *(f"{_for_each(result) / _for_each(own):.1f}" for own in ours.values()),
+                f"{result['operations'] / OPERATIONS_PER_TOKEN / result['sentences']:,.0f}",
                 f"{result['peak_bytes'] / 1e9:.1f}",
-                f"{result['operations'] / _after_loading(result) / best:.0%}",
             ]
             for name, result in results.items()
         ),
     )
+    exact = ours["float32"]
+    inside, rate = exact["model_seconds"] / _for_each(exact) / SENTENCES, exact["operations"] / exact["model_seconds"]
+    print(
+        f"\nIn float32, {inside:.0%} of the time is in the model, at {rate * (1 - exact['padding']) / best:.0%} of the "
+        f"ceiling. That leaves out padding, which is {exact['padding']:.1%} of the tokens."
+    )
+    for precision, result in ours.items():
+        stages = ", ".join(f"{name} {stage['seconds']:.1f}" for name, stage in result["stages"].items())
+        print(f"\nSeconds by stage, {precision}: {stages}")
 
 
 def whole_audits(data: Path) -> None:
-    sentences = texts(data / "sst2" / "dev.jsonl")
-    best = ceiling()
-    gate = {"methods": ["attention"], "checks": ["erasure", "permutation"]}
-    results = {
-        name: run_tool("auditor", sys.executable, sentences, options)
-        for name, options in (("default", {"out": str(WORK / "distilbert")}), ("attention only", gate))
+    dev, gate = data / "sst2" / "dev.jsonl", ("--methods", "attention", "--checks", "erasure,permutation")
+    runs = {
+        "0.2.0, the default": checked("last", DISTILBERT, dev),
+        "The default": checked("this", DISTILBERT, dev),
+        "0.2.0, the quickest gate": checked("last", DISTILBERT, dev, *gate),
+        "The quickest gate": checked("this", DISTILBERT, dev, *gate),
     }
+    whole = checked("last", DISTILBERT, dev)[0].seconds
     print_table(
-        "DistilBERT SST-2 with --examples auto, to the verdict.",
-        [
-            "Audit",
-            "Verdict",
-            "Examples",
-            "Seconds",
-            "Of the default",
-            "In the model",
-            "Of the ceiling there",
-            "Peak GB",
-        ],
+        "Whole commands on DistilBERT SST-2 and its dev set. Shares are of the time of the first.",
+        ["Audit", "Verdict", "Examples", "Seconds to the verdict", "Share", "To the end", "Share", "Peak GB"],
         (
             [
                 name,
-                result["verdict"],
-                result["examples"],
-                f"{result['seconds']:.0f}",
-                f"{result['seconds'] / results['default']['seconds']:.2f}",
-                f"{result['model_seconds'] / _after_loading(result):.0%}",
-                f"{result['operations'] / result['model_seconds'] / best:.0%}",
-                f"{result['peak_bytes'] / 1e9:.1f}",
+                report.verdict,
+                report.run["sample"]["audited"],
+                *(
+                    cell
+                    for each in (times.to_verdict, times.seconds)
+                    for cell in (f"{each:.0f}", f"{each / whole:.2f}")
+                ),
+                f"{times.peak:.1f}",
             ]
-            for name, result in results.items()
+            for name, (times, report) in runs.items()
         ),
     )
-    stages = results["default"]["stages"]
-    print("\nSeconds by stage: " + ", ".join(f"{name} {stage['seconds']:.1f}" for name, stage in stages.items()))

@@ -8,9 +8,11 @@ import sys
 import tarfile
 import time
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import auditor
 from auditor._data import Fields, open_dataset
 from auditor._data.sampling import pages
 
@@ -44,15 +46,38 @@ def last_release() -> list[str]:
     return ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-m", "auditor"]
 
 
-def timed(command: Sequence[Any]) -> tuple[float, float]:
-    """The wall seconds and peak gigabytes of a whole process."""
+class Timed(NamedTuple):
+    seconds: float
+    peak: float  # gigabytes
+    to_verdict: float  # seconds to the first line of its output
+
+
+def timed(command: Sequence[Any]) -> Timed:
     began = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout is not None
+        process.stdout.readline()
+        to_verdict = time.perf_counter() - began
+        process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 1, 3):
         raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return Timed(time.perf_counter() - began, peak, to_verdict)
+
+
+@cache
+def checked(release: str, model: Any, data: Path, *options: Any) -> tuple[Timed, auditor.Report]:
+    """`auditor check` of "this" release or of the "last"."""
+    command = COMMAND if release == "this" else last_release()
+    times = timed([*command, "check", model, data, "--out", folder := WORK / f"{release}-report", *options])
+    return times, auditor.Report.load(folder)
+
+
+def value_of(report: auditor.Report, method: str, measure: str) -> float:
+    wanted = (each for each in report.summary.to_pylist() if (each["method"], each["measure"]) == (method, measure))
+    return next(wanted)["value"]
 
 
 def run_tool(name: str, python: Any, sentences: list[str], options: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -48,4 +48,5 @@ def measure(computed: str, work: Callable[[list[str]], dict[str, Any] | None]) -
     details = work(TEXTS) or {}
     seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"computed": computed, "seconds": seconds, "peak_bytes": peak, **COUNTS, **details}))
+    found = {"computed": computed, "sentences": len(TEXTS), "seconds": seconds, "peak_bytes": peak}
+    print(json.dumps(found | COUNTS | details))
