@@ -6,14 +6,19 @@ READY := $(VENV)/.installed
 # Or every process that a test starts would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format sample install validate reproduce bench
+.PHONY: demo test test-slow lint format sample install validate reproduce bench
 
 demo: $(READY)
 	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require integrated-gradients
 
 # A process to a core is quicker than threads, for models this small. tests/conftest.py orders the files.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -28,9 +33,8 @@ format: $(READY)
 sample: $(READY)
 	$(BIN)/python sample_data/build.py
 
-validate: $(READY)
+validate: test-slow
 	$(BIN)/python -m validation
-	AUDITOR_HUB_TESTS=1 $(BIN)/pytest -m study
 
 reproduce: $(READY)
 	$(BIN)/python -m reproduce $(if $(DATA),--data "$(DATA)") $(ARGS)

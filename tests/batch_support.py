@@ -39,7 +39,7 @@ def load(path):
     if content == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
     if content == "bug":
-        auditor._engine.audit.rounds = lambda *_: {}["SEC" + "RET"]
+        auditor._engine.audit.decide = lambda *_: {}["SEC" + "RET"]
         content = "1"
     if content == "refuse":
         raise auditor.AuditError("Row 3 is bad.", quote="SEC" + "RET")
@@ -49,7 +49,7 @@ def load(path):
     if content in ("hang", "spin"):
         re.match("(a+)+b", "a" * 99)  # no other thread runs meanwhile
     if content == "stall":
-        auditor._engine.audit.rounds = lambda *_: time.sleep(600)
+        auditor._engine.audit.decide = lambda *_: time.sleep(600)
         content = "1"
     if content == "edit":
         Path(path).write_text(content := "1")

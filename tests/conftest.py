@@ -1,5 +1,6 @@
 import gc
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,14 @@ FIRST = ("batch", "models", "served", "golden", "render", "cli", "engine", "meth
 gc.set_threshold(20_000)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    cases = Counter()
+    for item in items:
+        if share := item.get_closest_marker("one_in"):
+            if cases[item.function] % share.args[0]:
+                item.add_marker("slow")
+            cases[item.function] += 1
     places = {folder: place for place, folder in enumerate(FIRST)}
     items.sort(key=lambda item: places.get(item.path.parent.name, len(FIRST)))
 

@@ -1,6 +1,7 @@
 """Intervals that keep their coverage, however many of the planned rounds are taken."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import log, sqrt
 
 import numpy as np
@@ -43,8 +44,13 @@ def _lower_limit(values: np.ndarray, shares: np.ndarray, tail: float) -> float:
     largest = float(values.max(initial=0))
     if largest == 0:
         return 0.0
-    levels, places = np.unique(np.append(values / largest, 0), return_inverse=True)
-    counts = np.bincount(places, np.append(shares, 1))
+    levels, places = np.unique(np.append(values / largest, 0).astype(float), return_inverse=True)
+    return largest * _limit_for(levels.tobytes(), np.bincount(places, np.append(shares, 1)).tobytes(), tail)
+
+
+@lru_cache(maxsize=4096)  # an audit judges most results again at each step
+def _limit_for(distinct: bytes, how_often: bytes, tail: float) -> float:
+    levels, counts = np.frombuffer(distinct), np.frombuffer(how_often)
     wanted = -special.ndtri(tail)
     # Each tilt is the saddlepoint of one mean, whose tail has the normal score r* (Barndorff-Nielsen).
     too_little, enough = 0.1 / sqrt(counts.sum()), 1e12
@@ -60,7 +66,7 @@ def _lower_limit(values: np.ndarray, shares: np.ndarray, tail: float) -> float:
             enough, limit = tilt, mean
         else:
             too_little = tilt
-    return largest * limit
+    return limit
 
 
 def student_interval(values: np.ndarray, rounds: int = 1, weights: np.ndarray | None = None) -> Interval | None:

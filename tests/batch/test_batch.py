@@ -163,6 +163,7 @@ def test_a_cluster_equals_check_though_a_worker_is_killed(epochs, cluster, tmp_p
     assert all(has_ended(child.pid) for child in survivor.children())
 
 
+@pytest.mark.slow
 def test_a_crash_on_a_cluster_is_retried_and_spares_the_dask_worker(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_loader(tmp_path), write_data(tmp_path / "data.jsonl"), write_texts(tmp_path / "run", a="3", b="kill")
@@ -174,6 +175,7 @@ def test_a_crash_on_a_cluster_is_retried_and_spares_the_dask_worker(cluster, tmp
     assert not any(has_ended(parent) for *_, parent in calls(tmp_path))
 
 
+@pytest.mark.slow
 def test_a_timeout_on_a_cluster_is_not_retried(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_loader(tmp_path), write_data(tmp_path / "data.jsonl"), write_texts(tmp_path / "run", a="hang", b="3")

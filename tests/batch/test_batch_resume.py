@@ -115,6 +115,7 @@ def test_every_input_is_part_of_the_fingerprint(audits, monkeypatch, tmp_path_fa
     assert "encoded inputs changed" in batch(*options, models=["own"]).err
 
 
+@pytest.mark.slow
 def test_a_baseline_is_checked_once_and_fingerprinted(audits):
     write_data(Path("data.jsonl"))
     release = ["data.jsonl", *QUICK, "--examples", 130, "--out", "last"]
@@ -169,6 +170,7 @@ def test_what_a_loader_takes_from_elsewhere_is_noticed(audits, monkeypatch, chan
     assert "Reusing 1 of 1" in command().err
 
 
+@pytest.mark.slow
 def test_a_new_library_or_an_edit_of_the_auditor_is_noticed():
     shutil.copytree(Path(auditor.__file__).parent, "auditor")
     command = [sys.executable, "-m", "auditor", "batch", "run/a.pt", "--data", "data.jsonl", *QUICK, "--examples", "4"]
@@ -202,6 +204,7 @@ def test_control_codes_in_a_name_are_escaped():
     assert "\x1b" not in run.out + run.err and "\nFORGED" not in run.out + run.err
 
 
+@pytest.mark.slow
 def test_a_trainer_folder_and_a_hub_name(audits, monkeypatch):
     import huggingface_hub
 
@@ -357,6 +360,7 @@ def test_an_unwritable_folder_is_refused_before_any_work(audits, monkeypatch):
     assert contents(OUT) == saved and len(audits) == 2
 
 
+@pytest.mark.slow
 def test_a_kill_at_every_step_leaves_whole_reports(monkeypatch):
     """The batch replaces one report, keeps one and adds one, and is killed before each of its disk operations."""
     batch()

@@ -58,6 +58,7 @@ def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
     assert first.attributions.equals(second.attributions)
 
 
+@pytest.mark.slow
 def test_a_loader_that_can_run_only_once_in_a_process(project, tmp_path):
     write_texts(project.run, a="1")
     with (tmp_path / "net.py").open("a") as code:
@@ -78,6 +79,7 @@ def test_a_timeout_ends_what_hangs_and_goes_on(project, tmp_path):
     assert "Reusing 1 of 3" in cli(*project.command).err
 
 
+@pytest.mark.slow
 def test_a_worker_stuck_in_c_code_ends_with_the_batch(project, tmp_path):
     write_texts(project.run, a="spin")
     process, worker = started(project, tmp_path, "a")
@@ -98,6 +100,7 @@ def started(project, tmp_path, waits_at, **options):
     return process, worker
 
 
+@pytest.mark.slow
 def test_kill_takes_the_worker_along_and_a_rerun_resumes(project, tmp_path):
     write_texts(project.run, a="1", b="2", c="3")
     process, worker = started(project, tmp_path, "c")
@@ -118,6 +121,7 @@ def test_kill_takes_the_worker_along_and_a_rerun_resumes(project, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.one_in(2)
 def test_piped_data_leaves_no_copy(project, tmp_path, ending):
     write_texts(project.run, a="1", b="2", c="3")
     project.command[3] = "-"

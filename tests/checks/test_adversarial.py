@@ -37,6 +37,7 @@ def papers_search(read_out, real):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.one_in(2)
 def test_pooled_adversary_is_real_and_as_strong_as_a_search(classes):
     torch.manual_seed(1)
     net = um.Plain(classes).eval().requires_grad_(False)

@@ -93,6 +93,7 @@ def test_three_classes_match_independent_formulas():
 @pytest.mark.parametrize(
     ("count", "sharpness", "verdict"), [(60, 1, "inconclusive"), (3000, 1, "pass"), (1000, 5, "fail")]
 )
+@pytest.mark.one_in(3)
 def test_a_gate_on_ece_fails_only_the_overconfident_model(count, sharpness, verdict, tmp_path):
     model, records, *_ = simulated(count, sharpness)
     report = auditor.audit(model, records, policy=gate(tmp_path), methods="loo", out=tmp_path / "out")

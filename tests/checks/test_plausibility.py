@@ -131,6 +131,7 @@ def test_without_rationales_it_is_skipped_when_asked_for():
         ("snli/test.jsonl", "premise_rationale"),
     ],
 )
+@pytest.mark.one_in(3)
 def test_public_rationales(shared, tmp_path, file, field):
     with (gzip.open if file.endswith(".gz") else open)(shared / file, "rt") as lines:
         records = [json.loads(line) for line in islice(lines, 0, 200, 8)]

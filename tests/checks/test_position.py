@@ -53,6 +53,7 @@ def test_attention_that_leans_where_the_evidence_does_not_is_found(slope, end, o
 
 
 @pytest.mark.parametrize(("slope", "cue_at"), [(30, -1), (-30, 0), (0, None)])
+@pytest.mark.one_in(3)
 def test_there_is_no_excess_where_the_evidence_lies_as_the_attention_does(slope, cue_at):
     report = audit(slope, cue_at)
     for measure in ("excess_bias", "excess_start", "excess_end"):

@@ -67,6 +67,7 @@ def win_rates(report):
 
 
 @pytest.mark.parametrize("name", ["0.pt", "1.pt", "2.pt"])
+@pytest.mark.one_in(3)
 def test_the_same_model_and_healthy_retraining_pass(releases, name, tmp_path):
     run, report, junit = release(releases, name, tmp_path)
     assert run.code == 0, run.out
@@ -92,6 +93,7 @@ def test_a_worse_release_fails_by_the_mean_of_its_paired_changes(releases, tmp_p
     )
 
 
+@pytest.mark.slow
 def test_examples_pair_by_content_in_any_order_and_format_and_without_text(tmp_path):
     options = {"require": ["loo"], "methods": ["loo"], "checks": ["erasure"]}
     before = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, examples=130, no_text=True, out=tmp_path / "old", **options)
@@ -106,6 +108,7 @@ def test_examples_pair_by_content_in_any_order_and_format_and_without_text(tmp_p
     assert now.verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_larger_sample_includes_the_baselines_examples(baseline):
     assert against(baseline, "--examples", 160).code == 0
     report = auditor.Report.load(baseline.parent / "out")
@@ -151,6 +154,7 @@ def test_a_report_cannot_replace_its_own_baseline(baseline):
     assert contents(baseline) == before
 
 
+@pytest.mark.slow
 def test_a_method_that_the_baseline_lacks_does_not_pass(baseline):
     run = against(baseline, "--methods", "gradient-norm")
     assert run.code == 0 and "gradient-norm cannot pass here" in flat(run.out)

@@ -99,6 +99,7 @@ def test_required_work_runs_whatever_is_selected():
     ]
 
 
+@pytest.mark.slow
 def test_numbers_repeat_whatever_the_order_of_the_file_or_its_copies(sample_report, tmp_path):
     records = sample_records() * 2
     random.Random(1).shuffle(records)

@@ -66,6 +66,7 @@ program.main()
         (["report", "<absent>"], "no report folder &lt;absent&gt;"),
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_refusal_replaces_an_earlier_pass(arguments, words):
     assert cli(*arguments, *RENDERINGS).code == 2
     assert_files_state(words)
@@ -109,6 +110,7 @@ def test_only_a_terminal_is_shown_what_an_error_quotes(monkeypatch, error, code,
         ("report audit --markdown a.md >/dev/full 2>&1", 2),
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_closed_or_full_stream_gives_no_verdict_of_its_own(arguments, code):
     done = subprocess.run(["sh", "-c", f'exec "$@" {arguments}', "sh", *COMMAND], capture_output=True)
     assert (done.returncode, done.stdout) == (code, b"")

@@ -188,6 +188,7 @@ def hub(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_local_model_causes_no_request_unless_its_base_is_named(hub):
     environment, asked = hub
     # Only the config says GPT-Neo, since importing that class here would make the request from this process.

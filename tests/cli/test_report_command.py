@@ -56,6 +56,7 @@ def test_attention_does_not_pass_on_erasure_alone(folder, tmp_path):
     assert run.code == 3 and "permutation could not run" in flat(run.out)
 
 
+@pytest.mark.slow
 def test_min_examples_keeps_auto_going_and_a_side_sample_does_not_meet_it(folder, tmp_path):
     policy = policy_file(tmp_path, 'require = ["loo"]\nmin_examples = 256')
     report = auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, policy=policy, methods="gradient", checks="erasure", out=folder)

@@ -50,6 +50,7 @@ OF_ANY_MODEL = ["attention", "gradient", "gradient-norm", "integrated-gradients"
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.one_in(2)
 def test_every_kind_of_model_keeps_the_contract(kind, tmp_path):
     model, data, options = KINDS[kind](tmp_path)
     check_model(model, data, **options)

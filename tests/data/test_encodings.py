@@ -100,6 +100,7 @@ def test_a_stray_byte_in_utf_8_is_refused_with_its_line(tmp_path, encoding, text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.one_in(2)
 def test_a_file_of_class_names_is_read_the_same_way(tmp_path, encoding):
     labels = saved(tmp_path, "labels.txt", "très négatif\ntrès positif\n".encode(encoding))
     report = auditor.audit(SAMPLE_MODEL, RECORDS, labels=labels, methods=["attention"], checks=["erasure"])

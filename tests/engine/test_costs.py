@@ -25,7 +25,7 @@ def said(run):
 def test_a_method_costs_what_shipping_it_alone_does():
     methods = ["attention", "rollout", "attention-gradient", "gradient", "gradient-norm", "loo", "shap"]
     module, data = tiny.model("bert", "classes", ("a", "b")), [each["text"] for each in sample_records(1)]
-    model = auditor.wrap(module, tiny.tokenizer())
+    model = auditor.wrap(module, tiny.tokenizer(), call=lambda net, ids: net(ids).logits)  # so that no row is padded
     reported = passes(auditor.audit(model, data, checks="sparsity"))
     assert [reported[method] for method in methods[:5]] == [2, 2, 3, 3, 3]
     assert reported["integrated-gradients"] >= 1 + 2 * 16

@@ -68,6 +68,7 @@ TASKS = {
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.one_in(2)
 def test_another_runs_vocabulary_withholds_the_verdict_in_every_task(task):
     net, labels, label = TASKS[task]
     assert audit(net, labelled(label), IDS, labels, task).verdict == "pass"
@@ -105,6 +106,7 @@ def test_a_tokenizer_that_forgets_to_lower_case_is_named_without_labels():
 
 
 @pytest.mark.parametrize("names", [["blue", "red", "green"], [2, 0, 1]])
+@pytest.mark.one_in(2)
 def test_following_the_advice_on_the_order_of_the_labels_ends_the_doubt(names, tmp_path):
     data = labelled(lambda _, cue: names[CUES.index(cue)])
     report = audit(Cued(), data, policy=policy_file(tmp_path, "accept_weak_model = true"))
@@ -116,6 +118,7 @@ def test_following_the_advice_on_the_order_of_the_labels_ends_the_doubt(names, t
 
 @pytest.mark.parametrize("bias", [-3, -7], ids=["flags at even odds", "flags at a low cutoff"])
 @pytest.mark.parametrize("precision", [0.2, 0.5, 0.7, 1])
+@pytest.mark.one_in(3)
 def test_the_flagged_texts_of_a_good_detector_raise_no_doubt(precision, bias):
     rng = random.Random(1)
     data = labelled(lambda *_: "spam" if rng.random() < precision else "ok", cues=["red"])
@@ -175,6 +178,9 @@ def test_a_record_that_the_model_fails_on_is_skipped_counted_and_named(failure):
 @pytest.mark.parametrize("failure", FAILURES)
 def test_too_many_failures_withhold_the_verdict_and_nothing_but_failures_is_bad_input(failure):
     assert doubted(audit(data=poisoned(range(20)), **FAILURES[failure]), "fails on")
+    if failure == "raises once words are hidden":  # where that holds for every record, masks take their place
+        assert audit(data=poisoned(range(61)), **FAILURES[failure]).run["used"]["hide"] == "mask"
+        return
     with pytest.raises(auditor.AuditError, match=r"failed|not finite") as refusal:
         audit(data=poisoned(range(61)), **FAILURES[failure])
     assert "secret" not in str(refusal.value)

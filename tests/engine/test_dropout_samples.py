@@ -57,6 +57,7 @@ def test_samples_come_from_dropout_and_abstaining_on_their_spread_removes_the_er
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
+@pytest.mark.one_in(2)
 def test_a_transformers_samples_repeat_in_any_order_and_leave_the_other_checks_as_they_were(family):
     model, records = (
         auditor.wrap(tiny.model(family), tiny.tokenizer(family), labels=["negative", "positive"]),
@@ -74,6 +75,7 @@ def test_a_transformers_samples_repeat_in_any_order_and_leave_the_other_checks_a
     assert "--samples" in summary_row(plain, "attention", "correlation")["reason"]
 
 
+@pytest.mark.slow
 def test_methods_of_many_passes_are_sampled_only_on_request():
     model, records = auditor.wrap(TwoPaths(), str.split, IDS), RECORDS[:3]
     usual = auditor.audit(model, records, samples=8)

@@ -34,6 +34,7 @@ def audit(name):
         "noisy-cue on mixed-early",
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_faithful_explanation_passes(name):
     assert KINDS[name].truth == FAITHFUL
     assert audit(name).verdict == "pass"

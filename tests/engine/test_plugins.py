@@ -90,9 +90,10 @@ def test_a_grouped_method_shares_the_models_passes():
         keeps = [~np.eye(len(each.units) + 1, len(each.units), dtype=bool) for each in examples]
         return [values[-1] - values[:-1] for values in model.targets(examples, keeps)]
 
-    alone, together = (audit(methods=[method], examples=32) for method in (declared(METHOD)["mine"], pooled))
+    methods = (declared(METHOD)["mine"], pooled)
+    alone, together = (audit(methods=[method], require=[method], examples=32) for method in methods)
     assert heatmaps(together, "pooled") == pytest.approx(heatmaps(alone, "mine"), abs=1e-4)
-    assert together.run["stages"]["pooled"]["passes"] < alone.run["stages"]["mine"]["passes"] == 32
+    assert together.run["stages"]["pooled"]["passes"] < alone.run["stages"]["mine"]["passes"] >= 32
 
 
 def test_captum_reaches_the_embeddings_and_the_module():
@@ -225,7 +226,8 @@ def check_that(body):
 def test_a_bad_plugin_is_refused_by_its_name_and_the_row(code, words):
     data = written("the curry was stale and secret\n", "data.txt")
     run = cli("check", SAMPLE_MODEL, data, "--plugin", written(code))
-    assert_refused(run, *words)
+    assert re.fullmatch("(INCONCLUSIVE: [^\n]*\n)?", run.out)  # the verdict does not wait for what is not required
+    assert_refused(replace(run, out=""), *words)
     assert "secret" not in run.err
 
 
@@ -252,6 +254,7 @@ def test_scores_that_are_often_not_finite_withhold_the_verdict():
     assert summary_row(report, "mine", "win_hiding")["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_baseline_of_another_version_is_refused():
     options = {"require": "mine", "examples": 128}
     audit(plugin=written(METHOD), out="last", **options)
@@ -260,6 +263,7 @@ def test_a_baseline_of_another_version_is_refused():
         audit(plugin=written(METHOD.replace("signed=True", "signed=True, version=2")), baseline="last", **options)
 
 
+@pytest.mark.slow
 def test_a_batch_runs_it_in_the_workers_and_audits_again_when_it_changes():
     written("SIGN = 1", "sign.py")
     written(

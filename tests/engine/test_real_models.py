@@ -11,7 +11,8 @@ pytestmark = pytest.mark.shared_data
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
-@pytest.mark.parametrize(("arch", "code"), [pytest.param("bilstm", 1, marks=pytest.mark.study), ("average", 0)])
+@pytest.mark.parametrize(("arch", "code"), [("bilstm", 1), ("average", 0)])
+@pytest.mark.slow
 def test_jain_and_wallaces_finding_on_sst(arch, code, shared, tmp_path):
     sst, model = shared / "sst2", tmp_path / "model.pt"
     assert cli("train", sst / "train.jsonl", "--dev", sst / "dev.jsonl", "--arch", arch, "-o", model).code == 0
@@ -26,7 +27,7 @@ def audit_distilbert(shared, examples):
 
 
 @pytest.mark.hub
-@pytest.mark.study
+@pytest.mark.slow
 def test_distilberts_attention_fails(shared):
     report = audit_distilbert(shared, 32)
     assert report.verdict == summary_row(report, "attention", "moved")["verdict"] == "fail"

@@ -15,6 +15,7 @@ READ_ROW = {"gpt2": lambda weights: weights[-1], "modernbert": lambda weights: w
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.one_in(2)
 def test_contract(family, tmp_path, monkeypatch):
     net = tiny.saved(tmp_path, family)
     report = auditor.audit(tmp_path, RECORDS)

@@ -72,6 +72,7 @@ def own_log_odds(net, ids):
 
 
 @pytest.mark.parametrize("style", STYLES, ids=lambda style: style.__name__)
+@pytest.mark.one_in(2)
 def test_reports_the_modules_own_attention_and_predictions(style):
     net, report = fully_audited(style)
     for example in audited(report):

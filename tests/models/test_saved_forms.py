@@ -70,6 +70,7 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("name", BARE)
+@pytest.mark.one_in(3)
 def test_bare_weights_with_a_base(name, net, home, expected, tmp_path):
     (save_file if name.endswith("safetensors") else torch.save)(BARE[name](net.state_dict()), tmp_path / name)
     assert_same(numbers(tmp_path / name, base=home / "base", labels=LABELS), expected)
@@ -99,6 +100,7 @@ def test_a_trainer_checkpoint_without_a_tokenizer(net, home, expected, tmp_path)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
+@pytest.mark.one_in(3)
 def test_a_lora_adapter_equals_its_merged_model(family, tmp_path):
     tiny.model(family).base_model.save_pretrained(tmp_path / "base")
     tiny.tokenizer(family).save_pretrained(tmp_path / "base")

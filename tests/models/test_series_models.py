@@ -127,6 +127,7 @@ def test_the_audit_of_retain_matches_plain_pytorch(tmp_path):
 
 
 @pytest.mark.parametrize("architecture", SERIES_MODELS[1:])
+@pytest.mark.one_in(2)
 def test_a_stochastic_audit_runs_everything_and_repeats_exactly(architecture, tmp_path):
     model = save_retain(tmp_path / "m.pt", retain(architecture))
     options = {"samples": 6} | ({} if architecture == "ua" else {"methods": "attention,loo", "checks": "abstention"})
@@ -245,6 +246,7 @@ def train(folder, records, *options):
 
 
 @pytest.mark.parametrize("architecture", SERIES_MODELS)
+@pytest.mark.one_in(3)
 def test_training_learns_from_series_of_any_length(architecture, tmp_path):
     records, dev = stays(200), write_jsonl(tmp_path / "dev.jsonl", stays(60, seed=1))
     run = train(tmp_path, [*records, {"series": [], "label": 1}], "--arch", architecture, "--dev", dev, "--epochs", 12)

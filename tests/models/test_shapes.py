@@ -53,6 +53,7 @@ def test_a_planted_model_passes_and_its_twin_fails(name, twin, verdict):
 
 
 @pytest.mark.parametrize("name", ["Hierarchy", "Looped", "Sorted", "SparseFunction", "LeftPadded", "StartToken"])
+@pytest.mark.one_in(3)
 def test_weights_that_are_written_in_are_those_that_the_model_then_has(name):
     net, seen = getattr(shapes, name)(), []
 

@@ -104,6 +104,7 @@ def test_alone_or_padded_a_row_follows_the_equations(architecture, attention, pa
 
 
 @every_model
+@pytest.mark.one_in(3)
 def test_an_audit_reads_the_weights_over_the_first_text(architecture, attention, pairs, tmp_path):
     checkpoint = built(architecture, attention, pairs)
     checkpoint.save(tmp_path / "model.pt")

@@ -126,6 +126,7 @@ def test_finished_work_is_reused(first_run, root):
     assert again.out.partition("Wrote")[0] == first_run[1].out.partition("Wrote")[0]
 
 
+@pytest.mark.slow
 def test_a_change_redoes_only_what_depends_on_it(root):
     assert work_done(reproduce(root, *SST_AVERAGE, "--examples", 3)) == (0, 1)
     (root / "out" / "jain-wallace" / "sst2" / "average.pt").write_bytes(b"cut off")

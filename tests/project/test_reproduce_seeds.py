@@ -31,6 +31,7 @@ def reports(folder, model):
     return [auditor.Report.load(folder / f"{model}-{seed}") for seed in (0, 1)]
 
 
+@pytest.mark.slow
 def test_the_wikiqa_tables_hold_the_audits_figures(root):
     options = ("--paper", "wang-liu-zhao", "--models", "gru,iarnn-word-occam", "--seeds", 2, "--examples", 16)
     run, folder = reproduce(root, *options), root / "out" / "wang-liu-zhao"

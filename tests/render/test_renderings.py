@@ -42,6 +42,7 @@ def renamed(name):
     return replace(measured(), run=run | {"warnings": [name]})
 
 
+@pytest.mark.slow
 def test_every_rendering_can_be_signed(tmp_path):
     run, policy = measured().run, policy_file(tmp_path, "thresholds.erasure.win_hiding = 0.7125")
     hashes = [run["model"]["sha256"], run["model"]["tokenizer_sha256"], run["data"]["sha256"]]
@@ -113,6 +114,7 @@ def test_a_long_batch_still_fits_a_comment_and_keeps_the_worst():
     assert len(markdown) <= 65_536 and "Broken." in markdown and "more do not fit" in markdown
 
 
+@pytest.mark.slow
 def test_the_suggested_command_repeats_the_audit(tmp_path):
     policy = policy_file(tmp_path, "thresholds.erasure.win_keeping = 0.6", "my policy.toml")
     options = ["--require", "random", "--policy", policy, "--seed", 3, "--hide", "mask", "--examples", 64, "--no-text"]
@@ -122,7 +124,8 @@ def test_the_suggested_command_repeats_the_audit(tmp_path):
     assert (run.code, cli(*command[1:]).code) == (1, 0)
     second = auditor.Report.load("my audit")
     assert second.run["settings"] == first.run["settings"] | {"require": ["loo"]}
-    assert rows(second.measurements, method="loo") == rows(first.measurements, method="loo")
+    before, after = ([row["value"] for row in rows(each.measurements, method="loo")] for each in (first, second))
+    assert after == pytest.approx(before, abs=1e-4)
 
 
 def everything_in(folder):

@@ -44,6 +44,7 @@ def leftovers(folder):
 
 @posix
 @pytest.mark.parametrize("start", ["nothing", "a report"])
+@pytest.mark.one_in(2)
 def test_kill_9_at_any_moment_leaves_a_whole_report_or_none(pair, tmp_path, start):
     subprocess.run([*WRITER, "kill", tmp_path, start, *pair], check=True)
     old, new = pair.values()

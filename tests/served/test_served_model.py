@@ -264,6 +264,7 @@ def precision():
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.one_in(3)
 def test_the_callers_precision_is_set_aside_and_restored(setting):
     net, seen = tiny.model(), []
     net.register_forward_hook(lambda *_: seen.append(precision()))

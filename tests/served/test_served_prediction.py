@@ -51,6 +51,7 @@ def advised(message, option):
 
 @pytest.mark.parametrize("only", [None, "flagged"])
 @pytest.mark.parametrize(("sign", "verdict"), [(1, "pass"), (-1, "fail")])
+@pytest.mark.one_in(2)
 def test_heatmaps_toward_a_rare_flagged_class_are_judged_at_its_cutoff(tmp_path, sign, verdict, only):
     rng = np.random.default_rng(0)
     file = write_jsonl(
@@ -195,6 +196,7 @@ def test_a_pair_of_very_long_texts_is_audited():
     assert report.run["sample"]["truncated"] == 1
 
 
+@pytest.mark.slow
 def test_no_limit_is_invented_and_too_many_long_records_withhold_the_verdict():
     late = [{"text": f"{record['text']} bad"} for record in planted.texts(1, lambda _: [], length=4200)]
     report = auditor.audit(planted.wrapped(), late, **GATE)
@@ -216,7 +218,12 @@ def test_the_other_text_of_a_pair_is_held_fixed_for_every_method(explain, segmen
     net, seen = tiny.model(labels=("score",)), []
     model, (record,) = auditor.wrap(net, tiny.tokenizer()), reranking(1)
 
-    net.register_forward_pre_hook(lambda *call: seen.extend(call[2]["input_ids"].tolist()), with_kwargs=True)
+    def watch(_, __, given):
+        seen.extend(
+            ids[mask > 0].tolist() for ids, mask in zip(given["input_ids"], given["attention_mask"], strict=True)
+        )
+
+    net.register_forward_pre_hook(watch, with_kwargs=True)
 
     @auditor.method("after-loading")
     def after_loading(probe, example):
@@ -224,7 +231,7 @@ def test_the_other_text_of_a_pair_is_held_fixed_for_every_method(explain, segmen
         return np.arange(len(example.units))
 
     methods = [after_loading, "loo", "shap", "integrated-gradients", "attention"]
-    report = auditor.audit(model, [record], explain=explain, methods=methods)
+    report = auditor.audit(model, [record], explain=explain, methods=methods, require=[after_loading])
     assert set(report.attributions["segment"].to_pylist()) == {segment} and report.run["used"]["explained"] == explain
     fixed = tiny.tokenizer()(list(record.values())[1 - segment], add_special_tokens=False)["input_ids"]
     assert len(seen) > 50 and all(

@@ -68,6 +68,7 @@ def accuracy(report):
 
 
 @pytest.mark.parametrize(("arch", "attention"), [("bilstm", "additive"), ("cnn", "dot"), ("average", "uniform")])
+@pytest.mark.one_in(3)
 def test_it_learns_and_the_checkpoint_describes_itself(train, tmp_path, arch, attention):
     run = train(cued(800), "--attention", attention, arch=arch, epochs=6)
     assert run.code == 0 and "Saved" in run.out and "Epoch 6" in run.err
@@ -84,6 +85,7 @@ def test_it_learns_and_the_checkpoint_describes_itself(train, tmp_path, arch, at
 
 
 @pytest.mark.parametrize("arch", ["bilstm", "cnn", "average"])
+@pytest.mark.one_in(3)
 def test_a_pair_model_uses_both_texts(train, tmp_path, arch):
     run = train(questions(1000), "--embedding-size", 64, "--hidden-size", 64, arch=arch, epochs=5)
     assert "attention runs over 'context', given 'question'" in run.err
@@ -224,6 +226,7 @@ def test_a_checkpoint_with_no_pairs_setting_reads_one_text(tmp_path):
 
 
 @pytest.mark.shared_data
+@pytest.mark.slow
 def test_unspaced_chinese(shared, tmp_path):
     data, model = shared / "waimai", tmp_path / "model.pt"
     sizes = ["--embedding-size", 32, "--hidden-size", 32, "--epochs", 3]

@@ -1,6 +1,7 @@
 """Decides which of a module's normalised tensors is "its attention", and how the head reads it."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
@@ -132,7 +133,9 @@ def _likeliest(
     if chosen.is_nested:  # both levels, if it has both
         chosen = candidates[-1]
     others = (site for site in candidates if site.pooled and site.call != chosen.call)
-    rivals = [site for site in others if site.call.place != chosen.call.place or not (site.looped or chosen.looped)]
+    # One place in the code also weighs each sentence of a loop, or serves each layer of a library's model.
+    repeats = chosen.looped or "transformers" in Path(chosen.call.file).parts
+    rivals = [site for site in others if site.call.place != chosen.call.place or not (repeats or site.looped)]
     if rivals:
         is_clear = returned == [chosen] or all(site.is_nested or site in copies for site in rivals)
         (loaded.provenance.notes if is_clear else loaded.provenance.warnings).append(
