@@ -263,6 +263,7 @@ def precision():
     return [part.fp32_precision for part in each], torch.is_autocast_enabled("cpu"), torch.get_default_dtype()
 
 
+@pytest.mark.skipif(not hasattr(torch.backends.cudnn, "conv"), reason="these settings came with torch 2.9")
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.one_in(3)
 def test_the_callers_precision_is_set_aside_and_restored(setting):
