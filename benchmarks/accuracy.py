@@ -13,7 +13,7 @@ from captum import attr
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import auditor
-from auditor._methods.shap import FEWEST_ROWS, ROWS_PER_PLAYER
+from auditor._methods.shap import FEWEST_ROWS, IN_A_TRANSFORMER
 from benchmarks.setting import DISTILBERT, WORK, checked, print_table, texts
 
 SENTENCES, WORDS = 6, 9
@@ -130,7 +130,7 @@ def _ours(method: str, file: Path) -> Iterator[tuple[str, auditor.Report]]:
 def _rows(report: auditor.Report, method: str) -> float:
     """For each sentence, as if the method ran alone. In an audit it finds some of its rows already run."""
     if method == "shap":
-        return 8 * WORDS if report.run["versions"]["auditor"] == "0.2.0" else max(FEWEST_ROWS, ROWS_PER_PLAYER * WORDS)
+        return 8 * WORDS if report.run["versions"]["auditor"] == "0.2.0" else max(FEWEST_ROWS, IN_A_TRANSFORMER * WORDS)
     return WORDS if method == "loo" else report.run["stages"][method]["tokens"] / (WORDS + 2) / SENTENCES
 
 

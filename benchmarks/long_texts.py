@@ -11,13 +11,15 @@ SEARCHING = ("loo", "shap")
 
 
 def search(data: Path) -> None:
-    options = ("--examples", 32, "--require", "loo", "--methods", ",".join(SEARCHING), "--checks", "erasure")
+    options = ("--examples", 24, "--require", "random", "--methods", ",".join(SEARCHING), "--checks", "erasure")
     rows = []
     for name, release in RELEASES.items():
         report = checked(release, bilstm(data, "imdb"), data / "movies" / "test.jsonl.gz", *options)[1]
-        tokens = sum(report.run["stages"][method]["tokens"] for method in SEARCHING) / 32
+        tokens = sum(report.run["stages"][stage]["tokens"] for stage in (*SEARCHING, "erasure")) / 24
         rows.append([name, f"{tokens:,.0f}", *(f"{value_of(report, each, 'gain'):.3f}" for each in SEARCHING)])
-    print_table("A BiLSTM on 32 whole reviews of `movies`.", ["Release", "Tokens a review", *SEARCHING], rows)
+    print_table(
+        "A BiLSTM on 24 whole reviews of `movies`.", ["Release", "Tokens a review, with erasure", *SEARCHING], rows
+    )
 
 
 def transformer(data: Path) -> None:

@@ -9,7 +9,7 @@ from auditor._core.example import Example
 from auditor._core.model import Traits
 from auditor._core.probe import Probe
 
-FIRST_LEVEL, DEEPER = 3 / 8, 3 / 8  # the rows of a search, as shares of the most groups
+FIRST_LEVEL, DEEPER = 5 / 8, 3 / 8  # the rows of a search, as shares of the most groups
 _PARTS = 4
 _PAUSES = dict.fromkeys(".!?。！？", 2) | dict.fromkeys(",;:、，；", 1)
 Span = tuple[int, int]

@@ -13,8 +13,8 @@ from auditor._methods.groups import grouping_notes, searched_groups, shared_out
 from auditor._stats.shapley import draw_subsets, shapley_values
 
 MAX_PLAYERS = 64
-ROWS_PER_PLAYER = 5
-ROWS_PER_GROUP = 4  # where the players are groups of words; docs/speed.md has what that costs
+ROWS_PER_PLAYER, IN_A_TRANSFORMER = 8, 5  # whose rows are the dear ones
+ROWS_PER_GROUP = 3  # where the players are groups of words, which interact less
 FEWEST_ROWS = 62  # all the subsets of six players
 
 
@@ -29,16 +29,17 @@ def _players_of(probe: Probe, example: Example) -> np.ndarray:
     return searched_groups(probe, example, MAX_PLAYERS)
 
 
-def _rows(example: Example, players: int) -> int:
+def _rows(traits: Traits, example: Example, players: int) -> int:
     is_long = len(example.units) > MAX_PLAYERS and not _nests(example)
-    return max(FEWEST_ROWS, players * (ROWS_PER_GROUP if is_long else ROWS_PER_PLAYER))
+    each = ROWS_PER_GROUP if is_long else IN_A_TRANSFORMER if traits.layers else ROWS_PER_PLAYER
+    return max(FEWEST_ROWS, players * each)
 
 
 class _Game:
     def __init__(self, probe: Probe, example: Example) -> None:
         self._groups = _players_of(probe, example)
         players = int(self._groups.max()) + 1
-        self._subsets = draw_subsets(players, _rows(example, players) // 2, probe.rng(example, "shap"))
+        self._subsets = draw_subsets(players, _rows(probe.traits, example, players) // 2, probe.rng(example, "shap"))
         alone, drawn = np.split(self._subsets[:, self._groups], [players])
         # `loo` and the search for causes need most of the fixed rows too.
         self.fixed = np.vstack([np.zeros(len(self._groups), bool), alone, ~alone])
@@ -73,7 +74,7 @@ def each_sample(probe: Probe, example: Example) -> np.ndarray:
 def _cost(traits: Traits, example: Example) -> float:
     kept = example.length if traits.hide == "mask" else example.length - len(example.content) / 2
     players = min(len(example.units), MAX_PLAYERS) if example.parents is None else int(example.parents.max()) + 1
-    return _rows(example, players) * kept
+    return _rows(traits, example, players) * kept
 
 
 def _notes(traits: Traits, examples: Sequence[Example]) -> list[str]:

@@ -195,6 +195,6 @@ def test_long_texts_are_scored_in_groups_and_the_report_says_so():
     plain = Plain("bilstm", None)
     report = plain.audit(" ".join([SHORT] * 26), methods=["shap"], checks=["erasure"])
     found = scores(report, "shap", 1)
-    assert len(found) == 130 and 24 < len(set(found)) <= 48
+    assert len(found) == 130 and 40 < len(set(found)) <= 64
     assert found.sum() == pytest.approx(plain.value(range(130)) - plain.value([]), abs=1e-3)
     assert any("groups" in note for note in report.run["notes"])
