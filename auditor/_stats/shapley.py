@@ -55,7 +55,9 @@ def _kriged(signs: np.ndarray, odd: np.ndarray, trends: np.ndarray, sizes: np.nd
     shares = sizes**2 + 1e-30
     readiness = (_INTERACTION * ((1 - _EVENLY) * shares / shares.sum() + _EVENLY / len(shares))).clip(max=0.9)
     kernel, of_kernel = _interactions(signs, readiness)
-    kernel, of_kernel = kernel + _NOISE * np.eye(len(signs)), of_kernel + _NOISE * _of_spikes(signs)
+    own = signs * readiness / _INTERACTION  # what a player adds whoever else plays
+    kernel = kernel + own @ signs.T + _NOISE * np.eye(len(signs))
+    of_kernel = of_kernel + 2 * own + _NOISE * _of_spikes(signs)
     solved = np.linalg.solve(kernel, np.column_stack([additive := signs @ trends, odd]))
     mix = np.linalg.lstsq(additive.T @ solved[:, :-1], additive.T @ solved[:, -1], rcond=1e-12)[0]
     return 2 * trends @ mix + (solved[:, -1] - solved[:, :-1] @ mix) @ of_kernel
