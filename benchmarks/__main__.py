@@ -18,9 +18,9 @@ PARTS = {
     "long": long_texts.transformer,
     "growth": long_texts.growth,
     "start-up": long_texts.start_up,
-    "fitted": fitted.faithfulness,
     "fitted-cost": fitted.cost,
     "explain-data": explain_data.flat_and_equal,
+    "fitted": fitted.faithfulness,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
