@@ -51,7 +51,7 @@ def make_report(
         samples=audit.resampler.samples if audit.resampler else None,
         stochastic=bool(audit.traits.samples),
         speedups=audit.traits.speedups,
-        precision=(audit.probe.rough or audit.probe).traits.precision,
+        precision=_precision(audit),
         explained=None if sample.segment is None else EXPLAINED[sample.segment],
         can_fit=can_be_fitted(audit),
     )
@@ -101,6 +101,12 @@ def make_report(
         run,
         findings.tables,
     )
+
+
+def _precision(audit: Audit) -> str:
+    """A lower one may have passed its trial and then found no row to run."""
+    has_run = any(stage.get("rough_tokens") for name, stage in audit.meter.stages.items() if name != "precision")
+    return audit.probe.rough.traits.precision if audit.probe.rough and has_run else "float32"
 
 
 def _record(record: Record, accuracy: Accuracy) -> dict[str, Any]:
