@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import subprocess
 import sys
 import tarfile
@@ -53,18 +52,17 @@ class Timed(NamedTuple):
 
 
 def timed(command: Sequence[Any]) -> Timed:
+    """Through a small process, since a child's peak memory starts at that of its parent."""
+    through = [sys.executable, ROOT / "benchmarks" / "peak_memory.py", peak := WORK / "peak", *map(str, command)]
     began = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(through, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout is not None
         process.stdout.readline()
         to_verdict = time.perf_counter() - began
         process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 1, 3):
         raise subprocess.CalledProcessError(process.returncode, command)
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return Timed(time.perf_counter() - began, peak, to_verdict)
+    return Timed(time.perf_counter() - began, int(peak.read_text()) / 1e9, to_verdict)
 
 
 @cache
