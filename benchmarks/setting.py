@@ -53,9 +53,9 @@ class Timed(NamedTuple):
 
 def timed(command: Sequence[Any]) -> Timed:
     """Through a small process, since a child's peak memory starts at that of its parent."""
-    through = [sys.executable, ROOT / "benchmarks" / "peak_memory.py", peak := WORK / "peak", *map(str, command)]
+    through = [sys.executable, ROOT / "benchmarks" / "peak_memory.py", peak := WORK / "peak", *command]
     began = time.perf_counter()
-    with subprocess.Popen(through, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(list(map(str, through)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout is not None
         process.stdout.readline()
         to_verdict = time.perf_counter() - began
