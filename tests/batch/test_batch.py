@@ -79,6 +79,7 @@ def test_one_at_a_time_equals_check(epochs, serial):
     assert "WARNING: The checkpoints" not in serial.run.out and "\x1b" not in serial.run.err
 
 
+@pytest.mark.slow
 def test_two_jobs_equal_check(epochs, tmp_path):
     assert_equal_to_check(epochs, cli(*epochs.command, "--out", tmp_path, "--jobs", 2), tmp_path)
 

@@ -82,6 +82,7 @@ def test_only_what_changed_is_audited_again(audits):
     assert set(summary(OUT)["checkpoint"].to_pylist()) == {"run/a.pt", "run/b.pt"}
 
 
+@pytest.mark.slow
 def test_every_input_is_part_of_the_fingerprint(audits, monkeypatch, tmp_path_factory):
     loader = write_loader(Path("code"))
     append("code/net.py", "\ndef later():\n    from deep import deeper\n")
@@ -321,6 +322,7 @@ def test_the_policy_can_raise_the_default_sample():
     assert Report.load(OUT / "a").run["sample"]["audited"] == 135
 
 
+@pytest.mark.slow
 def test_the_exit_code_is_the_gravest(monkeypatch):
     def run_canned(work, jobs, processes):
         for job in jobs:

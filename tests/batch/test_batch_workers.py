@@ -67,6 +67,7 @@ def test_a_loader_that_can_run_only_once_in_a_process(project, tmp_path):
     assert run.code == 3, run.err
 
 
+@pytest.mark.slow
 def test_a_timeout_ends_what_hangs_and_goes_on(project, tmp_path):
     write_texts(project.run, a="hang", b="stall", c="1")
     run = cli(*project.command, "--timeout", 5)

@@ -206,6 +206,7 @@ def test_bad_training_input_is_refused(options, records, words, tmp_path):
 
 
 @pytest.mark.shared_data
+@pytest.mark.slow
 def test_wikiqa_is_read_as_its_published_figures_count_it(shared, tmp_path):
     report = auditor.audit(save_ranker(tmp_path / "m.pt", ranker("gru")), shared / "wikiqa" / "test.jsonl", **QUICK)
     assert summary_row(report, "model", "map")["n"] == 243

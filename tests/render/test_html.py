@@ -152,6 +152,7 @@ def test_a_report_of_no_examples_says_why():
     assert "time limit" in page_of([("late.pt", report)])
 
 
+@pytest.mark.slow
 def test_a_regression_is_shown_with_its_rule(tmp_path):
     options = {"require": ["random"], "methods": ["random"], "checks": ["erasure"], "examples": 128}
     auditor.audit(SAMPLE_MODEL, sample_records(140), out=tmp_path, **options)

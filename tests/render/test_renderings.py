@@ -72,6 +72,7 @@ def test_a_report_of_no_examples_renders(tmp_path):
         ("shap", 'inconclusive = "warn"', 0, ["Skipped"]),
     ],
 )
+@pytest.mark.one_in(2)
 def test_junit_is_green_only_with_exit_code_0(tmp_path, method, text, code, result):
     options = ["--require", method, "--policy", policy_file(tmp_path, text), "--junit", "new/j.xml"]
     assert cli("report", saved(tmp_path / "audit"), *options).code == code

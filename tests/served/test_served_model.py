@@ -50,6 +50,7 @@ def appending_its_end(pad):
     )
 
 
+@pytest.mark.slow
 def test_big_bird_keeps_its_sparse_attention_and_is_handed_back_unchanged(tmp_path):
     net = built("big_bird", block_size=4, num_random_blocks=1, pad_token_id=1, **SIZES).eval()
     long = [{"text": " ".join(record["text"] for record in sample_records(30)[at::3])} for at in range(3)]
