@@ -76,7 +76,7 @@ def test_a_failure_that_only_another_method_meets_leaves_the_verdict_and_its_sam
 
 @pytest.fixture(scope="module")
 def wide():
-    return auditor.wrap(tiny.model(hidden_size=256, intermediate_size=256, initializer_range=0.05), tiny.tokenizer())
+    return auditor.wrap(tiny.model(hidden_size=256, intermediate_size=256, initializer_range=0.08), tiny.tokenizer())
 
 
 @pytest.mark.parametrize("precision", ["auto", "bfloat16"])
@@ -86,7 +86,7 @@ def test_a_lower_precision_reaches_only_the_estimate_and_never_a_required_one(wi
         auditor.audit(wide, texts, methods="shap", precision=each, **GATE) for each in ("float32", precision)
     )
     if rough.run["used"]["precision"] == "float32" and precision == "auto":
-        pytest.skip("this processor has neither bfloat16 nor VNNI")
+        pytest.skip(f"no lower precision was kept on this processor. {rough.run['notes']}")
     assert exact.run["used"]["precision"] == "float32" != rough.run["used"]["precision"]
     assert rows(rough.measurements, method="loo") == rows(exact.measurements, method="loo")
     for row in (1, 2, 3):
