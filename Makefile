@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-slow lint format sample install validate reproduce bench
 
 demo: $(READY)
-	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require integrated-gradients
+	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require shap
 
 # A process to a core is quicker than threads, for models this small. tests/conftest.py orders the files.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
