@@ -70,14 +70,8 @@ class HookedModule:
         except AuditError:
             raise
         except Exception as error:
-            if is_out_of_memory(error):
-                raise MemoryError(str(error)) from error
-            cause, quote = described(error)
-            raise ModelFailed(
-                f"The model failed on an input of {batch[IDS].shape[1]} tokens ({cause}). If that is "
-                "too long for it, set --max-length; if too short, use --hide mask.",
-                quote=quote,
-            ) from error
+            remedy = "If that is too long for it, set --max-length; if too short, use --hide mask."
+            raise as_failure(error, f"an input of {batch[IDS].shape[1]} tokens", remedy) from error
         finally:
             if state:
                 state.restore()
@@ -105,6 +99,14 @@ class HookedModule:
         recording.run(recording=prefix)
         prefix.positions = recording.positions[:1] if self.sites[-1].keys == "cells" else None
         return prefix
+
+
+def as_failure(error: Exception, given: str, remedy: str) -> Exception:
+    """What to raise for an error in the model's own code. Lack of memory is met with a smaller batch."""
+    if is_out_of_memory(error):
+        return MemoryError(str(error))
+    cause, quote = described(error)
+    return ModelFailed(f"The model failed on {given} ({cause}). {remedy}", quote=quote)
 
 
 def first_tensor(result: Any) -> Tensor:

@@ -9,13 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from auditor._core.devices import is_out_of_memory
 from auditor._core.example import ModelInputs
-from auditor._hooks.hooked_module import first_tensor
+from auditor._hooks.hooked_module import as_failure, first_tensor
 from auditor._hooks.mode import Call, Handler, HookMode
 from auditor._models.inputs.cells import CELLS, STEPS
 from auditor._util.errors import AuditError
-from auditor._util.failures import ModelFailed, described
+from auditor._util.failures import ModelFailed
 
 LENGTHS = ("lengths", "length", "lens", "seq_lengths", "seq_lens", "input_lengths")
 EXTRAS = ("mask", *LENGTHS)
@@ -86,14 +85,9 @@ class Runner:
         except AuditError:
             raise
         except Exception as error:
-            if is_out_of_memory(error):
-                raise MemoryError(str(error)) from error
-            cause, quote = described(error)
-            raise ModelFailed(
-                f"The model failed on series of the shape {list(series.shape)}: rows, steps and variables ({cause}). "
-                "Give auditor.wrap_series `pad_to=` for a fixed number of steps, or `call=` for another shape.",
-                quote=quote,
-            ) from error
+            given = f"series of the shape {list(series.shape)}: rows, steps and variables"
+            remedy = "Give auditor.wrap_series `pad_to=` for a fixed number of steps, or `call=` for another shape."
+            raise as_failure(error, given, remedy) from error
 
     def run(
         self,
