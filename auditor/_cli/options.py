@@ -83,7 +83,7 @@ Labels = Annotated[
 ]
 Task = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="classes, multi-label, score, tokens or span. Default: detected."),
+    typer.Option(metavar="NAME", help="classes, multi-label, score, tokens, span or generation. Default: detected."),
 ]
 Cutoff = Annotated[
     list[str] | None,
@@ -107,6 +107,29 @@ Stride = Annotated[
 SliceBy = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Also gate on each group of records with one value in COLUMN. Repeatable."),
+]
+Irrelevant = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE", help="Also gate on words that must not matter: a line is a phrase, or a group such as he, she."
+    ),
+]
+AnswerField = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The generated answer, as it was served. Default: the model answers now."),
+]
+Prompt = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Your Jinja template of a generator's prompt, with question and documents."),
+]
+MaxNewTokens = Annotated[
+    int | None, typer.Option(metavar="N", help="The longest answer that the model may write. Default: 128 tokens.")
+]
+Units = Annotated[
+    str | None,
+    typer.Option(
+        metavar="document|sentence|word", help="What a heatmap scores. Default: word; sentence for a generator."
+    ),
 ]
 MaxLength = Annotated[
     int | None,

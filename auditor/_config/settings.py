@@ -14,7 +14,8 @@ EXPLAINED = ("first", "second", "both")
 HIDING = ("delete", "mask")
 MOST_SAMPLES = 10_000
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
-TASKS = ("classes", "multi-label", "score", "tokens", "span")
+TASKS = ("classes", "multi-label", "score", "tokens", "span", "generation")
+UNITS = ("document", "sentence", "word")
 
 
 def _split(value: Any) -> Any:
@@ -88,6 +89,13 @@ class Settings(Schema):
     top: Count | None = Field(default=None, description="a whole number of at least 1")
     stride: Whole | None = Field(default=None, ge=0, description="a whole number of tokens")
     slice_by: Places | None = Field(default=None, description=_COLUMN)
+    irrelevant: Place | None = Field(default=None, description=_PATH)
+    answer_field: Text | None = Field(default=None, description=_COLUMN)
+    prompt: Place | None = Field(default=None, description=_PATH)
+    max_new_tokens: Count | None = Field(default=None, description="a whole number of at least 1")
+    units: Annotated[str, BeforeValidator(one_of("--units value", UNITS))] | None = Field(
+        default=None, description="a unit"
+    )
     attributions: Annotated[Place | Annotated[Places, Field(min_length=1)], BeforeValidator(_alone)] | None = Field(
         default=None, description=_PATH
     )
