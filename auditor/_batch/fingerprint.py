@@ -30,6 +30,8 @@ class Fingerprinter:
             "variables": work.data_hashes["variables_sha256"],
             "attributions": work.data_hashes["attributions_sha256"],
             "fitted heatmap": settings.fitted and self.file(Path(settings.fitted).expanduser()),
+            "prompt": settings.prompt and self.file(Path(settings.prompt).expanduser()),
+            "irrelevant words": settings.irrelevant and self.file(Path(settings.irrelevant).expanduser()),
             "baseline": settings.baseline and self.file(Path(settings.baseline, MANIFEST).expanduser()),
             "loader": self._loader(),
             "plug-ins": hashed(work.plugins),

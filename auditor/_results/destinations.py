@@ -19,7 +19,18 @@ CHECKPOINT_FORMAT = "auditor-checkpoint"
 FITTED_FORMAT = "auditor-fitted-heatmap"
 # The options, of any command, that name something to read.
 _DATA_OPTIONS = ("data", "dev")
-_OTHER_INPUTS = ("model", "base", "labels", "policy", "baseline", "embeddings", "folder", "fitted")
+_OTHER_INPUTS = (
+    "prompt",
+    "irrelevant",
+    "model",
+    "base",
+    "labels",
+    "policy",
+    "baseline",
+    "embeddings",
+    "folder",
+    "fitted",
+)
 _LONGEST_MARKDOWN = 1 << 24
 
 
