@@ -26,7 +26,7 @@ INFO = CheckInfo(
             higher_is_better=False,
             lower_bound_if="searched",
         ),
-        Measure("tvd", "Change in the output under that heatmap", higher_is_better=False),
+        Measure("tvd", "Change in the output under the other heatmap", higher_is_better=False),
         Measure("searched", "Found by a search, so only a lower bound", share=True, higher_is_better=False),
     ),
     only=("attention",),

@@ -13,8 +13,8 @@ INFO = CheckInfo(
     "Do the model's probabilities mean what they say?",
     (
         Measure("ece", "Expected calibration error", higher_is_better=False),
-        Measure("brier", "Brier score", bounds=(0, 2), higher_is_better=False),
-        Measure("auroc", "Area under the ROC curve"),
+        Measure("brier", "Squared error of the probabilities (Brier score)", bounds=(0, 2), higher_is_better=False),
+        Measure("auroc", "Tells the classes apart (area under the ROC curve)"),
     ),
     about="model",
     whole_data=True,

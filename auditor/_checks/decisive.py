@@ -17,7 +17,7 @@ MEASURES = (
     Measure("shown", "It shows the {units} that decide the prediction", share=True, threshold=0.8, needs_reaction=True),
     Measure(
         "stands_out",
-        "Those {units} score above most idle ones",
+        "The deciding {units} score above most idle ones",
         share=True,
         bar=0.95,
         bar_with="shown",

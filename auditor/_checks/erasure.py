@@ -39,8 +39,8 @@ INFO = CheckInfo(
             version=2,
         ),
         *decisive.MEASURES,
-        Measure("win_rate", "The mean of those two; chance is 0.50", needs_reaction=True, version=2),
-        Measure("reacts", "The prediction reacts to erasure", share=True),
+        Measure("win_rate", "Its top {units} beat random ones, hidden or kept", needs_reaction=True, version=2),
+        Measure("reacts", "Hiding {units} clearly changes the prediction", share=True),
         Measure("comprehensiveness", "Drop on hiding its top {units}", bounds=(-1, 1), in_output_units=True),
         Measure(
             "sufficiency",

@@ -20,19 +20,19 @@ from auditor._core.probe import Probe
 
 INFO = CheckInfo(
     "permutation",
-    "Do those {units} act through the attention weights?",
+    "Do the top {units} act through the attention weights?",
     (
         Measure(
             "moved",
-            "Shuffling the weights acts like hiding the {units}",
+            "Shuffling the weights acts like hiding its top {units}",
             share=True,
             threshold=2 / 3,
             needs_reaction=True,
             bar=0.8,
             version=2,
         ),
-        Measure("tvd", "Change in the output on shuffling", in_output_units=True),
-        Measure("uniform_tvd", "Change in the output on flattening", in_output_units=True),
+        Measure("tvd", "Change in the output on shuffling the weights", in_output_units=True),
+        Measure("uniform_tvd", "Change in the output on making the weights equal", in_output_units=True),
     ),
     about="attention",
     gates=True,

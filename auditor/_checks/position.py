@@ -23,8 +23,15 @@ INFO = CheckInfo(
             bounds=(-1, 1),
             higher_is_better=False,
         ),
-        Measure("excess_start", "The same, in the first fifth", bounds=(-1, 1), higher_is_better=False),
-        Measure("excess_end", "The same, in the last fifth", bounds=(-1, 1), higher_is_better=False),
+        Measure(
+            "excess_start",
+            "Attention in the first fifth, less the evidence there",
+            bounds=(-1, 1),
+            higher_is_better=False,
+        ),
+        Measure(
+            "excess_end", "Attention in the last fifth, less the evidence there", bounds=(-1, 1), higher_is_better=False
+        ),
         Measure("outer_attention", "Attention in the outer fifths; flat is 0.40", higher_is_better=False),
         Measure("outer_evidence", "Evidence in the outer fifths", higher_is_better=False),
     ),

@@ -20,7 +20,11 @@ INFO = CheckInfo(
     "Does the heatmap change when the weights are drawn again?",
     (
         Measure(
-            "similarity", "Rank correlation of the two heatmaps", bounds=(-1, 1), higher_is_better=False, threshold=0.5
+            "similarity",
+            "Ranks alike when the model's weights are random",
+            bounds=(-1, 1),
+            higher_is_better=False,
+            threshold=0.5,
         ),
     ),
     not_for=("random",),

@@ -20,7 +20,7 @@ INFO = CheckInfo(
     (
         Measure(
             "win_rate_change",
-            "Change in win rate from the baseline",
+            "Change since the baseline in how often it beats random {units}",
             bounds=(-1, 1),
             threshold=-0.05,
             needs_reaction=True,
@@ -28,11 +28,15 @@ INFO = CheckInfo(
         ),
         # Win rates saturate, and leave out what no longer reacts. These are shares of the baseline's own figure.
         Measure(
-            "gain_change", "Change in gain, as a share of the baseline's", bounds=None, threshold=-1 / 3, paired=True
+            "gain_change",
+            "Relative change since the baseline in its lead over random {units}",
+            bounds=None,
+            threshold=-1 / 3,
+            paired=True,
         ),
         Measure(
             "reacts_change",
-            "Change in how many react, as a share of the baseline's",
+            "Relative change since the baseline in how many examples react",
             bounds=None,
             threshold=-0.25,
             paired=True,
