@@ -5,6 +5,7 @@ import pickletools
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,14 @@ _OTHER_INPUTS = (
     "fitted",
 )
 _LONGEST_MARKDOWN = 1 << 24
+CARD_START, CARD_END = "<!-- auditor-card 1 -->", "<!-- end of auditor-card -->"
+
+
+@dataclass(frozen=True)
+class _Kind:
+    noun: str
+    recognises: Callable[[Path], bool]
+    suffixes: tuple[str, ...] = ()  # of a table, whose name gives its format
 
 
 def inputs_of(options: Mapping[str, Any]) -> list[Path]:
@@ -58,17 +67,23 @@ def inputs_of(options: Mapping[str, Any]) -> list[Path]:
 
 def check_file(path: Path, kind: str, option: str, taken: Iterable[Path] = ()) -> None:
     """Refuses a file that may not be written. `taken` holds the run's inputs and its other outputs."""
+    taken, suffixes = list(taken), _KINDS[kind].suffixes
     try:
         if is_stream(path) and not path.is_file():
             return
-        if any(is_same(path, other) for other in taken) or _is_reserved(path.resolve()):
+        if any(is_same(path, other) for other in taken) or (not suffixes and _is_reserved(path.resolve())):
             raise AuditError(f"{option} {path} would replace an input or another output. Name another file.")
+        for other in taken if suffixes else ():  # a folder of data is read table by table
+            if other.is_dir() and is_same(path.parent, other):
+                raise AuditError(f"{option} {path} would become part of the input {other}. Name a file outside it.")
         if is_stream(path):
             return
-        check_place(path, option)
+        _check_place(path, option)
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise AuditError(f"{option} {path} names no format. End it in {' or '.join(suffixes)}.")
         if path.exists() and not is_ours(path, kind):
             raise AuditError(
-                f"{option} would replace {path}, which is not {_KINDS[kind][0]} that the auditor wrote. "
+                f"{option} would replace {path}, which is not {_KINDS[kind].noun} that the auditor wrote. "
                 "Name another file, or remove that one."
             )
     except OSError as error:
@@ -97,7 +112,7 @@ def check_batch_folder(folder: Path, inputs: Sequence[Path]) -> None:
 
 def is_ours(path: Path, kind: str) -> bool:
     """An empty file has nothing to lose."""
-    return path.is_file() and (path.stat().st_size == 0 or _KINDS[kind][1](path))
+    return path.is_file() and (path.stat().st_size == 0 or _KINDS[kind].recognises(path))
 
 
 def is_same(one: Path, other: Path) -> bool:
@@ -127,7 +142,7 @@ def _is_reserved(path: Path) -> bool:
     return path.name in (MANIFEST, BATCH_MANIFEST) or path.suffix == ".parquet"
 
 
-def check_place(path: Path, option: str) -> None:
+def _check_place(path: Path, option: str) -> None:
     folder = next(place for place in path.resolve().parents if place.exists()) if path.resolve().name else path
     if path.is_dir():
         raise AuditError(f"Cannot write {option} {path}: it is a folder. Name a file.")
@@ -155,6 +170,12 @@ def _is_checkpoint(path: Path) -> bool:
         return False
 
 
+def _holds_heatmaps(path: Path) -> bool:
+    from auditor._results.heatmap_format import holds_heatmaps  # imports pyarrow, which is slow
+
+    return holds_heatmaps(path)
+
+
 # What every release has written. Markdown is matched to its end, since people add their own notes to it.
 _HTML = (
     rb"<!doctype html>\n.*content=\"connect-src 'none'; img-src data:; font-src 'none'; object-src 'none'; "
@@ -164,10 +185,13 @@ _MARKDOWN = (
     rb"### (PASS|FAIL|INCONCLUSIVE|ERROR|Checkpoints): "
     rb".*\n<summary>What (was audited|happened)</summary>\n(?:(?!</details>).)*</details>\s*\Z"
 )
-_KINDS: dict[str, tuple[str, Callable[[Path], bool]]] = {
-    "html": ("a page", _matches(_HTML, 1024)),
-    "markdown": ("Markdown", _matches(_MARKDOWN, _LONGEST_MARKDOWN)),
-    "junit": ("JUnit XML", _matches(rb'<\?xml [^>]*>\n<testsuites name="auditor"', 256)),
-    "fitted": ("a fitted heatmap", _matches(rb'\s*\{\s*"format":\s*"%b"' % FITTED_FORMAT.encode(), 256)),
-    "checkpoint": ("a checkpoint", _is_checkpoint),
+_CARD = rb"<!-- auditor-card \d+ -->\n(?:(?!<!--).)*%b\s*\Z" % CARD_END.encode()
+_KINDS = {
+    "html": _Kind("a page", _matches(_HTML, 1024)),
+    "markdown": _Kind("Markdown", _matches(_MARKDOWN, _LONGEST_MARKDOWN)),
+    "junit": _Kind("JUnit XML", _matches(rb'<\?xml [^>]*>\n<testsuites name="auditor"', 256)),
+    "card": _Kind("a section for a model card", _matches(_CARD, _LONGEST_MARKDOWN)),
+    "heatmaps": _Kind("a file of heatmaps", _holds_heatmaps, (".parquet", ".jsonl")),
+    "fitted": _Kind("a fitted heatmap", _matches(rb'\s*\{\s*"format":\s*"%b"' % FITTED_FORMAT.encode(), 256)),
+    "checkpoint": _Kind("a checkpoint", _is_checkpoint),
 }

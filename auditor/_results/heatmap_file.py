@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -13,39 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from auditor._results.destinations import check_place, is_same
+from auditor._results.destinations import check_file
 from auditor._results.folder import clear_abandoned, is_stream, partial_file
+from auditor._results.heatmap_format import FORMAT, SCHEMA
 from auditor._util.access import Access
 from auditor._util.errors import AuditError
 
-_KIND = "auditor-heatmaps"
-FORMAT = f"{_KIND}-1"
-SCHEMA = pa.schema(
-    {
-        "row": pa.int64(),
-        "method": pa.string(),
-        "segment": pa.int32(),
-        "start": pa.int32(),
-        "end": pa.int32(),
-        "text": pa.string(),
-        "score": pa.float64(),
-        "class": pa.string(),
-        "prediction": pa.string(),
-        "probability": pa.float64(),
-        "target_start": pa.int32(),
-        "target_end": pa.int32(),
-        "signed": pa.bool_(),
-        "truncated": pa.bool_(),
-        "skipped": pa.string(),
-        "id": pa.string(),
-        "model_sha256": pa.string(),
-        "format": pa.string(),
-    },
-    metadata={"format": FORMAT},
-)
 _OF_UNITS = ("segment", "start", "end", "text")
 _NO_SCORE: Sequence[Any] = (None,)
-_LONGEST_LINE = 1 << 24
 _LINES_AT_ONCE = 4096
 
 
@@ -69,29 +44,7 @@ class Heatmap:
 
 
 def check_heatmap_file(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuses a file that may not be written."""
-    try:
-        if is_stream(path) and not path.is_file():
-            return
-        for other in inputs:
-            if is_same(path, other):
-                raise AuditError(f"--out {path} would replace an input. Name another file.")
-            if other.is_dir() and is_same(path.parent, other):
-                raise AuditError(f"--out {path} would become part of the input {other}. Name a file outside it.")
-        if is_stream(path):
-            return
-        check_place(path, "--out")
-        if path.suffix.lower() not in (".parquet", ".jsonl"):
-            raise AuditError(f"--out {path} names no format. End it in .parquet or .jsonl.")
-        if path.exists() and not _is_ours(path):
-            raise AuditError(
-                f"--out would replace {path}, which is not a file of heatmaps that the auditor wrote. "
-                "Name another file, or remove that one."
-            )
-    except OSError as error:
-        raise AuditError(f"Cannot write --out {path}: {error.strerror}. Name another file.") from error
-    except RuntimeError as error:
-        raise AuditError(f"Cannot write --out {path}: its links form a loop. Name another file.") from error
+    check_file(path, "heatmaps", "--out", inputs)
 
 
 @contextmanager
@@ -150,19 +103,3 @@ def _json_lines(table: pa.Table) -> Iterator[bytes]:
     for batch in table.to_batches(_LINES_AT_ONCE):
         for line in batch.to_pylist():
             yield f"{json.dumps(line)}\n".encode()  # in ASCII, so that no reader finds a line break inside a text
-
-
-def _is_ours(path: Path) -> bool:
-    """An empty file has nothing to lose. One that has been given another column is the user's own."""
-    if not path.is_file() or not path.stat().st_size:
-        return path.is_file()
-    with suppress(pa.ArrowException, ValueError, RecursionError), path.open("rb") as file:
-        if file.read(4) == b"PAR1":
-            schema = pq.read_schema(file)
-            return schema.names == SCHEMA.names and (schema.metadata or {}).get(b"format", b"").startswith(
-                _KIND.encode()
-            )
-        file.seek(0)
-        first = json.loads(file.readline(_LONGEST_LINE))
-        return isinstance(first, dict) and list(first) == SCHEMA.names and str(first["format"]).startswith(_KIND)
-    return False
