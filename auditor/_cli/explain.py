@@ -139,10 +139,10 @@ def _refuse_mixed(given: dict[str, Any]) -> None:
 
 
 def _to_file(model: str, data: str, out: str, inputs: list[Path], settings: "Settings", target: str | None) -> int:
-    from auditor._results.heatmap_file import check_heatmap_file
+    from auditor._results.destinations import check_file
     from auditor._util.progress import on_stderr
 
-    check_heatmap_file(path := path_of(out), inputs)
+    check_file(path := path_of(out), "heatmaps", "--out", inputs)
     # torch keeps a compiled kernel for each shape of batch, up to 1,024, and a long file brings ever more shapes.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "64")

@@ -14,7 +14,7 @@ from auditor._util.errors import AuditError
 from auditor._util.paths import path_of
 
 UNFINISHED = "The run has not finished: it is still going, or it was killed."
-_KINDS = ("junit", "markdown", "html")
+_KINDS = ("junit", "markdown", "html", "card")
 
 
 class ResultFiles:
@@ -25,7 +25,11 @@ class ResultFiles:
         for kind in _KINDS:
             parser.add_argument(f"--{kind}", nargs="?")
         named, rest = parser.parse_known_args(arguments)
-        judges = rest[:1] not in (["explain"], ["fit"], ["train"]) and not {"-h", "--help", "--version"} & set(rest)
+        judges = rest[:1] not in (["explain"], ["fit"], ["train"], ["shortcuts"]) and not {
+            "-h",
+            "--help",
+            "--version",
+        } & set(rest)
         self._files = {kind: path_of(name).absolute() for kind, name in vars(named).items() if name and judges}
         # Any other word may name an input.
         words = [word.partition("=")[2] if word.startswith("--") else word for word in rest[1:]] if self._files else []
@@ -39,7 +43,7 @@ class ResultFiles:
         """A file that may not be replaced is left as it is; the command itself refuses it."""
         for kind, path in self._files.items():
             with suppress(AuditError, OSError):
-                if not is_stream(path) and (kind != "html" or path.exists()):
+                if not is_stream(path) and (kind in ("junit", "markdown") or path.exists()):
                     self._replace(path, kind, message)
 
     def _replace(self, path: Path, kind: str, message: str) -> None:

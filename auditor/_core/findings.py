@@ -44,6 +44,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
+    witnesses: list[dict[str, Any]] = field(default_factory=list)  # rows of that table, about the model itself
     outputs: set[float] = field(default_factory=set)  # values that the explained number took; only the first few
     uncompared: list[str] = field(default_factory=list)  # see `Design`
     skill: Skill | None = None  # from a check that knows better than the task how well the model does

@@ -194,6 +194,11 @@ class Probe:
         (logits,) = self._scored([example], [[each.inputs | noise for each in edited]])
         return example.target.value(self._averaged(logits)).numpy()
 
+    def all_outputs(self, examples: Sequence[Example]) -> list[Tensor]:
+        """The model's `[samples, numbers]` for each one's inputs, under the noise of its record. None needs a target."""
+        whole = [replace(self._with_noise(example), target=AllOutputs()) for example in examples]
+        return [outputs[0] for outputs in self._scored(whole, [[each.inputs] for each in whole])]
+
     def shifts_by_sample(self, example: Example, keep: np.ndarray) -> np.ndarray:
         """`[samples, rows]`: what hiding does to the explained number in each sample."""
         (logits,), value = self._hidden([example], [keep], None), example.target.value

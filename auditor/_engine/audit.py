@@ -18,6 +18,7 @@ from auditor._core.method import Method
 from auditor._core.model import TURN
 from auditor._core.precision import plain_floats
 from auditor._data import Data
+from auditor._engine.accuracy import measure_whole_accuracy
 from auditor._engine.alternatives import Alternatives
 from auditor._engine.doubts import find_doubts
 from auditor._engine.hiding import choose_hiding
@@ -146,4 +147,6 @@ def _audited(model: Any, data: Data, request: Request, progress: Progress, keep:
         for check, measured in plan.everything.checks.items():
             if check.after:
                 check.after(audit, measured)
+        if request.whole_accuracy:
+            measure_whole_accuracy(audit)
         return report_on.all(last)

@@ -14,7 +14,7 @@ from auditor._engine.standing import Round, Standing
 from auditor._engine.supplied.remarks import report_on_supplied
 from auditor._engine.witnesses import witnesses
 from auditor._report.report import Report
-from auditor._results.results import EXTRAS, measurements_table, slices_table
+from auditor._results.results import EXTRAS, measurements_table, slices_table, table
 from auditor._util.causes import Cause
 
 _NOT_REACHED = Cause("not-reached", "the audit had not reached it when this report was saved", "user")
@@ -53,8 +53,12 @@ class Reporter:
         audit, extras = self.standing.audit, self.standing.slices.findings
         failing = {name for name, result in last.summary.slices if result.required and result.looks_bad}
         rows = {row for each in last.design.slices if each.name in failing for row in each.rows}
+        found = witnesses(audit, [*audit.findings.misses, *extras.misses], rows)
+        witnessed = set(found["row"].to_pylist())
+        heatmaps = [each for each in extras.attributions if each["row"] in witnessed]
         return {
             "slices": slices_table(last.summary),
             **({EXTRAS: measurements_table(extras.measurements)} if extras.by_row else {}),
-            "witnesses": witnesses(audit, [*audit.findings.misses, *extras.misses], rows),
+            "witnesses": found,
+            **({"witness_attributions": table("attributions", heatmaps)} if heatmaps else {}),
         }

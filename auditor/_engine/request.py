@@ -21,6 +21,7 @@ class Request:
     policy: Policy
     registry: Registry
     heatmap_objects: Mapping[str, Any] = field(default_factory=dict)  # the supplied heatmaps that are in no file
+    whole_accuracy: bool = False  # also measure accuracy on all the labelled records, as a batch does
 
     @classmethod
     def of(cls, settings: Settings, file: PolicyFile | None, objects: Sequence[Method | Check] = ()) -> "Request":

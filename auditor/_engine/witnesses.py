@@ -20,7 +20,7 @@ _TEXT, _REAL, _WHOLES = pa.string(), pa.float64(), pa.list_(pa.int64())
 _SCHEMA = pa.schema(
     {"row": pa.int64(), "method": _TEXT, "segments": _WHOLES, "starts": _WHOLES, "ends": _WHOLES, "removed": _TEXT}
     | dict.fromkeys(("text", "pair", "edited_text", "edited_pair", "prediction", "prediction_after"), _TEXT)
-    | {"probability": _REAL, "probability_after": _REAL}
+    | {"probability": _REAL, "probability_after": _REAL, "insertions": pa.list_(_TEXT)}
 )
 
 
@@ -43,7 +43,7 @@ def witnesses(audit: Audit, misses: Sequence[Miss], first_rows: Collection[int])
                         replayed[edit] = _confirmed(audit.probe, miss)
                 found += [witness | {"method": miss.method}] if (witness := replayed[edit]) else []
     found.sort(key=lambda each: (each["row"] not in first_rows, each["prediction"] == each["prediction_after"]))
-    return pa.Table.from_pylist(found, _SCHEMA)
+    return pa.Table.from_pylist([*found, *audit.findings.witnesses], _SCHEMA)
 
 
 def _replayed(_: Audit) -> dict[tuple[Any, ...], dict[str, Any] | None]:

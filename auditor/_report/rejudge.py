@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from auditor._config.policy import Policy
-from auditor._config.policy_file import PolicyFile
+from auditor._config.policy_file import PolicyFile, with_saved_words
 from auditor._report.report import Report
 from auditor._results.design import Design
 from auditor._results.results import slices_table, summary_table
@@ -18,7 +18,8 @@ def rejudged(report: Report, file: str | None, require: Sequence[str] | None) ->
     saved, definitions = report.info.policy, report.definitions
     # A policy that names no method is about the one that was audited.
     defaults = Policy.default(definitions, saved.require, has_baseline=report.info.baseline is not None)
-    policy = (PolicyFile.read(file).over(defaults, definitions) if file else saved).requiring(require, definitions)
+    policy = PolicyFile.read(file).over(defaults, definitions) if file else saved
+    policy = with_saved_words(policy, saved, bool(report.info.settings.irrelevant)).requiring(require, definitions)
     if policy.model_copy(update={"file": saved.file, "sha256": saved.sha256}).model_dump() == saved.model_dump():
         return report
     if policy.cutoff not in (None, saved.cutoff, measured := report.info.settings.cutoff):

@@ -20,7 +20,7 @@ from auditor._util.access import PRIVATE, Access, access_to
 from auditor._util.errors import AuditError, brief
 from auditor._util.paths import path_of
 
-_USUAL_TABLES = (*SCHEMAS, "heads", "predictions", "slices", "witnesses", EXTRAS)
+_USUAL_TABLES = (*SCHEMAS, "heads", "predictions", "slices", "witnesses", "invariance", EXTRAS)
 
 
 def check_destination(path: str | os.PathLike[str], baseline: str | None = None, inputs: Sequence[Path] = ()) -> None:
