@@ -8,8 +8,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow lint format sample install validate reproduce bench
 
+# The sample model's attention fails, which is exit code 1. The saved report then shows that shap passes.
 demo: $(READY)
-	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --require shap
+	$(BIN)/auditor check sample_data/model.pt sample_data/data.jsonl --show-text || test $$? -eq 1
+	$(BIN)/auditor report audit --require shap | grep '^PASS'
 
 # A process to a core is quicker than threads, for models this small. tests/conftest.py orders the files.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder

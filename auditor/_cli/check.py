@@ -59,10 +59,13 @@ def check(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     seed: options.Seed = 0,
+    details: options.Details = False,
+    show_text: options.ShowText = False,
     as_json: options.AsJson = False,
     html: options.Html = None,
     markdown: options.Markdown = None,
     junit: options.Junit = None,
+    card: options.Card = None,
 ) -> int:
     """Audit one checkpoint's explanations.
 
@@ -77,11 +80,12 @@ def check(
     inputs, settings = inputs_of(arguments), Settings.among(arguments)
     policy_file = PolicyFile.for_audit(settings)
     inputs += inputs_of({"policy": policy_file and policy_file.name})
-    wanted = {"html": html, "markdown": markdown, "junit": junit}
+    wanted = {"html": html, "markdown": markdown, "junit": junit, "card": card}
     folder = path_of(DEFAULT_FOLDER if out is None else out)
     check_renderings(wanted, [*inputs, folder])
     check_destination(folder, baseline, inputs)
-    early = EarlyVerdict(folder, out or str(folder), out is None, as_json)
+    at_terminal = {"details": details, "show_text": show_text}
+    early = EarlyVerdict(folder, out or str(folder), out is None, as_json, at_terminal)
     # Whatever a user's code prints must not end up in the results.
     with early.if_interrupted(), on_stderr() as progress, redirect_stdout(sys.stderr):
         from auditor._engine.audit import run_audit
@@ -89,5 +93,5 @@ def check(
 
         report = run_audit(model, data, Request.of(settings, policy_file), progress, partial(early.keep, progress))
     early.save(report)
-    show(report, wanted, as_json, early.shown_as, early.printed)
+    show(report, wanted, as_json, early.shown_as, at_terminal, early.printed)
     return report.exit_code

@@ -1,7 +1,7 @@
 """Prints and saves the verdict of `auditor check` while the other methods are still to be measured."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ class EarlyVerdict:
     shown_as: str
     is_default_folder: bool
     as_json: bool
+    at_terminal: Mapping[str, bool]  # the options of that format
     printed: str = ""  # the start of the report, which is then not printed again
     _saved: "Report | None" = None
     _stdout: TextIO = field(default_factory=lambda: sys.stdout)
@@ -52,6 +53,6 @@ class EarlyVerdict:
             yield
         except KeyboardInterrupt:
             if self._saved:
-                show(self._saved, {}, self.as_json, self.shown_as, self.printed)
+                show(self._saved, {}, self.as_json, self.shown_as, self.at_terminal, self.printed)
                 say(f"The report so far is in {self.shown_as}.")
             raise

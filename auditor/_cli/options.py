@@ -70,6 +70,11 @@ Samples = Annotated[
 Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write the report as one HTML page.")]
 Markdown = Annotated[str | None, typer.Option(metavar="FILE", help="Also write Markdown, for a pull request.")]
 Junit = Annotated[str | None, typer.Option(metavar="FILE", help="Also write JUnit XML, for a CI server.")]
+Card = Annotated[str | None, typer.Option(metavar="FILE", help="Also write a section for a model card, in Markdown.")]
+Details = Annotated[bool, typer.Option("--details", help="Print every table, and not only one screen.")]
+ShowText = Annotated[
+    bool, typer.Option("--show-text", help="Print a witness's words even where the output is not a terminal.")
+]
 Loader = Annotated[
     str | None,
     typer.Option(metavar="FILE.py:FUNCTION", help="Your function that loads MODEL and returns auditor.wrap(...)."),

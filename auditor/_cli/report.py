@@ -1,6 +1,7 @@
 """`auditor report`."""
 
 import os
+import shlex
 from typing import Annotated
 
 import typer
@@ -29,10 +30,13 @@ def report(
         bool,
         typer.Option("--witnesses", help="Print the texts whose causes the heatmap missed, in place of the tables."),
     ] = False,
+    details: options.Details = False,
+    show_text: options.ShowText = False,
     as_json: options.AsJson = False,
     html: options.Html = None,
     markdown: options.Markdown = None,
     junit: options.Junit = None,
+    card: options.Card = None,
 ) -> int:
     """Judge or render a saved report again, without the model.
 
@@ -41,7 +45,7 @@ def report(
     from auditor._config.settings import Settings
 
     settings = Settings.of({"require": require, "policy": policy, "budget": budget})
-    wanted = {"html": html, "markdown": markdown, "junit": junit}
+    wanted = {"html": html, "markdown": markdown, "junit": junit, "card": card}
     check_renderings(wanted, inputs_of({"folder": folder, "policy": policy}))
 
     from auditor._report.no_text import without_text
@@ -55,10 +59,14 @@ def report(
     if witnesses and (as_json or any(wanted.values())):
         raise AuditError("--witnesses prints only them. Ask for other outputs in a second command.")
     if os.path.lexists(path_of(folder) / BATCH_MANIFEST) and not witnesses:
+        if card is not None:
+            raise AuditError(f"A card is for one model. Name the folder of one checkpoint, inside {folder}.")
         return report_batch(path_of(folder), judge, wanted, as_json, no_text)
     judged = judge(Report.load(folder))
     if witnesses:
         show_witnesses(judged)
     else:
-        show(judged, wanted, as_json, folder)
+        given = {"--policy": policy, "--budget": budget and f"{budget:g}"}
+        repeated = [shlex.join([flag, str(value)]) for flag, value in given.items() if value] + ["--no-text"] * no_text
+        show(judged, wanted, as_json, folder, {"details": details, "show_text": show_text}, options=repeated)
     return judged.exit_code

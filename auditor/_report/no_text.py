@@ -33,6 +33,8 @@ def without_text(report: Report) -> Report:
     if (witnesses := report.witnesses) is not None:
         answers = ("prediction", "prediction_after") if report.info.terms.predicts_text else ()
         tables["witnesses"] = _blanked(witnesses, "text", "pair", "removed", "edited_text", "edited_pair", *answers)
+    if (heatmaps := tables.get("witness_attributions")) is not None:
+        tables["witness_attributions"] = _blanked(heatmaps, "text")
     attributions = _blanked(report.attributions, "text")
     return replace(report, examples=examples, attributions=attributions, run=run, further_tables=tables)
 

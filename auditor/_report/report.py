@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
+from auditor._report.metrics import flat_metrics
 from auditor._results.destinations import check_folder, is_same
 from auditor._results.folder import BATCH_MANIFEST, FORMAT, MANIFEST, read_file, write_folder
 from auditor._results.results import EXTRAS, SCHEMAS, Results
@@ -20,7 +21,7 @@ from auditor._util.access import PRIVATE, Access, access_to
 from auditor._util.errors import AuditError, brief
 from auditor._util.paths import path_of
 
-_USUAL_TABLES = (*SCHEMAS, "heads", "predictions", "slices", "witnesses", "invariance", EXTRAS)
+_USUAL_TABLES = (*SCHEMAS, "heads", "predictions", "slices", "witnesses", "invariance", EXTRAS, "witness_attributions")
 
 
 def check_destination(path: str | os.PathLike[str], baseline: str | None = None, inputs: Sequence[Path] = ()) -> None:
@@ -46,6 +47,11 @@ class Report(Results):
         from auditor._render.formats.html import notebook_html  # imports jinja2, which is slow
 
         return notebook_html(self)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Every figure, by keys such as "shap/erasure.win_hiding", for an experiment tracker."""
+        return flat_metrics(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the report folder, replacing an earlier report there and nothing else."""

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,10 +43,6 @@ class Heatmap:
     skipped: str | None
 
 
-def check_heatmap_file(path: Path, inputs: Iterable[Path]) -> None:
-    check_file(path, "heatmaps", "--out", inputs)
-
-
 @contextmanager
 def writing_heatmaps(path: Path, sha256: str | None, access: Access) -> Iterator[Callable[[Sequence[Heatmap]], None]]:
     """The file takes its place only when the block ends without an error."""
@@ -72,7 +68,7 @@ def _whole_or_not_at_all(path: Path, access: Access) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-            check_heatmap_file(path, ())  # again, since the work may have taken hours
+            check_file(path, "heatmaps", "--out")  # again, since the work may have taken hours
             if sys.platform == "win32":  # it cannot rename an open file
                 file.close()
             Path(file.name).replace(target)

@@ -45,12 +45,17 @@ def _fill(suite: Element, name: str, overview: Overview) -> None:
     answer = [f"{said.verdict.upper()}: {said.answer}", *(f"WARNING: {warning}" for warning in said.warnings)]
     evidence = [*(each.place for each in said.witnesses), f"To see them: {overview.to_see_witnesses}"]
     answer += [*said.reasons, *(evidence if said.witnesses else ()), said.passed]
+    answer += [" ".join([step.sentence, *step.command]) for step in said.next_steps]
     details = [*(f"{label}: {fact}" for label, fact in overview.facts), *(f"Note: {note}" for note in overview.notes)]
-    for result in (row.result for row in overview.gating):
-        case = _child(suite, "testcase", classname=_class_name(name), name=f"{result.method}: {result.path}", time="0")
-        lines = [finding(result), "", *answer]
+    for row in overview.gating:
+        result = row.result
+        title = f"{result.method}: {result.path}" + (f" ({row.meaning})" if row.meaning else "")
+        case = _child(suite, "testcase", classname=_class_name(name), name=title, time="0")
+        lines = [finding(result, row.meaning or result.path), "", *answer]
         if result.verdict != "pass":
-            tag = "failure" if result.verdict == "fail" else "skipped" if overview.only_warns else "error"
+            # Beside a failure, what is undecided blocks nothing further, and is no fault of the run.
+            is_moot = overview.only_warns or said.verdict == "fail"
+            tag = "failure" if result.verdict == "fail" else "skipped" if is_moot else "error"
             kind: dict[str, str] = {} if tag == "skipped" else {"type": result.verdict}
             _child(case, tag, "\n".join(lines), message=lines[0], **kind)
         # GitLab shows nothing of a suite but its cases, so each case carries the whole account.

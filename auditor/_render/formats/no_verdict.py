@@ -3,6 +3,7 @@
 from html import escape
 
 from auditor._render.plain_text import inert
+from auditor._results.destinations import CARD_END, CARD_START
 
 _TITLE = "ERROR: The audit gave no verdict."
 _FORMS = {
@@ -26,6 +27,15 @@ _FORMS = {
 <pre>{message}</pre>
 
 </details>
+""",
+    "card": f"""\
+{CARD_START}
+
+## Explanations
+
+{{title}} Nothing is claimed for this model's heatmaps.
+
+{CARD_END}
 """,
     "html": """\
 <!doctype html>

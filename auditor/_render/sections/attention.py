@@ -5,21 +5,17 @@ from math import log
 
 from auditor._render.sections.blocks import Histogram, Row, Scale, Section, Table, Toned, verdict_cell
 from auditor._render.sections.phrases import MOVED, OF_ATTENTION, estimate, mean
+from auditor._render.sections.titles import title
 from auditor._results.methods import defined_values
 from auditor._results.results import Results
 from auditor._results.summary import Result
 
 _JSD, _SEARCHED = "adversarial.jsd", "adversarial.searched"
 _SHUFFLED, _FLATTENED = "permutation.tvd", "permutation.uniform_tvd"
-_SHOWN = {
-    MOVED: "shuffling acts like hiding",
-    _SHUFFLED: "change on shuffling",
-    _FLATTENED: "change on flattening",
-    "agreement.tau_gradient": "ranks like gradients",
-    "agreement.tau_loo": "ranks like leave-one-out",
-    "agreement.tau_gradient_loo": "those two, for scale",
-    _JSD: "other heatmap, same output",
-}
+_SHOWN = (
+    *(MOVED, _SHUFFLED, _FLATTENED),
+    *("agreement.tau_gradient", "agreement.tau_loo", "agreement.tau_gradient_loo", _JSD),
+)
 _SMALL = (_SHUFFLED, _FLATTENED, "adversarial.tvd")
 _TAUS = {
     "agreement.tau_gradient": "gradients",
@@ -36,18 +32,25 @@ def attention_section(results: Results) -> Section | None:
     rows: list[Row] = []
     for method in dict.fromkeys(result.method for result in shown):
         rows += [Row([Toned(method, "faint")])] if rows else []
-        rows += [_row(result) for result in shown if result.method == method]
-    key = ""
+        rows += [_row(results, result) for result in shown if result.method == method]
+    is_score = results.info.design.score_output
+    key = (
+        "A change is that of the score, in units of its spread."
+        if is_score
+        else "A change is the probability that moves."
+    )
+    if any(result.check == "agreement" for result in shown):
+        key += " Ranking alike is Kendall's tau: 1 is the same order, and 0 is chance."
     if any(result.path == _JSD for result in shown):
-        key = "jsd runs from 0 (no other heatmap will do) to 0.69 (an opposite one will)."
+        key += " The distance runs from 0 (no other heatmap will do) to 0.69 (an opposite one will)."
         if any(result.path == _SEARCHED and result.value for result in taken):
             key += " It comes from a search, so the true value may be higher."
     table = Table((shown[0].method, " mean", "n", "verdict"), rows, numbers=(2,))
     return Section("Do the attention weights drive the prediction?", tables=[table], key=key)
 
 
-def _row(result: Result) -> Row:
-    name = f" {_SHOWN.get(result.path, result.check)} ({result.measure})"
+def _row(results: Results, result: Result) -> Row:
+    name = f" {title(results, result)}"
     figure = mean(result, 3) if result.path in _SMALL else estimate(result)
     aligned = figure if figure.startswith("-0") else f" {figure}"
     return Row((name, aligned, str(result.n), verdict_cell(result.verdict)), result.required)
@@ -67,12 +70,12 @@ def _histograms(results: Results, method: str) -> Iterator[Histogram]:
         return {name: values for name, values in found.items() if values}
 
     if taus := samples(_TAUS):
-        title = f"Does it rank {results.info.terms.nouns.units} as others do?"
-        yield Histogram(title, taus, Scale(-1, 1, "Kendall's tau"))
+        asked = f"Does it rank {results.info.terms.nouns.units} as others do?"
+        yield Histogram(asked, taus, Scale(-1, 1, "Likeness of the orders (Kendall's tau)"))
     if changes := samples({_SHUFFLED: "shuffled", _FLATTENED: "flattened"}):
-        across = Scale.around([max(values) for values in changes.values()], "Permutation TVD", least_span=0.1)
+        across = Scale.around([max(values) for values in changes.values()], "Change in the output", least_span=0.1)
         yield Histogram("Do other weights change the output?", changes, across)
     is_bound = any(results.values(_SEARCHED, method).values())
     if distances := samples({_JSD: "furthest found (a lower bound)" if is_bound else "furthest possible"}):
-        across = Scale(0, log(2), "Adversarial JSD (0.69 is an opposite heatmap)")
+        across = Scale(0, log(2), "Distance (0.69 is an opposite heatmap)")
         yield Histogram("Would another heatmap do as well?", distances, across)

@@ -1,16 +1,20 @@
 """All that there is to say of one audit. Each part is worked out once, when a format first asks for it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from auditor._render.sections.attention import attention_section, spread_section
 from auditor._render.sections.blocks import Fact, Section
 from auditor._render.sections.classes import Classes, by_class
+from auditor._render.sections.commands import Commands
 from auditor._render.sections.costs import costs_section
+from auditor._render.sections.drawing import Drawing, drawing
 from auditor._render.sections.erasure import erasure_section
 from auditor._render.sections.examples import Examples
 from auditor._render.sections.facts import audited_facts
+from auditor._render.sections.glance import Glance
 from auditor._render.sections.headline import Headline, headline
 from auditor._render.sections.heads import heads_section
 from auditor._render.sections.heatmap_checks import plausibility_section, regression_section, stability_section
@@ -28,8 +32,9 @@ from auditor._render.sections.position import position_section
 from auditor._render.sections.provenance import hashes, provenance
 from auditor._render.sections.slices import slices_section
 from auditor._render.sections.uncertainty import uncertainty_section
-from auditor._render.sections.witnesses import how_to_see
+from auditor._render.sections.witnesses import witnesses
 from auditor._results.attributions import Attributions
+from auditor._results.folder import DEFAULT_FOLDER
 from auditor._results.methods import method_verdicts
 from auditor._results.results import Results
 from auditor._results.summary import Verdict
@@ -65,6 +70,7 @@ class Overview:
 class Account:
     results: Results
     folder: str | None = None  # where it is saved
+    options: Sequence[str] = ()  # those of `auditor report` that a proposed command must repeat
 
     @cached_property
     def overview(self) -> Overview:
@@ -76,15 +82,30 @@ class Account:
             time=info.time,
             seconds=sum(stage.seconds for stage in info.stages.values()),
             only_warns=info.policy.inconclusive == "warn",
-            headline=headline(self.results, self._verdicts),
+            headline=headline(self.results, self._verdicts, self.commands),
             rows=described(self.results),
             facts=[*self._audited, *provenance(info, hashes(info))],
             notes=[*public_notes(info), *self._limits],
             hashes=hashes(info),
             plugins=info.plugins,
-            to_see_witnesses=how_to_see(self.folder),
+            to_see_witnesses=" ".join(
+                replace(self.commands, folder=self.folder or DEFAULT_FOLDER).report("--witnesses")
+            ),
             stored={key: self.results.run.get(key) for key in _AS_STORED},
         )
+
+    @property
+    def commands(self) -> Commands:
+        return Commands(self.results.info, self.folder, self.options)
+
+    @cached_property
+    def glance(self) -> Glance:
+        return Glance(self.results, self.comparison)
+
+    @cached_property
+    def drawing(self) -> Drawing | None:
+        unproven = list(dict.fromkeys(each.figures["method"] for each in self.overview.headline.witnesses))
+        return drawing(self._heatmaps, self._verdicts, witnesses(self.results, unproven[:1], most=None))
 
     def short_facts(self, without: tuple[str, ...] = ()) -> list[Fact]:
         """With the hashes on one line, less those that are named."""
@@ -110,7 +131,7 @@ class Account:
         results = self.results
         is_asked = results.info.settings.slice_by or results.info.policy.slice_by
         sections = (
-            methods_section(results, self.comparison),
+            self.methods,
             attention_section(results),
             self.slices if is_asked or any(each.required for each in results.judged.of("slices")) else None,
             self.costs,
@@ -124,6 +145,10 @@ class Account:
             further_rules(results),
         )
         return [section for section in sections if section]
+
+    @cached_property
+    def methods(self) -> Section | None:
+        return methods_section(self.results, self.comparison)
 
     @cached_property
     def generic(self) -> list[Section]:

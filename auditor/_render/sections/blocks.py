@@ -118,6 +118,7 @@ class Section:
     title: str
     _: KW_ONLY
     tables: Sequence[Table] = ()
+    legend: Sequence[Fact] = ()  # a column's heading, and what it stands for
     key: str = ""
     paragraphs: Sequence[str] = ()
     charts: Mapping[str, Sequence[Chart]] = field(default_factory=dict)  # in groups, of which one is shown at a time

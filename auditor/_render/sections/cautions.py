@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from auditor._config.definitions import MODEL
 from auditor._render.sections.phrases import CHANCE, SHOWN, is_proven_above, mean
+from auditor._render.sections.titles import title_of
 from auditor._results.results import Results
 from auditor._results.run import Run
 from auditor._results.win_rates import WIN_RATE
@@ -12,20 +13,21 @@ from auditor._util.wording import listed
 
 def cautions(results: Results) -> list[str]:
     info = results.info
-    return [*info.warnings, *_thresholds(info), *_leniency(info), *_controls(results)]
+    return [*info.warnings, *_thresholds(results), *_leniency(info), *_controls(results)]
 
 
-def _thresholds(info: Run) -> Iterator[str]:
-    policy = info.policy
+def _thresholds(results: Results) -> Iterator[str]:
+    info, policy = results.info, results.info.policy
     for path, given in policy.thresholds.items():
         measure = info.definitions.measure(path)
+        name = f'"{title_of(results, measure)}" ({path})' if measure.title else path
         if not _applies(measure.check, info):
-            yield f"The threshold of {path} gates nothing: {measure.check} does not apply to {listed(policy.require)}."
+            yield f"The threshold of {name} gates nothing: {measure.check} does not apply to {listed(policy.require)}."
         elif measure.check not in policy.checks:
-            yield f"The threshold of {path} gates nothing: {measure.check} is not among the policy's checks."
+            yield f"The threshold of {name} gates nothing: {measure.check} is not among the policy's checks."
         default = measure.threshold
         if default is not None and (given < default if measure.higher_is_better else given > default):
-            yield f"The threshold of {path} is {given:g}, looser than the default {default:.3g}."
+            yield f"The threshold of {name} is {given:g}, looser than the default {default:.3g}."
 
 
 def _leniency(info: Run) -> Iterator[str]:
@@ -54,6 +56,6 @@ def _controls(results: Results) -> Iterator[str]:
                 yield f"{control.capitalize()}, which never looks at the model, passes too, so a pass says less here."
         elif is_proven_above(rate := results.judged.get(WIN_RATE, control), CHANCE):
             yield (
-                f"{control.capitalize()} scores beat chance (win rate {mean(rate)}), which should be rare. "
+                f"{control.capitalize()} scores beat chance ({mean(rate)} against {CHANCE:.2f}), which should be rare. "
                 "Confirm with another --seed."
             )

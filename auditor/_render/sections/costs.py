@@ -1,6 +1,6 @@
 """What each method costs, beside how faithful it is."""
 
-from auditor._render.sections.blocks import Row, Scale, Section, Table, Toned, Tradeoff, Tradeoffs
+from auditor._render.sections.blocks import Row, Scale, Section, Table, Tradeoff, Tradeoffs
 from auditor._render.sections.methods import Comparison
 from auditor._render.sections.phrases import mean
 from auditor._results.results import Results
@@ -18,14 +18,15 @@ def costs_section(results: Results, compared: Comparison) -> Section | None:
         return None
     rows = [Row(("plain prediction", *_figures(costs.prediction)))] + [
         Row(
-            (line.method, *_figures(costs.methods[line.method]), mean(line.gain), Toned(line.outcome, line.verdict)),
+            (line.method, *_figures(costs.methods[line.method]), mean(line.gain)),
             line.required,
         )
         for line in priced
     ]
     key = (
         f"For one input, with its prediction; means over {counted(costs.examples, 'example')}. A pass is the "
-        f"model's work in one plain prediction. Times are from the audit's machine ({info.used.device}), and vary."
+        f"model's work in one plain prediction. Times are from the audit's machine ({info.used.device}), and vary. "
+        f"The gain is a method's advantage over random {info.terms.nouns.units}."
     )
     if unknown := [line.method for line in lines if line not in priced]:
         key += f" The cost of {listed(unknown)} is not known."
@@ -38,7 +39,7 @@ def costs_section(results: Results, compared: Comparison) -> Section | None:
     up = Scale.around(ends, f"Gain over random {info.terms.nouns.units}")
     return Section(
         "What does each method cost to ship?",
-        tables=[Table(("method", "passes", "time", "gain", "verdict"), rows, numbers=(1, 2, 3))],
+        tables=[Table(("method", "passes", "time", "gain"), rows, numbers=(1, 2, 3))],
         key=key,
         charts={"": [Tradeoffs("Faithfulness against cost", points, up, info.settings.budget)]} if points else {},
     )

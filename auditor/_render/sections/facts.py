@@ -15,6 +15,7 @@ from auditor._results.summary import Result
 from auditor._util.wording import counted
 
 _MOST_CLASSES = 5
+_LONGEST_NAME = 60
 
 
 def audited_facts(results: Results) -> Iterator[Fact]:
@@ -25,7 +26,7 @@ def audited_facts(results: Results) -> Iterator[Fact]:
     if model.attention is not None:
         yield Fact("Attention", model.attention)
     yield Fact("Data", f"{data.name} ({data.format}; {view_of(info).columns()})")
-    if served := list(_serving(info)):
+    if served := list(serving(info)):
         yield Fact("Served", "; ".join(served))
     yield from _sample(info)
     if at_load := getattr(model, "calls_at_load", None):
@@ -41,7 +42,22 @@ def audited_facts(results: Results) -> Iterator[Fact]:
         yield Fact("Text", "left out, by --no-text")
 
 
-def _serving(info: Run) -> Iterator[str]:
+def in_brief(results: Results) -> str:
+    """With all that narrows what the verdict is about."""
+    info, sample = results.info, results.info.sample
+    counts = {"skipped": sum(sample.skipped.values()), "cut short": sample.truncated, "repeated": sample.copies}
+    losses = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    model, data = (_ending(name) for name in (info.model.name, info.data.name))
+    audited = f"{model} on {data}: {sample.audited:,} of {sample.records:,} records"
+    policy = [f"policy {_ending(info.policy.file)}"] if info.policy.file else []
+    return "; ".join([f"Audited {audited}" + (f" ({losses})" if losses else ""), *serving(info), *policy]) + "."
+
+
+def _ending(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"...{name[-_LONGEST_NAME:]}"
+
+
+def serving(info: Run) -> Iterator[str]:
     settings = info.settings
     for label, probability in cutoffs_in(settings.cutoff).items() if settings.cutoff else ():
         yield f"{label} is predicted above a probability of {probability:g}"
@@ -74,7 +90,8 @@ def _sample(info: Run) -> Iterator[Fact]:
 def _ranking(own: Mapping[str, Result], facts: RankingFacts) -> str:
     questions = facts.questions
     return (
-        f"MAP {estimate(own['map'], 3)} (chance is {facts.chance_map:.2f}), MRR {estimate(own['mrr'], 3)}, "
+        f"mean average precision (MAP) {estimate(own['map'], 3)}, where chance is {facts.chance_map:.2f}, "
+        f"mean reciprocal rank {estimate(own['mrr'], 3)}, "
         f"on {own['map'].n:,} questions. Of {questions.all:,}, {questions.no_right:,} have no right answer "
         f"and are left out; {questions.no_wrong:,} have no wrong one and score 1"
     )
@@ -82,5 +99,5 @@ def _ranking(own: Mapping[str, Result], facts: RankingFacts) -> str:
 
 def _classes_covered(predicted: Mapping[str, int], classes: int) -> str:
     common = sorted(predicted.items(), key=lambda item: (-item[1], item[0]))
-    shown = ", ".join(f"{name} {count}" for name, count in common[:_MOST_CLASSES])
+    shown = ", ".join(f"{name}: {count}" for name, count in common[:_MOST_CLASSES])
     return f"{len(predicted)} of {classes} classes ({shown}{', ...' if len(common) > _MOST_CLASSES else ''})"

@@ -1,11 +1,12 @@
 """The top of a report: the verdict, its reasons, and what to do next."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from auditor._config.definitions import MODEL
 from auditor._render.sections.cautions import cautions
-from auditor._render.sections.commands import NextStep, fitting, shipping
+from auditor._render.sections.commands import Commands, NextStep
+from auditor._render.sections.next_steps import next_steps
 from auditor._render.sections.reasons import answer, reason
 from auditor._render.sections.slices import coverage
 from auditor._render.sections.witnesses import Witness, witnesses
@@ -28,35 +29,49 @@ class Headline:
     witnesses: list[Witness]
 
 
-def headline(results: Results, method_verdicts: Mapping[str, Verdict]) -> Headline:
+def headline(results: Results, method_verdicts: Mapping[str, Verdict], commands: Commands) -> Headline:
     gating, required = results.judged.required, results.info.policy.require
     verdicts = {**method_verdicts, MODEL: verdict_of(result for result in gating if result.method == MODEL)}
     judged = [name for name in (*required, MODEL) if any(result.method == name for result in gating)]
     blamed = [name for name in judged if verdicts[name] == results.verdict]
-    wanting = any(verdicts[name] != "pass" for name in judged if name != MODEL)
-    passing = [method for method in results.ranked_methods if verdicts.get(method) == "pass"]
-    info, advised = results.info, recommendation(results, method_verdicts)
-    others = [method for method in passing if method not in required]
-    if info.costs and advised.budget:
-        affordable = info.costs.within(advised.budget)
-        wanting |= any(method in info.costs.methods and method not in affordable for method in required)
-        others = [method for method in others if method in affordable]
-    instead = others[:1] if wanting else []
+    advised = recommendation(results, method_verdicts)
+    unproven = sorted((name for name in judged if verdicts[name] != "pass"), key=lambda name: name not in blamed)
     return Headline(
         results.verdict,
         answer(results, blamed or judged or required),
-        [reason(results, name, verdicts[name]) for name in judged or required] + coverage(results),
+        [reason(results, name, verdicts[name]) for name in judged or required]
+        + coverage(results)
+        + _by_default(results, judged),
         cautions(results),
-        " ".join([_passed(results, passing), *_on_cost(results, advised, verdicts)]),
+        " ".join([_passed(results, verdicts), *_on_cost(results, advised, verdicts)]),
         advised,
-        [*(shipping(info, method) for method in instead), *([fitting(info)] if advised.fit else [])],
-        witnesses(results, [name for name in judged if verdicts[name] != "pass"]),
+        next_steps(results, method_verdicts, advised, commands),
+        witnesses(results, unproven),
     )
 
 
-def _passed(results: Results, passing: list[str]) -> str:
-    if not passing:
-        return "No explanation that was tested passed."
+def _by_default(results: Results, judged: Sequence[str]) -> list[str]:
+    """A report does not say whether a policy's file named the method."""
+    info = results.info
+    is_chosen = info.settings.require or (info.judged_again and info.judged_again.saved_require != "attention")
+    if is_chosen or info.policy.require != ("attention",) or "attention" not in judged:
+        return []
+    how = "the default" if info.policy.file else "judged only by default"
+    return [f"Attention is {how}: --require names the heatmap that you ship."]
+
+
+def _passed(results: Results, verdicts: Mapping[str, Verdict]) -> str:
+    tested = results.ranked_methods
+    if not (passing := [method for method in tested if verdicts.get(method) == "pass"]):
+        if not tested:
+            has_controls = any(each.n for each in results.judged.of("erasure"))
+            return "Only the controls were tested." if has_controls else "No method was tested."
+        if len(tested) == 1:
+            return f"Only {tested[0]} was tested."
+        undecided = sum(verdicts.get(method) == "inconclusive" for method in tested)
+        failed = len(tested) - undecided
+        counts = [f"{failed} failed"] * bool(failed) + [f"{undecided} undecided"] * bool(undecided)
+        return f"No method has passed: {', '.join(counts)}."
     groups = [listed(group) + (" (tied)" if len(group) > 1 else "") for group in tied_groups(results, passing)]
     return f"Passed{', best first' if len(passing) > 1 else ''}: {'; '.join(groups)}."
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from auditor._render.needed import needed
 from auditor._render.sections.blocks import Cell, HeadMap, Row, Section, Table, Toned
 from auditor._render.sections.phrases import CHANCE
+from auditor._render.sections.titles import title_of
 from auditor._results.attributions import Row as Head
 from auditor._results.results import Results
 from auditor._results.run import Confirmation, HeadsFacts
 from auditor._util.wording import listed
 
 _MAPS = {
-    "win_rate": "Win rate on erasure (chance is 0.50)",
+    "win_rate": "How often it beats random words (chance is 0.50)",
     "uniform_shift": "Change in log-odds when flattened",
-    "uniform_tvd": "Change in the output when flattened (TVD)",
+    "uniform_tvd": "Change in the output when flattened",
     "special": "Share on special tokens",
     "self": "Share on the token itself",
     "previous": "Share on the previous token",
@@ -23,8 +24,8 @@ _MAPS = {
     "entropy": "Entropy, in nats",
 }
 _KEY = (
-    "Win rate on erasure, in %; chance is 50. * is the best. heads.parquet also has each head's interval, "
-    "pattern and effect when flattened."
+    "How often a head's top {units} beat random ones, in %; chance is 50. * is the best. heads.parquet also has each "
+    "head's interval, pattern and effect when flattened."
 )
 
 
@@ -36,8 +37,8 @@ def heads_section(results: Results) -> Section | None:
     return Section(
         f"Which heads point at {units} that matter?",
         tables=[_table(heads, facts.best)] if facts.best else [],
-        key=_KEY if facts.best else "",
-        paragraphs=[" ".join(_findings(facts, heads, units))],
+        key=_KEY.format(units=units) if facts.best else "",
+        paragraphs=[" ".join(_findings(results, facts, heads, units))],
         charts={
             title: [HeadMap(title, heads, column, facts.best, CHANCE if column == "win_rate" else None)]
             for column, title in _MAPS.items()
@@ -62,33 +63,43 @@ def _cell(head: Head, best: str) -> Cell:
     return Toned(f"{rate:>3}", "strong" if head["low"] is not None and head["low"] > CHANCE else "faint")
 
 
-def _findings(facts: HeadsFacts, heads: Sequence[Head], units: str) -> Iterator[str]:
+def _findings(results: Results, facts: HeadsFacts, heads: Sequence[Head], units: str) -> Iterator[str]:
     """The best head, how it did on fresh examples, and whether it can be recommended."""
     if facts.cut_short:
         yield f"The time limit stopped the audit of the heads at {facts.examples} examples."
     if not facts.best:
-        yield from ["No example reacts to erasure, so the heads cannot be ranked."] if facts.examples else []
+        yield from [f"Hiding {units} changes no prediction, so the heads cannot be ranked."] if facts.examples else []
         return
-    rate = next(head["win_rate"] for head in heads if head["method"] == facts.best)
-    yield f"{facts.best} did best, with a win rate of {rate:.2f} on {facts.examples} examples."
+    best = next(head for head in heads if head["method"] == facts.best)
+    yield (
+        f"{facts.best} did best: its top {units} beat random ones {best['win_rate']:.0%} of the time, on the "
+        f"{best['n']} of {facts.examples} examples that react."
+    )
     yield f"Being the best of {len(heads)} flatters it."
     again = needed(facts.confirmation, "confirmation")
     if not again.examples:
         yield f"It could not be confirmed on fresh examples, as {again.reason}: do not rely on it."
         return
+    telling = [
+        each
+        for each in again.summary
+        if None not in (each.value, each.low, each.high) and (each.measure == "win_rate" or each.verdict != "pass")
+    ]
     figures = [
-        f"{each.measure} is {each.value:.2f} ({each.low:.2f} to {each.high:.2f})"
-        for each in sorted(again.summary, key=lambda each: (each.check, each.measure) != ("erasure", "win_rate"))
-        if None not in (each.value, each.low, each.high)
+        f'"{title_of(results, results.definitions.measure(each.check + "." + each.measure))}" is '
+        f"{each.value:.2f} ({each.low:.2f} to {each.high:.2f})"
+        for each in sorted(telling, key=lambda each: each.measure != "win_rate")
     ]
     if figures:
-        yield f"On {again.examples} fresh examples, {listed(figures)}."
+        reacting = results.run["heads"]["confirmation"]["summary"][0].get("n")
+        counted = "" if reacting is None else f"the {reacting} that react of "
+        yield f"On {counted}{again.examples} fresh examples, {listed(figures)}."
     yield _advice(facts.best, again, units)
 
 
 def _advice(best: str, again: Confirmation, units: str) -> str:
     if again.verdict == "pass":
-        return f"That confirms it. To gate on it: --require {best}"
+        return f"That confirms it. If you show that head, audit with --require {best}"
     gating = [each for each in again.summary if each.required]
     failed = list(dict.fromkeys(each.check for each in gating if each.verdict == "fail"))
     if "erasure" in failed:

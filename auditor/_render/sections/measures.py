@@ -15,6 +15,7 @@ from auditor._render.sections.phrases import (
     question,
     rule,
 )
+from auditor._render.sections.titles import title
 from auditor._results.judge import STRADDLES
 from auditor._results.results import Results
 from auditor._results.summary import Result
@@ -27,6 +28,11 @@ class Described:
     meaning: str
     rule: str
     bounds: tuple[float, float] | None
+
+    @property
+    def name(self) -> str:
+        """Its title, with the path that a policy knows it by."""
+        return f"{self.meaning} ({self.result.path})" if self.meaning else self.result.path
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ def described(results: Results) -> list[Described]:
     return [
         Described(
             result,
-            info.terms.nouns.fill(result.definition.title),
+            title(results, result) if result.definition.title else "",
             rule(result),
             None if result.definition.in_output_units and info.design.score_output else result.definition.bounds,
         )
@@ -74,7 +80,7 @@ def generic_section(check: CheckResults) -> Section:
         result = row.result
         by_measure[result.path].append(row)
         if result.reason and result.verdict in ("info", "inconclusive") and not result.is_due_to(STRADDLES):
-            unsaid[result.path, result.reason].append(result.method)
+            unsaid[row.meaning or result.path, result.reason].append(result.method)
     for method, why in check.skipped.items():
         unsaid["Skipped", why].append(method)
     return Section(
@@ -86,7 +92,7 @@ def generic_section(check: CheckResults) -> Section:
 
 def _of_one_measure(rows: Sequence[Described]) -> Table:
     first = rows[0]
-    name = f"{first.meaning} ({first.result.path})" if first.meaning else first.result.path
+    name = first.name
     return Table(
         ("method", "mean", "n", "verdict" if first.rule else ""),
         [figure_row(row.result) for row in rows],
@@ -103,8 +109,9 @@ def gating_table(rows: Sequence[Described]) -> Table:
     return Table(
         ("Method", "Measure", "Mean and 95% interval", "Rule", "n", "Verdict"),
         [
-            Row((each.method, each.path, estimate(each), rule(each), str(each.n), verdict_cell(each.verdict)))
-            for each in (row.result for row in rows)
+            Row((each.method, row.name, estimate(each), rule(each), str(each.n), verdict_cell(each.verdict)))
+            for row in rows
+            for each in [row.result]
         ],
     )
 
@@ -112,7 +119,14 @@ def gating_table(rows: Sequence[Described]) -> Table:
 def further_rules(results: Results) -> Section | None:
     """What the policy gates on that the other sections give no verdict for."""
     remarks = [
-        Row((f"{each.method}:", f"{each.path} is {estimate(each)}; {rule(each)}: {each.verdict}"), required=True)
+        Row(
+            (
+                f"{each.method}:",
+                f"{title(results, each)} ({each.path}) is {estimate(each)};",
+                f"{rule(each)}: {each.verdict}",
+            ),
+            required=True,
+        )
         for each in results.judged.required
         if each.n
         and not (

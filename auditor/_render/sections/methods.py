@@ -3,12 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from auditor._render.sections.blocks import Cell, Row, Section, Table, Toned, verdict_cell
+from auditor._render.sections.blocks import Cell, Fact, Row, Section, Table
 from auditor._render.sections.measures import Described
-from auditor._render.sections.phrases import CHANCE, HIDING, KEEPING, MOVED, SHOWN, estimate, is_generic, mean, question
+from auditor._render.sections.phrases import (
+    CHANCE,
+    HIDING,
+    KEEPING,
+    MARKS,
+    MOVED,
+    SHOWN,
+    estimate,
+    marked,
+    mean,
+    needs,
+    question,
+)
+from auditor._render.sections.titles import headings, title_of
 from auditor._results.results import Results
 from auditor._results.summary import GAIN, Result, Verdict
-from auditor._util.wording import listed
 
 _COLUMNS = {
     HIDING: "Wins on hiding",
@@ -37,6 +49,10 @@ class MethodLine:
 
     def result(self, path: str) -> Result | None:
         return self.figures[path].result if path in self.figures else None
+
+    @property
+    def is_control(self) -> bool:
+        return self.verdict == _CONTROL
 
     @property
     def outcome(self) -> str:
@@ -72,64 +88,48 @@ def comparison(results: Results, rows: list[Described], verdicts: Mapping[str, V
 
 
 def methods_section(results: Results, compared: Comparison) -> Section | None:
+    """With intervals. A mark is that figure's own verdict, which need not be the method's."""
     if not compared.measured:
         return None
 
+    def figure(line: MethodLine, result: Result | None) -> str:
+        return estimate(result) if line.is_control else marked(result, with_interval=True)
+
     def cells(line: MethodLine) -> tuple[Cell, ...]:
         reacting = str(line.wins[0].n if line.wins[0] else 0)
-        return line.method, *map(estimate, line.wins), mean(line.gain), reacting, Toned(line.outcome, line.verdict)
+        return line.method, *(figure(line, win) for win in line.wins), mean(line.gain), reacting
 
-    table = Table(
-        ("method", _COLUMNS[HIDING].lower(), _COLUMNS[KEEPING].lower(), "gain", "n", "verdict"),
-        [Row(cells(line), line.required) for line in compared.measured],
-        numbers=(3, 4),
-        remarks=[
-            Row((line.method, f"skipped: {line.gain.reason}"), line.required)
-            for line in compared.lines
-            if line.gain and not line.gain.n
-        ],
-    )
-    shown = [line for line in compared.measured if SHOWN in line.figures and line.figures[SHOWN].result.n]
-    causes = Table(
-        ("method", _COLUMNS[SHOWN].lower(), ""),
-        [Row((line.method, *_judged(line, line.figures[SHOWN].result)), line.required) for line in shown],
-        caption=results.info.terms.nouns.fill("Where hiding a few {units} overturns the prediction, they must show:"),
-    )
+    measures = [results.definitions.measures[path] for path in (HIDING, KEEPING, GAIN)]
+    named = headings(measures)
+    tables = [
+        Table(
+            ("method", *named.values(), "n"),
+            [Row(cells(line), line.required) for line in compared.measured],
+            numbers=(3, 4),
+            remarks=[
+                Row((line.method, f"skipped: {line.gain.reason}"), line.required)
+                for line in compared.lines
+                if line.gain and not line.gain.n
+            ],
+        )
+    ]
+    if shown := [line for line in compared.measured if SHOWN in line.figures and line.figures[SHOWN].result.n]:
+        measures.insert(2, results.definitions.measures[SHOWN])
+        named = headings(measures)
+        rows = [Row((line.method, figure(line, line.result(SHOWN))), line.required) for line in shown]
+        tables.append(Table(("method", named[SHOWN]), rows))
+    rules = {
+        measure.path: f" ({needs(result)})"
+        for measure in measures
+        if (result := compared.measured[0].result(measure.path)) and result.threshold is not None
+    }
     return Section(
         question(results, "erasure"),
-        tables=[table, causes] if shown else [table],
-        key=_key(results, compared.measured[0]),
+        tables=tables,
+        legend=[Fact(named[each.path], title_of(results, each) + rules.get(each.path, "")) for each in measures],
+        key=(
+            f"In brackets is the 95% interval, all of which must meet the need: {MARKS['fail']} fails, and "
+            f"{MARKS['inconclusive']} is undecided. For hide and keep, chance is {CHANCE:.2f}. The gain ranks the "
+            "methods. n is the examples counted."
+        ),
     )
-
-
-def _judged(line: MethodLine, result: Result) -> tuple[Cell, Cell]:
-    return estimate(result), "" if line.verdict == _CONTROL else verdict_cell(result.verdict)
-
-
-def methods_in_brief(compared: Comparison) -> Section | None:
-    """For a format that has given what gates already."""
-    paths = [path for path in (HIDING, KEEPING, SHOWN) if path in compared.columns or path != SHOWN]
-    headings = ("Method", *(_COLUMNS[path] for path in paths), "Gain", "Verdict")
-    rows = [
-        Row((line.method, *(estimate(line.result(path)) for path in paths), estimate(line.gain), line.outcome))
-        for line in compared.measured
-    ]
-    return Section(f"Every method (chance is {CHANCE:.2f})", tables=[Table(headings, rows)]) if rows else None
-
-
-def _key(results: Results, line: MethodLine) -> str:
-    checks, definitions = results.info.policy.checks, results.definitions
-    thresholds = dict.fromkeys(win.threshold for win in line.wins if win and win.threshold is not None)
-    needs = " and ".join(f"{threshold:.2f}" for threshold in thresholds)
-    causes = f", and {shown.threshold:.2f} for the cause" if (shown := line.result(SHOWN)) and shown.threshold else ""
-    opening = (
-        f"A pass needs each whole interval at {needs} or more{causes}; a win's chance"
-        if "erasure" in checks
-        else "Chance"
-    )
-    key = f"* required. {opening} is {CHANCE:.2f}. n counts the examples that react to erasure."
-    if "permutation" in checks:
-        key += " Attention must also pass `moved`."
-    if further := [check for check in checks if is_generic(check) and definitions.check(check).about != "model"]:
-        key += f" The verdict also counts {listed(further)}."
-    return key

@@ -18,20 +18,23 @@ def public_notes(info: Run) -> list[str]:
 
 def limits(results: Results) -> Iterator[str]:
     """Those that follow from the results."""
+    yield from gaps(results)
     info = results.info
+    ran = [method for method in info.definitions.methods if method.name in info.design.methods]
+    if info.sample.audited and (flattered := [method.name for method in ran if method.hides_units]):
+        yield f"The audit flatters {listed(flattered)}, by hiding {info.terms.nouns.units} in the same way."
+    if info.sample.audited and info.terms.has_other_hiding:
+        yield "Another --hide can give another verdict."
+
+
+def gaps(results: Results) -> Iterator[str]:
+    """The limits that are particular to this run."""
     for result in results.judged:
         if result.path == "completeness.missed" and result.value:
             missed = round(result.value * result.n)
             yield f"{result.method} missed its sum by over 5% on {missed} of {result.n} examples."
     yield from _asked_but_skipped(results)
-    if not info.sample.audited:
-        return
-    yield from _cannot_pass(results)
-    ran = [method for method in info.definitions.methods if method.name in info.design.methods]
-    if flattered := [method.name for method in ran if method.hides_units]:
-        yield f"Erasure flatters {listed(flattered)}, by hiding {info.terms.nouns.units} in the same way."
-    if info.terms.has_other_hiding:
-        yield "Another --hide can give another verdict."
+    yield from _cannot_pass(results) if results.info.sample.audited else ()
 
 
 def _asked_but_skipped(results: Results) -> Iterator[str]:

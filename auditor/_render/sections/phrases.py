@@ -2,6 +2,7 @@
 
 from math import floor, log10
 
+from auditor._config.definitions import MODEL
 from auditor._results.results import Results
 from auditor._results.summary import Result
 
@@ -9,6 +10,7 @@ HIDING, KEEPING, MOVED = "erasure.win_hiding", "erasure.win_keeping", "permutati
 SHOWN, REACTS = "erasure.shown", "erasure.reacts"
 CHANGE = "regression.win_rate_change"
 CHANCE = 0.5
+MARKS = {"fail": "x", "inconclusive": "?", "skipped": "?"}
 OF_ATTENTION = ("permutation", "agreement", "adversarial", "position")
 _OF_WHOLE_DATA = ("stability", "ranking", "calibration", "abstention")
 _WITH_OWN_WORDS = ("erasure", *OF_ATTENTION, "plausibility", "completeness", "regression", "slices", *_OF_WHOLE_DATA)
@@ -61,11 +63,28 @@ def rule(result: Result) -> str:
     return f"{'at least' if higher else 'at most'} {result.threshold:.3g}"
 
 
-def finding(result: Result) -> str:
+def needs(result: Result) -> str:
+    """The rule in brief, with the digits of the figures beside it."""
+    if result.threshold is None:
+        return ""
+    places = digits_of(result)
+    return f"needs {'' if result.definition.higher_is_better else 'at most '}{result.threshold:.{places}f}"
+
+
+def marked(result: Result | None, with_interval: bool = False) -> str:
+    """The figure, and a mark if it does not pass."""
+    return (estimate(result) if with_interval else mean(result)) + (MARKS.get(result.verdict, "") if result else "")
+
+
+def finding(result: Result, title: str) -> str:
     """A sentence that stands alone."""
-    figure = "" if result.value is None else f" is {estimate(result)} on {result.n:,} examples"
+    figure = "has no figure" if result.value is None else f"is {estimate(result)} on {result.n:,} examples"
     reason = f" ({result.reason})" if result.reason else ""
-    return f"{result.path} of {result.method}{figure}; rule: {rule(result)}. Verdict: {result.verdict}{reason}."
+    return f'For {named(result.method)}, "{title}" {figure}, and needs {rule(result)}: {result.verdict}{reason}.'
+
+
+def named(method: str) -> str:
+    return "the model" if method == MODEL else method
 
 
 def is_proven_above(result: Result | None, level: float) -> bool:

@@ -15,7 +15,7 @@ def position_section(results: Results) -> Section | None:
     if not profiles:
         return None
     shown = {method: own["attention"] for method, own in profiles.items()}
-    shown["evidence (loo)"] = next(iter(profiles.values()))["evidence"]
+    shown["evidence"] = next(iter(profiles.values()))["evidence"]
     rows = [
         Row((name, *(f"{height:.2f}" for height in heights.reshape(len(_TENTHS), -1).mean(1))))
         for name, (_, heights) in shown.items()
@@ -36,7 +36,7 @@ def position_section(results: Results) -> Section | None:
     return Section(
         question(results, "position"),
         tables=[Table(("tenth of the text", *map(str, _TENTHS)), rows, numbers=_TENTHS)],
-        key="Flat is 1.",
+        key=f"Flat is 1. The evidence is what hiding each {results.info.terms.nouns.unit} alone does.",
         paragraphs=[_finding(results, method) for method in profiles],
         charts={"": charts},
     )
@@ -55,4 +55,7 @@ def _finding(results: Results, method: str) -> str:
     else:
         opening = f"No lean of {method} is proven on {bias.n if bias else 0:,} examples."
     start, end = (mean(own.get(name)) for name in _ENDS)
-    return f"{opening} excess_bias is {estimate(bias)}: {start} at the start and {end} at the end."
+    return (
+        f"{opening} Its share in the first and last fifths, less that of the evidence, is {estimate(bias)}: "
+        f"{start} at the start and {end} at the end."
+    )

@@ -14,41 +14,39 @@ from auditor._render.sections.phrases import (
     digits_of,
     is_generic,
     is_proven_above,
-    name_of,
+    named,
     rule,
     with_range,
 )
+from auditor._render.sections.titles import in_slice, title, title_of
 from auditor._results.judge import LIKELY_DROP, STRADDLES, TOO_FEW_EXAMPLES, possible_drop
 from auditor._results.results import Results
-from auditor._results.slices import LOOKS_BAD, UNDER_BAR
+from auditor._results.slices import EVERYTHING, LOOKS_BAD, UNDER_BAR
 from auditor._results.summary import Result
 from auditor._util.wording import listed
 
 _WINS = {HIDING: "hiding its top", KEEPING: "keeping only its top"}
-_CHANGED = {
-    "win_rate_change": "the win rate",
-    "gain_change": "the relative gain",
-    "reacts_change": "the relative count of reactions",
-}
-_OURS = ("of erasure.", "of permutation.")  # as a slice's reason names them
+_MOST_STATED = 2  # of the results that could go either way
 
 
 def answer(results: Results, methods: Sequence[str]) -> str:
     """`methods` are those that the verdict is due to."""
-    names, several = listed([_named(method) for method in methods]), len(methods) > 1
+    names, several = listed([named(method) for method in methods]), len(methods) > 1
     if results.verdict == "pass":
         return f"{names} passed every required check."
     wanting = [result for result in results.judged.required if result.verdict != "pass"]
     if results.verdict == "inconclusive":
-        if MODEL in methods or (wanting and not any(map(_is_of_faithfulness, wanting))):
+        if MODEL in methods or (wanting and not any(_is_of_faithfulness(results, each) for each in wanting)):
             return f"this audit cannot tell whether {names} meet{'' if several else 's'} the policy."
         return f"this audit cannot tell whether {names} {'are' if several else 'is'} faithful."
     failed = [result for result in wanting if result.verdict == "fail"]
-    if unfaithful := _methods_of([result for result in failed if _shows_unfaithful(result)]):
+    if unfaithful := _methods_of(
+        [result for result in failed if is_unfaithful(results, result) and not _is_of_a_group(results, result)]
+    ):
         what = "are not faithful explanations" if len(unfaithful) > 1 else "is not a faithful explanation"
         return f"{listed(unfaithful)} {what} of this model."
     if partly := _methods_of([result for result in failed if result.check == "slices"]):
-        is_ours = any(each.check == "slices" and _is_of_faithfulness(each) for each in failed)
+        is_ours = any(each.check == "slices" and _is_of_faithfulness(results, each) for each in failed)
         what = "are not faithful explanations" if len(partly) > 1 else "is not a faithful explanation"
         return f"{listed(partly)} {f'{what} of this model' if is_ours else 'fails the policy'}, for a part of the data."
     if worse := _methods_of([result for result in failed if result.check == "regression"]):
@@ -56,30 +54,36 @@ def answer(results: Results, methods: Sequence[str]) -> str:
     return f"{names} {'do' if several else 'does'} not meet the policy."
 
 
-def reason(results: Results, method: str, verdict: str) -> str:
+def reason(results: Results, method: str, verdict: str, with_advice: bool = True) -> str:
     gating = [result for result in results.judged.required if result.method == method]
-    name, units = _named(method), results.info.terms.nouns.units
+    name, units = named(method), results.info.terms.nouns.units
     if verdict == "pass":
         sentences = [_success(name, gating, units)]
     elif verdict == "fail":
-        sentences = _failure(name, gating, units)
+        sentences = _failure(results, name, gating, units)
     else:
-        sentences = _doubt(results, name, gating)
+        sentences = _doubt(results, name, gating, with_advice)
     changes = (each for each in gating if each.check == "regression")
     sentences += [
-        _change(each) for each in changes if each.verdict == "fail" or (each.path, each.verdict) == (CHANGE, "pass")
+        _change(results, each)
+        for each in changes
+        if each.verdict == "fail" or (each.path, each.verdict) == (CHANGE, "pass")
     ]
     return " ".join(sentences)
 
 
-def _named(method: str) -> str:
-    return "the model" if method == MODEL else method
+def is_unfaithful(results: Results, failed: Result) -> bool:
+    """On the whole data, or on a part of it."""
+    return _shows_unfaithful(failed) or (failed.check == "slices" and _is_of_faithfulness(results, failed))
 
 
-def _is_of_faithfulness(result: Result) -> bool:
-    if result.check == "slices":
-        return any(path in str(result.reason) for path in _OURS)
-    return not is_generic(result.check)
+def _is_of_a_group(results: Results, result: Result) -> bool:
+    return result.check == "slices" and (in_slice(results, result) or ("",))[0] != EVERYTHING
+
+
+def _is_of_faithfulness(results: Results, result: Result) -> bool:
+    sliced = in_slice(results, result)
+    return not is_generic(sliced[1].check if sliced else result.check)
 
 
 def _methods_of(results: list[Result]) -> list[str]:
@@ -109,7 +113,7 @@ def _success(name: str, gating: list[Result], units: str) -> str:
     return f"For {name}, {said or 'every measure meets its threshold'}."
 
 
-def _failure(name: str, gating: list[Result], units: str) -> list[str]:
+def _failure(results: Results, name: str, gating: list[Result], units: str) -> list[str]:
     failed = [result for result in gating if result.verdict == "fail" and result.check != "regression"]
     shares = {
         result.path: f"{result.value:.0%} of the time ({result.threshold:.0%} is needed)"
@@ -127,58 +131,73 @@ def _failure(name: str, gating: list[Result], units: str) -> list[str]:
     if MOVED in shares:
         if sentences:
             opening = "Nor are its weights"
-        elif _beats_chance(gating):
+        elif _beats_chance(gating) and all(each.verdict == "pass" for each in gating if each.check == "erasure"):
             opening = f"{name} points at {units} that matter, but the weights are not"
         else:
             opening = f"The weights of {name} are not"
         sentences.append(
-            f"{opening} what drives the prediction: shuffling them does about what hiding those {units} does "
+            f"{opening} what drives the prediction: shuffling them does about what hiding its top {units} does "
             f"only {shares[MOVED]}."
         )
     return sentences + [
-        _of_slice(name, result)
+        _of_slice(results, name, result)
         if result.check == "slices"
-        else f"For {name}, {result.path} is {with_range(result)}, and the policy wants {rule(result)}."
+        else f"For {name}, {_stated(results, result)}, and the policy wants {rule(result)}."
         for result in failed
         if result.path not in shares
     ]
 
 
-def _of_slice(name: str, worst: Result) -> str:
-    return f"With {name}, {worst.reason}: it is {with_range(worst)} on {worst.n:,} examples, and must be {rule(worst)}."
+def _stated(results: Results, result: Result) -> str:
+    return f'"{title(results, result)}" is {with_range(result)}'
 
 
-def _change(result: Result) -> str:
+def _of_slice(results: Results, name: str, worst: Result) -> str:
+    group, measure = in_slice(results, worst) or (EVERYTHING, worst.definition)
+    figure = f'"{title_of(results, measure)}" is {with_range(worst)} on {worst.n:,} examples'
+    if group == EVERYTHING:
+        unproven = "" if worst.verdict == "fail" else " That blocks a pass, and is not enough for a fail."
+        return f"For {name}, {figure}, and that mean must be {rule(worst)}.{unproven}"
+    how = "fails" if worst.verdict == "fail" else "looks bad, on too few examples to fail,"
+    return f"{name} {how} for the records with {group}: {figure}, and must be {rule(worst)}."
+
+
+def _change(results: Results, result: Result) -> str:
     examples = f"on the same {result.n:,} examples"
     if result.verdict == "fail":
-        return (
-            f"Since the baseline, {_CHANGED[result.measure]} of {result.method} has changed by {with_range(result)} "
-            f"{examples}, which is wholly below {result.threshold:.2f}."
-        )
-    return f"Since the baseline, its win rate has changed by {result.value:+.2f} {examples}; {possible_drop(result)}."
+        return f"For {result.method}, {_stated(results, result)} {examples}, wholly below {result.threshold:.2f}."
+    return (
+        f"Since the baseline, how often it beats random {results.info.terms.nouns.units} has changed by "
+        f"{result.value:+.2f} {examples}; {possible_drop(result)}."
+    )
 
 
-def _doubt(results: Results, name: str, gating: list[Result]) -> list[str]:
+def _doubt(results: Results, name: str, gating: list[Result], with_advice: bool) -> list[str]:
     design = results.info.design
     if doubts := design.standing_doubts(results.info.policy):
         weak = ["If the model is known to be this weak, set accept_weak_model = true in the policy."]
         withheld = f"The verdict on {name} is withheld, since {str(doubts[0].cause).partition('. ')[0]}."
-        return [withheld, *(weak if all(doubt.of_weakness for doubt in doubts) else [])]
+        return [withheld, *(weak if with_advice and all(doubt.of_weakness for doubt in doubts) else [])]
     sentences = []
     skipped = [result for result in gating if result.verdict == "skipped"]
     for why in dict.fromkeys(result.reason for result in skipped):
         checks = listed(list(dict.fromkeys(result.check for result in skipped if result.reason == why)))
         sentences.append(f"For {name}, {checks} could not run: {why}.")
-    if skipped and skipped[0].method not in (MODEL, *design.methods):
+    if with_advice and skipped and skipped[0].method not in (MODEL, *design.methods):
         sentences.append(f"Run the audit again with --require {name}.")
     blocking = [each for each in gating if each.is_due_to(LOOKS_BAD) or each.is_due_to(UNDER_BAR)]
     undecided = [result for result in gating if result.verdict == "inconclusive" and result not in blocking]
-    sentences += [_of_slice(name, each) for each in blocking]
+    sentences += [_of_slice(results, name, each) for each in blocking]
     if other := next((result for result in undecided if not result.is_due_to(STRADDLES)), None):
         is_its_own = (is_generic(other.check) or other.is_due_to(LIKELY_DROP)) and not other.is_due_to(TOO_FEW_EXAMPLES)
-        sentences.append(f"For {name}, {f'{other.path} is undecided: ' if is_its_own else ''}{other.reason}.")
+        which = f'"{title(results, other)}" is undecided: ' if is_its_own else ""
+        sentences.append(f"For {name}, {which}{other.reason}.")
     if close := [result for result in undecided if result.is_due_to(STRADDLES)]:
-        thresholds = listed(list(dict.fromkeys(f"{result.threshold:.{digits_of(result)}f}" for result in close)))
-        figures = listed([f"{name_of(result)} is {with_range(result)}" for result in close])
-        sentences.append(f"For {name}, {figures}, which could lie on either side of {thresholds}.")
-    return sentences + advice(results, undecided) if undecided and not skipped else sentences
+        figures = [
+            f"{_stated(results, each)}, which could lie on either side of {each.threshold:.{digits_of(each)}f}"
+            for each in sorted(close, key=lambda each: -each.shortfall)[:_MOST_STATED]
+        ]
+        more = f" The same holds for {len(close) - len(figures)} more." if len(close) > len(figures) else ""
+        sentences.append(f"For {name}, {', and '.join(figures)}.{more}")
+    advised = advice(results, undecided) if with_advice and undecided and not skipped else None
+    return [*sentences, advised.sentence] if advised and advised.sentence else sentences

@@ -1,6 +1,7 @@
 """A time series is shown as a map of cells, by variable and step. static/cells.js draws it."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,13 @@ class SeriesView(View):
     @property
     def variables(self) -> tuple[str, ...]:
         return needed(self.info.model.variables, "variables")
+
+    def unit_names(self, number: int, unit: Row) -> tuple[str, str | None]:
+        name = self.where([(unit["segment"], unit["start"], unit["end"])])
+        return name, name
+
+    def where(self, spans: Sequence[tuple[int, int, int]]) -> str:
+        return ", ".join(f"{self.variables[variable]} at step {step}" for variable, step, _ in spans)
 
     def columns(self) -> str:
         return f"series of {len(self.variables)} variables: {super().columns().removeprefix('text: ')}"

@@ -1,5 +1,7 @@
 """One audit: the answer and what gates, with the rest folded away."""
 
+from dataclasses import replace
+
 from auditor._render.formats.markdown.blocks import (
     code,
     escaped,
@@ -13,7 +15,6 @@ from auditor._render.formats.markdown.blocks import (
 from auditor._render.sections.audit import Account
 from auditor._render.sections.blocks import Fact
 from auditor._render.sections.measures import gating_table
-from auditor._render.sections.methods import methods_in_brief
 
 
 def of_audit(account: Account) -> str:
@@ -25,8 +26,11 @@ def of_audit(account: Account) -> str:
         blocks += ["\n".join(f"- {escaped(each.place)}" for each in said.witnesses), code(overview.to_see_witnesses)]
     blocks += [table_of(gating_table(overview.gating)), escaped(said.passed)]
     for step in said.next_steps:
-        blocks += [escaped(step.sentence), code(" ".join(step.command))]
-    sections = (methods_in_brief(account.comparison), account.costs, account.slices, account.regression)
-    blocks += map(folded_section, filter(None, [*sections, *account.generic]))
+        blocks += [escaped(step.sentence), *([code(" ".join(step.command))] if step.command else [])]
+    glance = account.glance.section()
+    sections = [glance and replace(glance, title="Every method, best first"), account.methods, account.slices]
+    blocks += map(
+        folded_section, filter(None, [*sections, account.costs, account.regression, account.heads, *account.generic])
+    )
     facts = [*overview.facts, *(Fact("Note", note) for note in overview.notes)]
     return joined([*blocks, folded("What was audited", fact_list(facts))])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from html import escape
 
 from auditor._render.plain_text import inert
-from auditor._render.sections.blocks import Cell, Fact, Section, Table, Toned, text_of
+from auditor._render.sections.blocks import Cell, Fact, Row, Section, Table, Toned, text_of
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|^[#+-](?=[# ])|(?<![^\W_])_|_(?![^\W_])")
 # GitHub and GitLab turn these into mentions, references, links and emoji even when they are escaped.
@@ -17,20 +17,31 @@ def joined(blocks: Iterable[str]) -> str:
 
 
 def folded_section(section: Section) -> str:
+    return folded(section.title, "\n\n".join(section_blocks(section)))
+
+
+def section_blocks(section: Section) -> list[str]:
+    """Without its title."""
+    legend = [fact_list(section.legend)] if section.legend else []
     paragraphs = [escaped(text) for text in (section.key, *section.paragraphs) if text]
-    return folded(section.title, "\n\n".join([*map(table_of, section.tables), *paragraphs]))
+    return [*map(table_of, section.tables), *legend, *paragraphs]
 
 
 def table_of(table: Table) -> str:
-    rows = [list(map(_cell, row.cells)) for row in (*table.rows, *table.remarks)]
-    lines = [list(map(escaped, table.headings)), ["---"] * len(table.headings), *rows]
-    caption = f"{escaped(table.caption)}\n\n" if table.caption else ""
-    return caption + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    def cells(row: Row) -> list[str]:
+        first, *rest = map(_cell, row.cells)
+        return [f"\\* {first}" if row.required else first, *rest]
+
+    lines = [list(map(escaped, table.headings)), ["---"] * len(table.headings), *map(cells, table.rows)]
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in lines) if table.headings else ""
+    remarks = (" ".join(cells(row)) for row in table.remarks)
+    return "\n\n".join(filter(None, [escaped(table.caption), grid, *remarks]))
 
 
 def _cell(cell: Cell) -> str:
     """With no colour, capitals make a verdict other than a pass stand out."""
-    return escaped(cell.text.upper() if isinstance(cell, Toned) and cell.tone != "pass" else text_of(cell))
+    is_grave = isinstance(cell, Toned) and cell.text == cell.tone != "pass"
+    return escaped(text_of(cell).upper() if is_grave else text_of(cell))
 
 
 def quoted(facts: Iterable[Fact]) -> list[str]:

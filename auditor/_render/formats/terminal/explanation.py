@@ -1,13 +1,12 @@
 """One input's heatmaps for a terminal: words across, methods down, and a number in every coloured cell."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
-from auditor._render.formats.terminal.lines import WIDTH, labelled, paragraph, printed, warnings
+from auditor._render.formats.terminal.lines import WIDTH, labelled, left_to_right, paragraph, printed, warnings
 from auditor._render.heatmaps import ONE_INPUT, Explanation, Written, outcome, percents
 from auditor._render.one_line import one_line
 from auditor._util.wording import counted, listed
@@ -80,9 +79,7 @@ def _cell(level: int, signed: bool) -> str:
 
 
 def _heading(word: str, width: int) -> str:
-    # Without the mark, a terminal would reverse a run of Arabic or Hebrew words above unmoved numbers.
-    mark = "\u200e" if any(unicodedata.bidirectional(letter) in ("R", "AL", "AN") for letter in word) else ""
-    return f"{' ' * (width - cell_len(word))}{word}{mark} "
+    return f"{' ' * (width - cell_len(word))}{left_to_right(word)} "
 
 
 def _style(level: int) -> str:

@@ -1,5 +1,6 @@
 """Fits sentences to the terminal, and joins its lines."""
 
+import unicodedata
 from collections.abc import Iterable
 from textwrap import wrap
 
@@ -27,6 +28,11 @@ def paragraph(text: str, first: str = "", rest: str | None = None, style: str = 
 
 def labelled(facts: Iterable[tuple[str, str]], style: str = "") -> list[Text]:
     return [paragraph(text, f"{label:<11}", style=style) for label, text in facts]
+
+
+def left_to_right(word: str) -> str:
+    """Without the mark, a terminal would reverse a run of Arabic or Hebrew words above unmoved figures."""
+    return word + "\u200e" * any(unicodedata.bidirectional(letter) in ("R", "AL", "AN") for letter in word)
 
 
 def warnings(sentences: Iterable[str]) -> list[Text]:
