@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from auditor._cli import batch, check, explain, fit, report, train
+from auditor._cli import batch, check, explain, fit, report, shortcuts, train
 from auditor._cli.exits import exit_code_of, guarded
 from auditor._cli.no_verdict import UNFINISHED, ResultFiles
 from auditor._util.version import __version__
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (check.check, batch.batch, report.report, fit.fit, explain.explain, train.train):
+for command in (check.check, batch.batch, report.report, fit.fit, explain.explain, shortcuts.shortcuts, train.train):
     app.command()(guarded(command))
 
 

@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StrictBool, StrictInt
+from pydantic import BeforeValidator, Field, StrictBool, StrictInt, StringConstraints
 
 from auditor._config import cutoffs
 from auditor._config.definitions import MODEL, Definitions, Measure
 from auditor._config.validation import Schema, one_of
+from auditor._config.word_lists import Lines
 from auditor._util.errors import AuditError
+
+INVARIANCE = "invariance"
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -52,6 +55,10 @@ class Policy(Schema):
     accept_weak_model: StrictBool = Field(default=False, description="true or false")
     cutoff: cutoffs.Cutoffs | None = Field(default=None, description=cutoffs.TAKES)
     slice_by: Names | None = Field(default=None, description="a list of columns in quotes")
+    irrelevant: Annotated[str, StringConstraints(pattern=r"\S")] | None = Field(
+        default=None, description="the path of a list of words, in quotes"
+    )
+    irrelevant_words: Lines = ()  # as they were read, so that neither a worker nor a saved report needs the file
     file: str | None = None
     sha256: str | None = None
 
@@ -59,6 +66,11 @@ class Policy(Schema):
     def default(cls, definitions: Definitions, require: Sequence[str], has_baseline: bool = False) -> "Policy":
         checks = definitions.gating_checks(has_baseline)
         return cls(require=tuple(require), checks=checks, thresholds={}, min_examples=0, inconclusive="block")
+
+    def with_irrelevant(self, file: str | None, words: Lines) -> "Policy":
+        """Whoever lists words that must not matter means them to gate."""
+        checks = tuple(dict.fromkeys([*self.checks, *[INVARIANCE] * bool(words)]))
+        return self.model_copy(update={"irrelevant": file, "irrelevant_words": words, "checks": checks})
 
     def threshold(self, measure: Measure) -> float | None:
         return self.thresholds.get(measure.path, measure.threshold)

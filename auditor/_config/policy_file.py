@@ -14,8 +14,11 @@ from auditor._config.heatmap_names import named_files
 from auditor._config.policy import Policy
 from auditor._config.settings import Settings
 from auditor._config.validation import from_user
+from auditor._config.word_lists import read_word_list
 from auditor._util.errors import AuditError
+from auditor._util.paths import path_of
 
+_IRRELEVANT = "the list of irrelevant words"
 _PROJECT_FILE = "pyproject.toml"
 _OUR_NAME = re.compile(rb"(?im)auditor|^\s*\[\s*tool\s*\.\s*a")
 
@@ -59,11 +62,14 @@ class PolicyFile:
 
     def over(self, defaults: Policy, definitions: Definitions) -> Policy:
         try:
-            policy = from_user(Policy, defaults.model_dump(exclude={"file", "sha256"}) | dict(self.table), "key")
+            unset = defaults.model_dump(exclude={"file", "sha256", "irrelevant_words"})
+            policy = from_user(Policy, unset | dict(self.table), "key")
             # Whoever sets a threshold, and does not say otherwise, means it to gate.
             named = [] if "checks" in self.table else [definitions.measure(path).check for path in policy.thresholds]
             checks = tuple(dict.fromkeys([*policy.checks, *named]))
             policy = policy.model_copy(update={"checks": checks, "file": self.name, "sha256": self.sha256})
+            if policy.irrelevant:  # the policy may have been found from any folder below it
+                policy = policy.with_irrelevant(str(Path(self.name).parent / path_of(policy.irrelevant)), ())
             policy.verify(definitions)
         except AuditError as error:
             raise AuditError(f"In the policy {self.name}: {error}") from error
@@ -71,11 +77,25 @@ class PolicyFile:
 
 
 def policy_for_audit(settings: Settings, file: PolicyFile | None, definitions: Definitions) -> Policy:
-    """The file over the defaults, and `--require` over both."""
+    """The file over the defaults, and `--require` and `--irrelevant` over both."""
     # Whoever brings heatmaps means them to be judged.
     shown = [*named_files(settings.attributions), *["fitted"] * bool(settings.fitted)] or ["attention"]
     defaults = Policy.default(definitions, shown, has_baseline=settings.baseline is not None)
-    return (file.over(defaults, definitions) if file else defaults).requiring(settings.require, definitions)
+    policy = file.over(defaults, definitions) if file else defaults
+    if listed := settings.irrelevant or policy.irrelevant:
+        policy = policy.with_irrelevant(listed, read_word_list(listed, _IRRELEVANT))
+    return policy.requiring(settings.require, definitions)
+
+
+def with_saved_words(policy: Policy, saved: Policy, was_given: bool) -> Policy:
+    """A report keeps its gate on irrelevant words. `was_given`: its list came from `--irrelevant`, which goes first."""
+    is_new = policy.irrelevant and policy is not saved and not was_given
+    if is_new and read_word_list(str(policy.irrelevant), _IRRELEVANT) != saved.irrelevant_words:
+        raise AuditError(
+            f"The report was not measured with the words that are now in {policy.irrelevant}. "
+            "Run `auditor check` again with that policy."
+        )
+    return policy.with_irrelevant(saved.irrelevant, saved.irrelevant_words)
 
 
 def _project_file() -> str | None:
