@@ -41,9 +41,11 @@ def of_batch(batch: Batch) -> str:
         | {"before": change.before.value, "after": change.after.value}
         for change in batch.changes
     ]
-    checkpoints = list(map(_checkpoint, batch.checkpoints))
+    ranks = {name: rank for name, (rank, _) in batch.lineup.places.items()}
+    checkpoints = [_checkpoint(each) | {"rank": ranks.get(each.name)} for each in batch.checkpoints]
     return _dumped(
-        {"verdict": batch.verdict, "warnings": batch.warnings, "changes": changes, "checkpoints": checkpoints}
+        {"verdict": batch.verdict, "warnings": batch.warnings, "best": batch.best, "copies": batch.copies}
+        | {"changes": changes, "checkpoints": checkpoints}
     )
 
 
@@ -59,6 +61,7 @@ def _checkpoint(each: Checkpoint) -> dict[str, Any]:
     return entry | {
         "warnings": each.overview.headline.warnings,
         "accuracy": each.accuracy,
+        "quality": each.quality and {key: getattr(each.quality, key) for key in ("name", "value", "low", "high", "n")},
         "best_method": each.overview.headline.recommended.chosen,
         **_costs(each.overview),
         **_stored(each.overview, "sample", "policy", "time", "versions"),
