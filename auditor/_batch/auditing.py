@@ -62,7 +62,7 @@ def _identified(work: Work, job: Job, fingerprinter: Fingerprinter) -> Identifie
 def _audited(work: Work, step: Identified, fingerprinter: Fingerprinter, progress: Progress) -> Audited:
     job = step.job
     with _loading(work, job, fingerprinter) as data:
-        report = run_audit(job.checkpoint, data, _request(work), progress)
+        report = run_audit(job.checkpoint, data, replace(_request(work), whole_accuracy=True), progress)
     if any(report.run["data"][name] != sha256 for name, sha256 in work.data_hashes.items()):
         raise _not_the_same("data")
     # The audit loaded the model again. If that gave other weights, no later load matches these and the outputs too.

@@ -41,6 +41,7 @@ class Entry:
     fingerprint: Fingerprint | None = None
     error: str | None = None
     exit_code: int = BAD_INPUT
+    same_as: str | None = None  # the checkpoint that it is a copy of. It shares that one's folder, and is not counted
 
 
 def _is_batch_folder(folder: Path) -> bool:
@@ -125,7 +126,8 @@ def read_entries(folder: Path) -> list[Entry]:
 def named_reports(folder: Path, entries: Iterable[Entry]) -> Iterator[tuple[str, Report | str]]:
     """One at a time, so that memory does not grow with the batch."""
     for entry in entries:
-        yield entry.checkpoint, report_of(folder, entry)
+        if not entry.same_as:
+            yield entry.checkpoint, report_of(folder, entry)
 
 
 def report_of(folder: Path, entry: Entry) -> Report | str:

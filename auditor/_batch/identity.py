@@ -14,10 +14,12 @@ from auditor._engine.plan import choose_methods
 from auditor._engine.preparing import prepared
 from auditor._engine.request import Request
 from auditor._methods import METHODS
+from auditor._models.discovery.weights_in_use import tensors_sha256
 from auditor._util.failures import isolating
 
 _STORED_EXAMPLES, _STORED_NUMBERS = 256, 50_000
 _EXPLAINED_EXAMPLES = 2
+_OF_THE_FILES = ("sha256", "hub_revision")  # the same weights can be saved as other bytes
 _TOLERANCE = 1e-5  # of an example's largest output: room for another order of adding floats
 
 
@@ -33,6 +35,9 @@ def identity_of(checkpoint: str, data: str, request: Request) -> Identity:
         examples = sample.draw_to(size, probe)[:_STORED_EXAMPLES]
         outputs = [probe.each_sample(example).numpy() for example in examples]
         outputs = outputs[: max(1, _STORED_NUMBERS // outputs[0].size)] if outputs else []
+        weights = provenance.facts.get("weights_sha256")
+        if not weights and (state := probe.module.state_dict()):
+            weights = tensors_sha256(state.items())
         # A plug-in may read files of its own, which no hash of its code would show.
         methods = choose_methods(request, traits, ready.sources.heatmaps)
         own = [method for method in methods if method.name.partition(":")[0] not in (each.name for each in METHODS)]
@@ -56,6 +61,7 @@ def identity_of(checkpoint: str, data: str, request: Request) -> Identity:
     found = (traits.hide, traits.sites, traits.no_editing, traits.no_gradients, provenance.notes, provenance.warnings)
     return {
         "model": json.loads(json.dumps(facts)),  # as in run.json
+        "weights": weights or facts.get("sha256"),  # a function shows none
         "inputs": encoded.hexdigest(),
         "targets": hashlib.sha256(
             ascii([(each.target.index, each.target.reads) for each in examples]).encode()
@@ -77,6 +83,17 @@ def model_changes(before: Identity, now: Identity) -> list[str]:
         "model's attention and embeddings": before["inside"] == now["inside"],
     }
     return [part for part, holds in same.items() if not holds]
+
+
+def is_same_model(one: Identity, other: Identity) -> bool:
+    """The same weights, which read the examples alike and give the same outputs. Notes on the files may differ."""
+
+    def alike(identity: Identity) -> Identity:
+        facts = {name: value for name, value in identity["model"].items() if name not in _OF_THE_FILES}
+        return identity | {"model": facts, "inside": None}
+
+    has_same_weights = one.get("weights") and one["weights"] == other.get("weights")
+    return bool(has_same_weights) and not model_changes(alike(one), alike(other))
 
 
 def _hashed(inputs: ModelInputs) -> dict[str, bytes]:

@@ -61,6 +61,13 @@ class Unchanged:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """It is the same model as another checkpoint, whose audit will do for both."""
+
+    of: str
+
+
+@dataclass(frozen=True)
 class Failure:
     """It goes into logs and stored files, so it holds no `AuditError.quote` and no unexpected exception's words."""
 
@@ -72,4 +79,4 @@ class Failure:
 
 
 Step = Job | Identified
-Outcome = Audited | Unchanged | Failure
+Outcome = Audited | Unchanged | Copy | Failure

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 
+from auditor._batch.copies import Originals
 from auditor._batch.job import BUG, Failure, Job, Outcome, Work
 from auditor._batch.worker import Worker, WorkerDied
 
@@ -15,7 +16,7 @@ Event = tuple[Job, Outcome | float]  # a number is the share of the job that is 
 def run_locally(work: Work, jobs: Sequence[Job], processes: int) -> Generator[Event, None, None]:
     processes = min(processes, len(jobs))
     workers = [Worker(work, slot, processes) for slot in range(processes)]
-    waiting = deque(jobs)
+    waiting, originals = deque(jobs), Originals()
     events: queue.Queue[Event | BaseException] = queue.Queue(maxsize=processes)  # reports must not pile up
     ended = threading.Event()
 
@@ -26,7 +27,7 @@ def run_locally(work: Work, jobs: Sequence[Job], processes: int) -> Generator[Ev
 
     def attempt(worker: Worker, job: Job) -> Outcome:
         try:
-            return worker.run(job, lambda share: post((job, share)))
+            return worker.run(job, lambda share: post((job, share)), originals.of)
         except WorkerDied as death:
             return Failure(str(death), BUG)
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from auditor._batch import cluster, folder
+from auditor._batch.copies import Originals, numbered_first
 from auditor._batch.fingerprint import Fingerprinter, differences
 from auditor._batch.folder import Entry
-from auditor._batch.job import Audited, Failure, Job, Unchanged, Work
+from auditor._batch.job import Audited, Copy, Failure, Identity, Job, Unchanged, Work
 from auditor._batch.local import Event, run_locally
 from auditor._render.one_line import one_line
 from auditor._render.plain_text import inert
@@ -34,7 +35,8 @@ def run_batch(
     work = replace(work, timeout=timeout)
     earlier = folder.earlier_reports(out)
     names = folder.folder_names(checkpoints, earlier, (report.parent.name for report in out.glob(f"*/{MANIFEST}")))
-    places = {checkpoint: out / name for checkpoint, name in zip(checkpoints, names, strict=True)}
+    folders = dict(zip(checkpoints, names, strict=True))
+    places = {checkpoint: out / folders[checkpoint] for checkpoint in numbered_first(checkpoints)}
     if others := set(earlier.values()) - set(names):
         progress.say(one_line(f"{len(others)} reports in {out} are of other checkpoints, and stay out of the summary."))
     for place in places.values():
@@ -80,6 +82,8 @@ def _stamp(place: Path) -> dict[str, Any] | None:
 
 def _collect(events: Iterable[Event], places: dict[str, Path], progress: Progress) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
+    identities: dict[str, Identity] = {}
+    copies: dict[str, str] = {}  # the checkpoint that was audited in each one's place
     shares: dict[str, float] = {}
     changes: Counter[str] = Counter()
     reused = 0
@@ -94,9 +98,15 @@ def _collect(events: Iterable[Event], places: dict[str, Path], progress: Progres
             outcome.report.save(place)
             changes.update(outcome.changed)
             entries[name], said = _entry(name, place, outcome.report), str(outcome.report.verdict)
+            identities[name] = outcome.report.run["batch"]["identity"]
         elif isinstance(outcome, Unchanged):
             entries[name], said = _reused(job, place)
-            reused += entries[name].error is None
+            if entries[name].error is None and job.earlier:
+                identities[name] = job.earlier
+                reused += 1
+        elif isinstance(outcome, Copy):
+            copies[name], said = outcome.of, one_line(f"the same model as {outcome.of}")
+            entries[name] = Entry(name, None, error=f"It is {said}, which could not be audited.")
         elif isinstance(outcome, Failure):
             entries[name], said = _failed(name, place, outcome)
         else:
@@ -105,7 +115,20 @@ def _collect(events: Iterable[Event], places: dict[str, Path], progress: Progres
     if reused:
         progress.say(f"Reusing {reused} of {len(places)} reports from an earlier run.")
     _say_changes(changes, progress, "Audited")
-    return entries
+    return entries | _each_model_once(list(places), entries, identities, copies)
+
+
+def _each_model_once(
+    checkpoints: Sequence[str], entries: dict[str, Entry], identities: dict[str, Identity], copies: dict[str, str]
+) -> dict[str, Entry]:
+    """The entries that have a report. A model goes by its first name, under whichever names it was audited."""
+    originals, found = Originals(), dict[str, Entry]()
+    for name in checkpoints:
+        if (audited := copies.get(name, name)) in identities:
+            first = originals.of(name, identities[audited])
+            shared = found.get(first, entries[audited])
+            found[name] = replace(shared, checkpoint=name, same_as=None if first == name else first)
+    return found
 
 
 def _reused(job: Job, place: Path) -> tuple[Entry, str]:

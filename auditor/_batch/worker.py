@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from auditor._batch.job import BUG, Failure, Identified, Job, Outcome, Step, Work
+from auditor._batch.job import BUG, Copy, Failure, Identified, Identity, Job, Outcome, Step, Unchanged, Work
 from auditor._batch.process import ProcessGroup
 from auditor._batch.serving import GREETING
 
@@ -50,7 +50,13 @@ class Worker:
         self._closed = False
         self._seconds = 0.0  # that the present job has taken
 
-    def run(self, job: Job, on_progress: Callable[[float], None] = lambda share: None) -> Outcome:
+    def run(
+        self,
+        job: Job,
+        on_progress: Callable[[float], None] = lambda share: None,
+        original_of: Callable[[str, Identity], str] = lambda checkpoint, identity: checkpoint,
+    ) -> Outcome:
+        """`original_of` is told of each model that has been loaded, and names the checkpoint to audit for it."""
         self._seconds = 0.0
         answer: Step | Outcome = job
         while isinstance(answer, Job | Identified):
@@ -62,6 +68,11 @@ class Worker:
                     "ended. If it is slow and does not hang, raise --timeout.",
                     BUG,
                 )
+            if isinstance(answer, Unchanged) and job.earlier:
+                original_of(job.checkpoint, job.earlier)
+            elif isinstance(answer, Identified):
+                original = original_of(job.checkpoint, answer.identity)
+                answer = answer if original == job.checkpoint else Copy(original)
         return answer
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import inspect
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from auditor._batch.folder import Entry
     from auditor._report.report import Report
 
+Judge = Callable[["Report"], "Report"]
 EXAMPLES = 128
 _GRAVEST_FIRST = (4, 2, 1, 3, 0)
 
@@ -60,12 +61,15 @@ def batch(
         str | None,
         typer.Option(metavar="N|all|auto", help=f"The sample size. Default: {EXAMPLES}, or the baseline's examples."),
     ] = None,
+    card: Annotated[str | None, typer.Option(hidden=True)] = None,
+    show_text: Annotated[bool, typer.Option("--show-text", hidden=True)] = False,
     **options: Any,
 ) -> int:
     """Audit many checkpoints on the same examples, and compare them. The same command again resumes.
 
     The exit code is the gravest of theirs: 4 a crash, 2 bad input, 1 fail, 3 inconclusive, 0 pass.
     """
+    refuse_for_one_model(DEFAULT_FOLDER if out is None else out, card, show_text)
     inputs = inputs_of(options | {"data": data})
     from auditor._config.policy_file import PolicyFile
     from auditor._config.settings import Settings
@@ -106,7 +110,7 @@ def batch(
                 more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
                 progress.say(one_line(f"Not checkpoints, so left out: {', '.join(left_out[:3])}{more}."))
             entries = run_batch(found.checkpoints, work, place, jobs or 1, scheduler, progress, timeout=timeout)
-        return _show(place, entries, lambda report: report, wanted, options["as_json"])
+        return _show(place, entries, lambda report: report, wanted, options["as_json"], options["details"])
 
 
 def _with_options_of_check(command: Callable[..., int]) -> inspect.Signature:
@@ -119,36 +123,64 @@ def _with_options_of_check(command: Callable[..., int]) -> inspect.Signature:
 batch.__signature__ = _with_options_of_check(batch)  # type: ignore[attr-defined]
 
 
+def refuse_for_one_model(folder: str, card: str | None, show_text: bool) -> None:
+    if option := "--card FILE" if card is not None else "--show-text" * show_text:
+        raise AuditError(
+            f"{option.split()[0]} is for one model, not a batch. Leave it out, and then name one checkpoint's folder: "
+            f"auditor report {one_line(str(Path(folder, 'CHECKPOINT')))} {option}"
+        )
+
+
 def report_batch(
-    folder: Path, judge: Callable[["Report"], "Report"], wanted: Wanted, as_json: bool, no_text: bool = False
+    folder: Path,
+    judge: Judge,
+    wanted: Wanted,
+    as_json: bool,
+    no_text: bool = False,
+    details: bool = False,
+    repeated: Sequence[str] = (),
 ) -> int:
+    """`repeated` holds the options that a proposed `auditor report` must have too."""
     from auditor._batch.folder import read_entries
 
     entries = read_entries(folder)
     if no_text:
         withheld = "It could not be audited. --no-text withheld the reason, which may quote the data."
         entries = [replace(entry, error=entry.error and withheld) for entry in entries]
-    return _show(folder, entries, judge, wanted, as_json)
+    return _show(folder, entries, judge, wanted, as_json, details, repeated)
 
 
 def _show(
-    folder: Path, entries: Sequence["Entry"], judge: Callable[["Report"], "Report"], wanted: Wanted, as_json: bool
+    folder: Path,
+    entries: Sequence["Entry"],
+    judge: Judge,
+    wanted: Wanted,
+    as_json: bool,
+    details: bool,
+    repeated: Sequence[str] = (),
 ) -> int:
     from auditor._batch.folder import report_of
+    from auditor._render.formats import html
+    from auditor._render.sections.audit import Account
     from auditor._render.sections.batch import Batch
+    from auditor._render.sections.checkpoints import Audited, Checkpoint, NotAudited
 
-    codes, access = {}, set(PUBLIC)
+    codes, access = [], set(PUBLIC)
+    distinct = [entry for entry in entries if not entry.same_as]
 
-    def reports() -> Iterator[tuple[str, "Report | str"]]:
-        for entry in entries:
-            if isinstance(report := report_of(folder, entry), str):
-                codes[entry.checkpoint] = 2 if entry.folder else entry.exit_code
-            else:
-                report = judge(report)
-                codes[entry.checkpoint] = report.exit_code
-                access.update(report._access)
-            yield entry.checkpoint, report
+    def checkpoint_of(entry: "Entry") -> Checkpoint:
+        """Only one report is in memory at a time."""
+        if isinstance(report := report_of(folder, entry), str):
+            codes.append(2 if entry.folder else entry.exit_code)
+            return NotAudited(entry.checkpoint, report)
+        report = judge(report)
+        codes.append(report.exit_code)
+        access.update(report._access)
+        account = Account(report, str(folder / str(entry.folder)), repeated)
+        page = None if wanted["html"] is None else html.within_batch(account, len(distinct))
+        return Audited.of(entry.checkpoint, account, page)
 
-    said = Batch.of(reports())
-    show_as(lambda form: form.of_batch, said, wanted, as_json, str(folder), frozenset(access))
-    return min(codes.values(), key=_GRAVEST_FIRST.index)
+    copies = {entry.checkpoint: entry.same_as for entry in entries if entry.same_as}
+    said = Batch(list(map(checkpoint_of, distinct)), copies)
+    show_as(lambda form: form.of_batch, said, wanted, as_json, str(folder), frozenset(access), details=details)
+    return min(codes, key=_GRAVEST_FIRST.index)

@@ -221,7 +221,7 @@ def test_a_trainer_folder_and_a_hub_name(audits, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
     models = ["trainer", "org/model", "org/typo"]
     assert batch(models=models).code == 2
-    assert audits == ["org/model", "org/typo", "trainer/checkpoint-5", "trainer"] and list(errors(OUT)) == ["typo"]
+    assert audits == ["trainer/checkpoint-5", "org/model", "org/typo", "trainer"] and list(errors(OUT)) == ["typo"]
     assert Report.load(OUT / "org--model").summary.equals(Report.load(OUT / "trainer").summary)
     batch(models=models)
     assert audits[4:] == ["org/typo"]
@@ -335,7 +335,7 @@ def test_the_exit_code_is_the_gravest(monkeypatch):
     monkeypatch.setattr(Report, "exit_code", property(lambda report: int(report.run["model"]["name"][0])))
     monkeypatch.setattr(running, "run_locally", run_canned)
     for code in "03124":
-        shutil.copy("run/a.pt", f"{code}.pt")
+        write_checkpoint(Path(f"{code}.pt"), seed=int(code))
         assert batch(models=["*.pt"]).code == int(code)
 
 

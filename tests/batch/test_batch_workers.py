@@ -53,9 +53,10 @@ def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
     workers = {name: worker for name, worker, _ in calls(tmp_path)}
     assert workers["d.pt"] == workers["e.pt"] != workers["c.pt"]
     assert all(has_ended(worker) for worker in workers.values())
-    # The user's module counts the models that it has built, and must start afresh for each.
-    first, second = (Report.load(project.out / name) for name in "de")
-    assert first.attributions.equals(second.attributions)
+    # The user's module counts the models that it has built. Only if it starts afresh are these two the same.
+    assert [loads(tmp_path).count(name) for name in ("d.pt", "e.pt")] == [2, 1] and not (project.out / "e").exists()
+    (entry,) = (each for each in json.loads((project.out / "batch.json").read_text())["checkpoints"] if each["same_as"])
+    assert (entry["checkpoint"], entry["folder"]) == (str(project.run / "e.pt"), "d")
 
 
 @pytest.mark.slow

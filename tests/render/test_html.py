@@ -1,5 +1,6 @@
 """What the pages hold. test_html_browser.py drives them."""
 
+import copy
 import json
 import re
 import subprocess
@@ -41,9 +42,9 @@ def enlarged(report, examples, words):
     methods = report.attributions["method"].unique().to_pylist()
     row, method, unit = (axis.ravel() for axis in np.indices((examples, len(methods), words)))
     columns = [row + 1, pa.array(methods).take(method), unit, pa.repeat("words", len(row)), 0 * unit]
-    attributions = pa.table(
-        [*columns, 6 * unit, 6 * unit + 5, rng.normal(size=len(row)), pa.nulls(len(row))], SCHEMAS["attributions"].names
-    )
+    columns += [6 * unit, 6 * unit + 5, rng.normal(size=len(row))]
+    names = SCHEMAS["attributions"].names
+    attributions = pa.table([*columns, *(pa.nulls(len(row)) for _ in names[len(columns) :])], names)
     copies = [first | {"row": number + 1, "text": "words " * words} for number in range(examples)]
     measured = [
         entry | {"row": number + 1, "value": number / examples}
@@ -78,6 +79,28 @@ def test_the_page_gives_every_measure_a_meaning_and_every_method_its_sign(sample
     assert '<th scope="row"> <small>' not in page and "{units}" not in page
     signed = {method["name"] for method in data_of(page)["methods"] if method["signed"]}
     assert signed == {"gradient", "integrated-gradients", "loo", "shap"}
+
+
+def test_every_measure_and_method_has_its_definition_even_if_the_page_has_never_heard_of_it(sample_report):
+    run = copy.deepcopy(sample_report.run)
+    measure = {"name": "share", "title": "Its top {unit} is short", "share": True, "threshold": 0.25}
+    run["definitions"]["checks"].append({"name": "brevity", "question": "Is it brief?", "measures": [measure]})
+    row = {"check": "brevity", "method": "loo", "measure": "share", "value": 0.5, "threshold": 0.25, "n": 3}
+    extra = table("summary", [row | {"required": False, "verdict": "pass"}])
+    report = replace(sample_report, run=run, summary=pa.concat_tables([sample_report.summary, extra]))
+    for page in (page_of(report), page_of([("a.pt", report)])):
+        entries = dict(re.findall(r'(?s)<div popover class="definition" id="([^"]+)">(.*?)</div>', page))
+        assert set(re.findall('popovertarget="([^"]+)"', page)) <= set(entries) and "{unit" not in page
+        assert "Leave-one-out" in entries["define-loo"] and "half of the time" in entries["define-erasure.win_hiding"]
+        said = ("Its top word is short", "Is it brief?", "a share of the examples", "at least 0.25")
+        assert all(part in entries["define-brevity.share"] for part in said)
+
+
+def test_a_batch_shares_its_room_among_its_reports(sample_report, monkeypatch):
+    monkeypatch.setattr("auditor._render.formats.html.MOST_BYTES_OF_BATCH", 800_000)
+    page = page_of([(name, enlarged(sample_report, 64, 250)) for name in "ab"])
+    reports = [json.loads(each) for each in re.findall('<script type="application/json">(.*?)</script>', page)]
+    assert [0 < len(data_of(each)["examples"]) < 64 and "leaves out" in each for each in reports] == [True, True]
 
 
 def test_an_erasure_curve_averages_each_percent_own_k(sample_report):
@@ -163,4 +186,4 @@ def test_a_regression_is_shown_with_its_rule(tmp_path):
 
 def test_a_batch_of_errors_alone_has_a_page():
     page = page_of([("a.pt", "It is <b>broken</b>.")])
-    assert "0 of 1 checkpoint passed" in page and "It is &lt;b&gt;broken" in page
+    assert "Of 1 checkpoint, 1 could not be audited" in page and "It is &lt;b&gt;broken" in page

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import made_up
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 import tiny
 from render_support import page_of, shown
@@ -44,7 +46,9 @@ def show(browser, tmp_path):
     page, problems = browser.new_page(offline=True), []
     page.on("console", lambda message: problems.append(message.text))
     page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("request", lambda request: request.url.endswith("/page.html") or problems.append(request.url))
+    page.on(
+        "request", lambda request: request.url.endswith(("/page.html", "/other.html")) or problems.append(request.url)
+    )
 
     def opened(source):
         (tmp_path / "page.html").write_text(source, encoding="utf-8")
@@ -78,9 +82,16 @@ def listed_rows(page):
 
 
 def drawn(page):
-    """The opacity of each line, by its two tokens."""
+    """The weight that each line's opacity stands for, by its two tokens."""
     script = "all => all.map(line => [+line.dataset.query, +line.dataset.key, +getComputedStyle(line).strokeOpacity])"
-    return {(query, key): weight for query, key, weight in page.eval_on_selector_all("#lines line", script)}
+    return {(query, key): opacity**2 for query, key, opacity in page.eval_on_selector_all("#lines line", script)}
+
+
+def leave_and_come_back(page, folder):
+    """The browser builds the page afresh, and then restores its controls."""
+    (folder / "other.html").write_text("<p>Elsewhere")
+    page.goto((folder / "other.html").as_uri())
+    page.go_back()
 
 
 def own_attention(net, family, *texts):
@@ -115,8 +126,62 @@ def test_switching_the_method_puts_its_worst_examples_first(show, sample_report)
         shown = [2 if rates[row] is None else rates[row] for row in listed_rows(page)]
         assert len(shown) == 32 and shown == sorted(shown)
         assert page.get_attribute(".heatmap.chosen", "data-method") == method
+        assert page.inner_text("#example h3").split()[1] == str(listed_rows(page)[0])
+    page.select_option("#order", "row")
+    page.click("#example-list > :nth-child(3)")
+    page.select_option("#method", "shap")
+    assert page.inner_text("#example h3").split()[1] == str(listed_rows(page)[2])
     page.select_option("#erasure select", "shap")
     assert "shap" in page.text_content("#erasure .panel:not([hidden])")
+
+
+def test_after_back_the_page_follows_its_controls(show, sample_report, tmp_path):
+    page = show(page_of(sample_report))
+    page.select_option("#method", "shap")
+    page.select_option("#predicted", "positive")
+    page.select_option("#erasure select", "loo")
+    before = listed_rows(page)
+    leave_and_come_back(page, tmp_path)
+    page.wait_for_selector('.heatmap.chosen[data-method="shap"]', timeout=5000)
+    assert listed_rows(page) == before and "loo" in page.text_content("#erasure .panel:not([hidden])")
+
+
+def test_an_example_that_lacks_a_heatmap_says_which_and_why(show, sample_report):
+    late = [example["row"] for example in audited(sample_report)[20:]]
+    is_early = ~pc.field("row").isin(late)
+    tables = {
+        "attributions": sample_report.attributions.filter(is_early | (pc.field("method") == "attention")),
+        "curves": sample_report.curves.filter(is_early),
+        "measurements": sample_report.measurements.filter(
+            is_early | ((pc.field("method") == "attention") & (pc.field("check") == "erasure"))
+        ),
+    }
+    page = show(page_of(replace(sample_report, **tables)))
+    assert page.locator("#example-list .lacking").all_text_contents() == ["only attention"] * 12
+    page.click(f'#example-list [data-row="{late[0]}"]')
+    notice = page.inner_text("#example .notice")
+    assert "shap" in notice and "no adversarial attention" in notice and notice.count("only 20 of the 32") == 2
+    page.check("#complete")
+    assert len(listed_rows(page)) == 20 and page.is_visible('[data-method="adversarial"]')
+
+
+def test_the_top_draws_a_witness_under_the_method_that_missed_it(show, sample_report):
+    page = show(page_of(sample_report))
+    row = int(page.inner_text("#drawing figcaption").split()[1].rstrip(":"))
+    (witness,) = rows(sample_report.witnesses, row=row, method="attention")
+    missed, passed = page.locator("#drawing .drawn").all()
+    assert " ".join(missed.locator(".bracketed").all_text_contents()) == witness["removed"]
+    for drawn_line, method in ((missed, "attention"), (passed, passed.locator(".term").inner_text())):
+        shades = drawn_line.locator(".shaded").evaluate_all("all => all.map(u => parseInt(u.style.cssText.slice(8)))")
+        assert shades == np.abs(in_percent(scores(sample_report, method, row))).tolist()
+
+
+def test_a_name_opens_its_definition_on_a_phone(show, sample_report):
+    page = show(page_of(sample_report))
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.click('.comparison [popovertarget="define-erasure.gain"]:visible')
+    box = page.locator(".definition:visible").bounding_box()
+    assert "A useless heatmap gets 0" in page.inner_text(".definition:visible") and box["x"] + box["width"] <= 360
 
 
 def test_the_filters(show, sample_report):
@@ -233,8 +298,25 @@ def test_a_batch_charts_each_checkpoint(show, sample_report):
     page = show(page_of([("runs/1.pt", sample_report), ("runs/2.pt", sample_report), ("runs/3.pt", "Lost.")]))
     page.select_option("#across select", "shap")
     chart = page.locator(".chart:visible").first
-    assert chart.locator("circle").count() == 2 and "shap: win_hiding" in chart.text_content()
+    (row,) = rows(sample_report.summary, method="shap", measure="win_hiding")
+    assert chart.locator(".value").all_text_contents() == [f"{row['value']:.2f}"] * 2
     assert chart.locator("g .label").all_text_contents() == ["1.pt", "2.pt", "3.pt"]
+
+
+def test_a_batchs_page_alone_reaches_each_report_and_comes_back(show, sample_report):
+    other = replace(sample_report, run=sample_report.run | {"model": sample_report.run["model"] | {"name": "two.pt"}})
+    page = show(page_of([("runs/1.pt", sample_report), ("runs/2.pt", other)]))  # the batch's folder is gone by now
+    assert page.locator("#ranking .rank").all_text_contents() == ["1=", "1="]
+    page.click("#ranking a:has-text('2.pt')")
+    report = page.frame_locator("#viewer iframe")
+    report.locator('nav a[href="#examples"]').click()
+    assert "two.pt" in report.locator("#audited").inner_text() and report.locator(".chosen .unit").count()
+    page.go_back()
+    page.click("#ranking a:has-text('1.pt')")
+    page.reload()
+    assert "two.pt" not in report.locator("#audited").inner_text()
+    page.click("#leave")
+    page.wait_for_selector("#viewer", state="hidden")
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
@@ -271,6 +353,31 @@ def test_hovering_filtering_and_the_keyboard_in_the_head_view(show, bert, tmp_pa
     page.mouse.move(0, 0)
     page.select_option("#sentences", label="Second → first")
     assert set(drawn(page)) == {(q, k) for q, k in np.ndindex(expected.shape[2:]) if (parts[q], parts[k]) == (1, 0)}
+
+
+def test_the_head_view_keeps_a_token_across_heads_and_its_sentences_after_back(show, bert, tmp_path):
+    expected, parts = own_attention(bert[1], "bert", *PAIR), tiny.tokenizer()(*PAIR).sequence_ids()
+    page = show(explain_page(tmp_path, bert[0], *PAIR, "--methods", "attention"))
+    page.click('#queries [data-position="2"]')
+    page.click('canvas[data-layer="1"][data-head="2"]')
+    assert drawn(page) == pytest.approx({(2, key): weight for key, weight in enumerate(expected[0, 1, 2])}, abs=3e-5)
+    page.click("#release")
+    assert len(drawn(page)) == len(parts) ** 2
+
+    page.select_option("#sentences", label="Second → first")
+    before = drawn(page).keys()
+    leave_and_come_back(page, tmp_path)
+    page.wait_for_selector('#queries [data-position="2"]', state="detached", timeout=5000)
+    assert drawn(page).keys() == before
+
+
+def test_a_phone_shows_every_head_of_a_map(show):
+    net = tiny.model("bert", num_attention_heads=12, hidden_size=24, num_hidden_layers=1)
+    options = {"methods": "attention", "checks": "erasure", "examples": 1, "heads": True}
+    page = show(page_of(auditor.audit(auditor.wrap(net, tiny.tokenizer()), [{"text": "good food"}], **options)))
+    page.set_viewport_size({"width": 360, "height": 700})
+    boxes = [cell.bounding_box() for cell in page.locator("#head-maps [data-head]:visible").all()]
+    assert len(boxes) == 12 and all(box["x"] + box["width"] <= 360 and box["width"] > 15 for box in boxes)
 
 
 @pytest.mark.slow

@@ -1,62 +1,131 @@
 """A batch's measures side by side: as a table with a line for each checkpoint, and as charts."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePath
 
-from auditor._config.definitions import LOWEST, MODEL
-from auditor._render.sections.blocks import Cell, Intervals, Row, Scale, Section, Table, verdict_cell
+from auditor._config.definitions import HIGHEST, LOWEST, MODEL
+from auditor._render.sections.batch_choice import accuracy_key, level
+from auditor._render.sections.blocks import Cell, Fact, Intervals, Row, Scale, Table, verdict_cell
 from auditor._render.sections.checkpoints import Audited, Checkpoint
 from auditor._render.sections.measures import Described
-from auditor._render.sections.phrases import CHANGE, HIDING, KEEPING, MOVED, SHOWN, mean, name_of
+from auditor._render.sections.phrases import HIDING, KEEPING, MARKS, MOVED, SHOWN, marked, needs
+from auditor._render.sections.titles import headings
+from auditor._results.accuracy import Accuracy
 from auditor._results.changes import by_method
 from auditor._results.summary import GAIN
 
-_MARKS = {"fail": "x", "inconclusive": "?"}
-_KEY = "A figure with x fails, and one with ? is inconclusive. best: the passing method with the most gain"
-_HEADINGS = {HIDING: "hide", KEEPING: "keep", CHANGE: "change", LOWEST: "slice"} | {
-    "regression.gain_change": "gain",
-    "regression.reacts_change": "react",
-}
+_OF_SLICES = {LOWEST: "group", HIGHEST: "group-hi"}
 _CHARTED = (HIDING, KEEPING, SHOWN, MOVED, GAIN, "agreement.tau_gradient", "agreement.tau_loo", "adversarial.jsd")
 
 
-def table_section(checkpoints: Sequence[Checkpoint], names: Mapping[str, str]) -> Section:
-    rows = {gate: row for each in checkpoints if isinstance(each, Audited) for gate, row in each.compared.items()}
-    measures = {gate[0]: rows[gate] for gate in by_method(list(rows))}
-    methods = list(dict.fromkeys(method for _, method in rows if method != MODEL)) or [MODEL]
-    headings = _headings(measures)
-    lines = []
-    for each in checkpoints:
-        opening: list[Cell] = [names[each.name], verdict_cell(each.verdict)]
+@dataclass
+class Lineup:
+    audited: Sequence[Audited]
+    names: Mapping[str, str]
+    places: Mapping[str, tuple[int, bool]]  # see `Ranking.places`
+
+    @cached_property
+    def measures(self) -> dict[str, str]:
+        """The columns' titles, by path."""
+        titles = {gate[0]: each.title(row.result) for each in self.audited for gate, row in each.compared.items()}
+        return {path: titles[path] for path in self._columns}
+
+    @cached_property
+    def methods(self) -> list[str]:
+        """A checkpoint has a line for each."""
+        return list(dict.fromkeys(method for _, method in self._rows if method != MODEL)) or [MODEL]
+
+    @cached_property
+    def quality(self) -> Fact | None:
+        """The name of the accuracy's column, and its meaning."""
+        found = [each.quality for each in self.audited if each.quality]
+        if not found:
+            return None
+        return Fact(found[0].name, accuracy_key([each for each in found if each.name == found[0].name]))
+
+    @property
+    def how_ranked(self) -> str:
+        order = "the more accurate, then the more faithful" if self.quality else "the more faithful"
+        return f"Those that passed come first, then {order}; = marks a tie, where the data shows no difference"
+
+    @property
+    def best_meaning(self) -> str:
+        is_budgeted = any(each.overview.headline.recommended.budget for each in self.audited)
+        return f"The most faithful method that passed{', within the budget' * is_budgeted}"
+
+    def quality_of(self, checkpoint: Audited) -> Accuracy | None:
+        """If it is of the column's kind."""
+        own = checkpoint.quality
+        return own if own and self.quality and own.name == self.quality.label else None
+
+    def rank(self, checkpoint: Checkpoint) -> str:
+        place, is_tied = self.places.get(checkpoint.name, ("", False))
+        return f"{place}{'=' * is_tied}"
+
+    def needs(self, path: str) -> str:
+        if path in _OF_SLICES:  # each checkpoint's may be on another measure, with that one's threshold
+            return "where that blocks a pass"
+        rows = (row for each in self.audited for gate, row in each.compared.items() if gate[0] == path)
+        gating = (row.result for row in rows if row.result.required and row.rule)
+        rules = {"the mean " * (each.threshold == each.definition.bar) + needs(each) for each in gating}
+        return "; ".join(sorted(rules)) or "does not decide the verdict"
+
+    def table(self, shown: Sequence[Checkpoint], in_full: bool) -> Table:
+        """In full, it has the measures' intervals and the best method."""
+        rows = [row for each in shown for row in self._lines(each, in_full)]
+        quality = [self.quality.label.lower()] if self.quality else []
+        best = ["best method"] if in_full and self.audited else []
+        return Table(("checkpoint", "rank", "verdict", *quality, *self._headings.values(), *best), rows)
+
+    def key(self, in_full: bool) -> Iterator[Fact]:
+        """Each column in plain words."""
+        if len(self.audited) > 1:
+            yield Fact("rank", self.how_ranked)
+        if self.quality:
+            yield Fact(self.quality.label.lower(), self.quality.text)
+        for path, title in self.measures.items():
+            yield Fact(self._headings[path], f"{title} ({self.needs(path)})")
+        if any(row.result.verdict in MARKS for each in self.audited for row in each.compared.values()):
+            yield Fact("x, ?", "That figure fails, or is undecided")
+        if in_full and self.audited:
+            yield Fact("best method", self.best_meaning)
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str], Described]:
+        return {gate: row for each in self.audited for gate, row in each.compared.items()}
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        """Each path, with a method that has it."""
+        return dict(by_method(list(self._rows)))
+
+    @cached_property
+    def _headings(self) -> dict[str, str]:
+        taken = ("checkpoint", "rank", "verdict", "accuracy", "map", "f1", *_OF_SLICES.values())
+        named = headings((self._rows[gate].result.definition for gate in self._columns.items()), taken)
+        return {path: _OF_SLICES.get(path, word) for path, word in named.items()}
+
+    def _lines(self, each: Checkpoint, in_full: bool) -> Iterator[Row]:
+        opening: list[Cell] = [self.names[each.name], self.rank(each), verdict_cell(each.verdict)]
         if not isinstance(each, Audited):
-            lines.append(Row(opening))
-            continue
-        figures = {method: [_figure(each, path, method) for path in measures] for method in methods}
-        own = figures.pop(methods[0]) if len(methods) == 1 else [""] * len(measures)
-        accuracy = "-" if each.accuracy is None else f"{each.accuracy:.0%}"
-        lines.append(Row((*opening, accuracy, *own, each.overview.headline.recommended.chosen or "none")))
-        lines += [Row((f"  {method}", "", "", *cells)) for method, cells in figures.items()]
-    meanings = "; ".join(
-        f"{headings[path]}: {path}, {row.rule if row.result.required else 'which does not gate'}"
-        for path, row in measures.items()
-    )
-    budgets = (each.overview.headline.recommended.budget for each in checkpoints if isinstance(each, Audited))
-    within = ", within the budget" if any(budgets) else ""
-    table = Table(("checkpoint", "verdict", "acc", *headings.values(), "best"), lines)
-    return Section("", tables=[table], key=f"{meanings}. {_KEY}{within}." if measures else "")
-
-
-def _headings(measures: Mapping[str, Described]) -> dict[str, str]:
-    """The shortest name that no other column has."""
-    short = {path: _HEADINGS.get(path, row.result.measure) for path, row in measures.items()}
-    uses = Counter(["checkpoint", "verdict", "acc", "best", *short.values()])
-    return {path: name if uses[name] == 1 else path for path, name in short.items()}
-
-
-def _figure(checkpoint: Audited, path: str, method: str) -> str:
-    row = checkpoint.compared.get((path, method)) or checkpoint.compared.get((path, MODEL))
-    return "-" if row is None or row.result.value is None else mean(row.result) + _MARKS.get(row.result.verdict, "")
+            yield Row(opening)
+            return
+        if self.quality:
+            own = self.quality_of(each)
+            opening.append(f"{level(own)} [{100 * own.low:.1f},{100 * own.high:.1f}]" if own else "-")
+        figures = {
+            method: [
+                marked(row.result if row else None, in_full)
+                for path in self.measures
+                for row in [each.figure(path, method)]
+            ]
+            for method in self.methods
+        }
+        first = figures.pop(self.methods[0]) if len(self.methods) == 1 else [""] * len(self.measures)
+        yield Row((*opening, *first, *([each.best_method or "none"] if in_full else [])))
+        yield from (Row((f"  {method}", *[""] * (len(opening) - 1), *cells)) for method, cells in figures.items())
 
 
 def charts_by_method(checkpoints: Sequence[Checkpoint], names: Mapping[str, str]) -> dict[str, list[Intervals]]:
@@ -70,17 +139,18 @@ def charts_by_method(checkpoints: Sequence[Checkpoint], names: Mapping[str, str]
     labels = _without_shared_ending([names[each.name] for each in checkpoints])
     found: dict[str, list[Intervals]] = {}
     for method in dict.fromkeys(method for gates in (compared, *taken) for _, method in gates):
-        for path in dict.fromkeys([*_CHARTED, *(path for path, _ in compared)]):
+        for path in dict.fromkeys([*_CHARTED, *(path for path, _ in compared if path not in _OF_SLICES)]):
             rows = [own.get((path, method)) for own in taken]
             if present := [row for row in rows if row]:
                 lines = [(label, row.result if row else None) for label, row in zip(labels, rows, strict=True)]
-                chart = Intervals(f"{method}: {name_of(present[0].result)}", lines, _scale(present))
+                chart = Intervals(present[0].meaning or path, lines, _scale(present))
                 found.setdefault(method, []).append(chart)
     return found
 
 
 def _scale(rows: Sequence[Described]) -> Scale:
-    measure, label = rows[0].result.definition, rows[0].meaning or rows[0].result.path
+    measure = rows[0].result.definition
+    label = f"{rows[0].result.method}; {'higher' if measure.higher_is_better else 'lower'} is better"
     if measure.bounds and not measure.in_output_units:
         return Scale(*measure.bounds, label)
     figures = [(row.result.value, row.result.low, row.result.high, row.result.threshold) for row in rows]

@@ -1,22 +1,23 @@
 """The examples with their heatmaps, worst first, in the form that the page's script reads."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from auditor._render.heatmaps import packed_heatmap
-from auditor._render.sections.phrases import MOVED
+from auditor._render.sections.phrases import MOVED, SHOWN
 from auditor._render.views import View, view_of
 from auditor._results.attributions import Attributions, Row
 from auditor._results.curves import Point, curves
 from auditor._results.summary import GAIN, Verdict
 from auditor._results.win_rates import WIN_RATE
+from auditor._util.wording import listed
 
 _ADVERSARY = "adversarial"  # the check, and the name under which it keeps its heatmaps
-_MEASURED = (WIN_RATE, GAIN, MOVED)
-_LATER_ROUNDS = "With --examples auto, the later examples get only the required methods."
+_MEASURED = (WIN_RATE, GAIN, MOVED, SHOWN)
 
 
 @dataclass
@@ -39,12 +40,15 @@ class Examples:
             "is_score": info.design.score_output,
             "methods": [
                 {"name": name, "signed": info.definitions.method(name).signed, "verdict": self.verdicts[name]}
+                | {"control": name in info.definitions.controls}
                 for name in self.heatmaps.methods
             ],
             "classes": sorted({item["prediction"] for item in items}) if info.terms.predicts_class else [],
             "has_text": any(example["text"] is not None for example in self._all),
             "has_adversary": any(item["adversary"] for item in items),
-            "why_missing": _LATER_ROUNDS if info.settings.examples == "auto" else "",
+            "has_misses": any(figures[-1] == 0 for item in items for figures in item["measured"]),
+            "complete": sum(not item["lacks"] for item in items),
+            "units": info.terms.nouns.units,
             "left_out": len(self._all) - len(items),
             "examples": items,
         }
@@ -69,7 +73,30 @@ class Examples:
             "heatmaps": [packed_heatmap(self.heatmaps.scores(row, method)) for method in methods],
             "measured": [list(map(_rounded, self._figures(row, method))) for method in methods],
             "adversary": self._adversary(row),
+            "lacks": list(self._lacks(row)),
         }
+
+    def _lacks(self, row: int) -> Iterator[str]:
+        """What other examples have and this one has not, and why."""
+        methods: dict[str, list[str]] = defaultdict(list)
+        for method in self.heatmaps.methods:
+            if self.heatmaps.scores(row, method) is None:
+                was_tried = row in self.heatmaps.results.values(GAIN, method)
+                methods["gave no scores for it" if was_tried else self._ran_on(self._counts[method])].append(method)
+        yield from (f"It has no heatmap from {listed(names)}, which {why}." for why, names in methods.items())
+        if self._adversaries and not self._adversary(row):
+            tried = self.heatmaps.results.values(f"{_ADVERSARY}.jsd", "attention")
+            why = "found none" if row in tried else self._ran_on(len(tried))
+            yield f"It has no adversarial attention: the search for one {why}."
+
+    def _ran_on(self, count: int) -> str:
+        return f"ran on only {count:,} of the {len(self._all):,} examples"
+
+    @cached_property
+    def _counts(self) -> dict[str, int]:
+        """How many heatmaps each method has."""
+        scores, rows = self.heatmaps.scores, [example["row"] for example in self._all]
+        return {method: sum(scores(row, method) is not None for row in rows) for method in self.heatmaps.methods}
 
     def _adversary(self, row: int) -> dict[str, Any] | None:
         scores, points = self.heatmaps.scores(row, _ADVERSARY), self._adversaries.get(row)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import singledispatch
 from math import ceil, floor, log10
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from auditor._render.sections.measures import Described
 Drawing = dict[str, Any]
 _WIDTH, _HEIGHT = 360, 256
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 346, 58, 214
+_FIGURES = 34  # room for a column of them
 _BINS = 20
-_LONGEST_NAME = 24
+_LONGEST_NAME, _LONGEST_TITLE = 24, 44
 
 
 @dataclass(frozen=True)
@@ -149,14 +151,15 @@ def _tradeoffs(chart: Tradeoffs) -> Drawing:
 def _intervals(chart: Intervals) -> Drawing:
     """A line for each named result; one that is None stays empty."""
     names = [_shortened(name) for name, _ in chart.lines]
-    top, pitch = 36, 20
+    titles = wrap(chart.title, _LONGEST_TITLE)
+    top, pitch = 20 + 16 * len(titles), 20
     bottom = top + pitch * len(names)
-    x = Axis.of(chart.across, max(_LEFT, 20 + 6.2 * max(map(len, names))), _RIGHT)
+    x = Axis.of(chart.across, max(_LEFT, 20 + 6.2 * max(map(len, names))), _RIGHT - _FIGURES)
     lines = [
         {"name": name, "full_name": full_name, "y": top + pitch * (number + 0.5), "row": result}
         for number, (name, (full_name, result)) in enumerate(zip(names, chart.lines, strict=True))
     ]
-    shape = {"width": _WIDTH, "height": bottom + 42, "top": top, "bottom": bottom}
+    shape = {"width": _WIDTH, "height": bottom + 42, "top": top, "bottom": bottom, "titles": titles}
     return {"kind": "intervals", "title": chart.title, "x": x, "lines": lines} | shape
 
 
@@ -166,7 +169,7 @@ def _head_map(chart: HeadMap) -> Drawing:
     heads, column, middle = chart.heads, chart.column, chart.middle
     values = [row[column] for row in heads if row[column] is not None]
     zero, reach = (0.0, max(values) or 1.0) if middle is None else (middle, middle)
-    left, top, wide, high = 60, 58, 46, 26
+    left, top, wide, high = 80, 58, 46, 26
     layers, across = (max(row[name] for row in heads) for name in ("layer", "head"))
     cells = [
         {"x": left + wide * (row["head"] - 1), "y": top + high * (row["layer"] - 1), "row": row}

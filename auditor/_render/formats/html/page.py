@@ -9,7 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from auditor._render.formats.html.charts import bar, drawn
+from auditor._render.formats.html.evidence import excerpt
 from auditor._render.plain_text import inert
+from auditor._render.sections.phrases import needs
 
 
 def fill(template: str, **values: Any) -> str:
@@ -41,10 +43,16 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_printable,
     )
-    environment.globals["asset"] = _asset
-    environment.filters |= {"figure": figure, "drawn": drawn, "bar": bar}
-    environment.filters |= {"script_json": lambda data: Markup(compact_json(data))}
+    environment.globals |= {"asset": _asset, "needs": needs}
+    environment.filters |= {"figure": figure, "drawn": drawn, "bar": bar, "excerpt": excerpt}
+    environment.filters |= {"with_code": _with_code, "script_json": lambda data: Markup(compact_json(data))}
     return environment
+
+
+def _with_code(sentence: str) -> Markup:
+    """What stands between backticks is set as code."""
+    parts = inert(sentence).split("`")
+    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
 def _asset(name: str) -> Markup:

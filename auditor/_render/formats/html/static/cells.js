@@ -15,8 +15,9 @@ function cellMap(input, [largest, packed], kind, what) {
   const length = steps.reduce((most, step) => Math.max(most, step + 1), 0);
   const wide = (48 * CELL.wide) / Math.max(length, 12);
   const [right, bottom] = [CELL.left + wide * length, CELL.top + CELL.high * rows.length];
-  const box = `0 0 ${CELL.left + 48 * CELL.wide + 10} ${bottom + CELL.bottom}`;
+  const box = `0 0 ${right + 10} ${bottom + CELL.bottom}`;
   const map = shape("svg", { class: `cells ${kind}`, viewBox: box, role: "img", "aria-label": `${what}, by variable and step` });
+  if (length < 12) map.style.maxWidth = `${1.25 * (right + 10)}px`; // a short series would be blown up
   rows.forEach((variable, row) => {
     const name = Array.from(data.variables[variable]);
     const shown = name.length > 13 ? `${name.slice(0, 12).join("")}…` : name.join("");

@@ -18,6 +18,7 @@ function ascending(keysOf) {
 const ORDERS = {
   worst: ascending((example) => example.measured[chosenMethod()]),
   best: ascending((example) => example.measured[chosenMethod()].map((value) => value && -value)),
+  missed: ascending((example) => example.measured[chosenMethod()].slice(-1)),
   adversary: ascending((example) => [example.adversary && -example.adversary.jsd]),
   row: ascending(() => []),
 };
@@ -26,14 +27,22 @@ function matches(example) {
   const wanted = byId("filter").value.trim().toLowerCase();
   const predicted = data.classes[byId("predicted").selectedIndex - 1];
   if (predicted !== undefined && example.prediction !== predicted) return false;
+  if (byId("complete").checked && example.lacks.length) return false;
   const names = [String(example.row), example.id?.toLowerCase()];
   return !wanted || names.includes(wanted) || (data.has_text && textOf(example).toLowerCase().includes(wanted));
 }
 
 function result(example, method) {
-  const [winRate, gain, moved] = example.measured[method];
-  if (winRate === null) return gain === null ? "not measured" : "does not react";
-  return `win rate ${winRate.toFixed(2)}${moved === null ? "" : moved ? ", moved" : ", not moved"}`;
+  const [winRate, gain, moved, showsCause] = example.measured[method];
+  if (winRate === null) return gain === null ? "not measured" : `hiding ${data.units} changes little`;
+  const faults = [showsCause === 0 && "misses the cause", moved === 0 && "shuffling does little"].filter(Boolean);
+  return [...(data.methods[method].control ? ["a control"] : []), `wins ${Math.round(100 * winRate)}%`, ...faults].join(", ");
+}
+
+function lacking(example) {
+  const present = data.methods.filter((_, method) => example.heatmaps[method]).map((method) => method.name);
+  if (present.length === data.methods.length) return "no adversarial attention";
+  return present.length === 1 ? `only ${present[0]}` : `${present.length} of ${data.methods.length} methods`;
 }
 
 function output(example, value) {
@@ -47,28 +56,26 @@ function rivals(example) {
   const real = example.heatmaps[data.methods.findIndex((method) => method.name === "attention")];
   const { adversary } = example;
   if (!adversary || !real) return [];
+  const predicts = (what) => element("span", {}, "predicts ", what);
   return [
     element("h4", {}, "Another attention, the same prediction ",
-      element("small", {}, `JSD ${adversary.jsd.toFixed(2)} of at most 0.69`)),
+      element("small", {}, `They are ${adversary.jsd.toFixed(2)} apart, where 0.69 is an opposite heatmap.`)),
     element("div", { class: "rivals" },
-      heatmap(example, real, { name: "real", title: "Real attention" }, realOutput(example)),
+      heatmap(example, real, { name: "real", title: "Real attention" }, predicts(realOutput(example))),
       heatmap(example, adversary.heatmap, { name: "adversarial", title: "Adversarial attention" },
-        output(example, adversary.output))),
+        predicts(output(example, adversary.output)))),
   ];
 }
 
 function methodHeatmaps(example) {
   const chosen = chosenMethod();
   const order = [chosen, ...data.methods.keys()].filter((method, at) => at === 0 || method !== chosen);
-  const rows = order.filter((method) => example.heatmaps[method]).map((method) => {
+  return order.filter((method) => example.heatmaps[method]).map((method) => {
     const row = heatmap(example, example.heatmaps[method], data.methods[method], result(example, method),
       example.spreads?.[method]);
     row.classList.toggle("chosen", method === chosen);
     return row;
   });
-  const missing = data.methods.filter((_, method) => !example.heatmaps[method]).map((method) => method.name);
-  const note = `This example has no heatmap from ${missing.join(", ")}. ${data.why_missing}`;
-  return missing.length ? [...rows, element("p", { class: "muted small" }, note)] : rows;
 }
 
 function show(option) {
@@ -82,6 +89,7 @@ function show(option) {
   byId("example").replaceChildren(
     element("h3", {}, `Record ${shown.row} `, shown.id === null ? "" : element("small", {}, isolated(shown.id))),
     element("p", { class: "muted" }, ...facts, "."),
+    shown.lacks.length ? element("p", { class: "notice small" }, shown.lacks.join(" ")) : "",
     ...(shown.cells ? [] : rivals(shown)),
     element("h4", {}, "The methods side by side"),
     ...methodHeatmaps(shown),
@@ -89,13 +97,17 @@ function show(option) {
   );
 }
 
-function refresh(keepShown) {
+function refresh() {
+  const before = listed;
   listed = data.examples.filter(matches).sort(ORDERS[byId("order").value]);
+  // The record on show stays only while the list does, as when another method is chosen in the data's order.
+  const keepShown = listed.length === before.length && listed.every((example, at) => example === before[at]);
   list.replaceChildren(...listed.map((example) => element(
     "div",
     { role: "option", "data-row": example.row },
     data.has_text ? element("span", { dir: "auto" }, Array.from(textOf(example).slice(0, 200)).slice(0, 80).join("")) : "",
     element("small", {}, `Record ${example.row} · ${result(example, chosenMethod())}`),
+    example.lacks.length ? element("small", { class: "lacking" }, lacking(example)) : "",
   )));
   byId("count").textContent = `${listed.length} of ${data.examples.length} examples`;
   const option = list.children[keepShown ? Math.max(0, listed.indexOf(shown)) : 0];
@@ -108,8 +120,4 @@ list.addEventListener("click", (event) => {
   if (option) show(option);
 });
 arrowKeys(list, show);
-byId("method").addEventListener("change", () => refresh(true));
-byId("order").addEventListener("change", () => refresh(false));
-byId("predicted").addEventListener("change", () => refresh(false));
-byId("filter").addEventListener("input", () => refresh(false));
-refresh(false);
+follow(["method", "order", "predicted", "filter", "complete"].map(byId), refresh);

@@ -6,6 +6,7 @@ const grid = byId("head-grid");
 const sides = [byId("queries"), byId("keys")];
 let chosen = { layer: layers.length - 1, head: 0 };
 let visible = []; // for each side, the positions that the sentence filter lets through
+let kept = null; // the side and the position of the token that was clicked, or reached with the arrow keys
 
 const weightOf = ({ layer, head }, query, key) =>
   layers[layer].weights.getUint16(2 * ((head * size + query) * size + key), true) / 65535;
@@ -54,7 +55,7 @@ function chooseHead(canvas) {
   markSelected(grid, canvas);
   const method = `attention:${canvas.dataset.layer}.${canvas.dataset.head}`;
   byId("head-name").replaceChildren(canvas.title, " ", element("small", {}, element("code", {}, method)));
-  draw(null);
+  draw();
 }
 
 function buildTokens() {
@@ -67,17 +68,29 @@ function buildTokens() {
       element("bdi", { title: tokens[at].text }, tokens[at].text),
       element("small", {}),
     )));
-    markSelected(column, column.firstChild);
   });
+  if (!keptToken()) kept = null;
+  sides.forEach((column, side) => markSelected(column, kept?.side === side ? keptToken() : column.firstChild));
   const rows = Math.max(...visible.map((positions) => positions.length));
   byId("lines").setAttribute("viewBox", `0 0 1 ${rows}`);
   byId("lines").style.setProperty("--rows", rows);
 }
 
+function keptToken() {
+  return kept && sides[kept.side].querySelector(`[data-position="${kept.position}"]`);
+}
+
+function keep(token) {
+  kept = token && { side: sides.indexOf(token.parentNode), position: token.dataset.position };
+  if (token) markSelected(token.parentNode, token);
+  draw();
+}
+
 function line({ query, key, from, to, weight }) {
   const made = document.createElementNS(byId("lines").namespaceURI, "line");
   const attributes = {
-    x1: 0, y1: from + 0.5, x2: 1, y2: to + 0.5, "stroke-opacity": weight.toFixed(5), "data-query": query, "data-key": key,
+    x1: 0, y1: from + 0.5, x2: 1, y2: to + 0.5, "data-query": query, "data-key": key,
+    "stroke-opacity": Math.sqrt(weight).toFixed(6), // as in the squares; in proportion, most lines could not be seen
   };
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   return made;
@@ -106,6 +119,7 @@ function drawOne(token) {
   const links = linksOf(side, [...token.parentNode.children].indexOf(token));
   byId("lines").replaceChildren(...links.map(line));
   token.classList.add("pointed");
+  byId("line-note").textContent = token === keptToken() ? "This token stays chosen as you change heads." : "Click a token to keep it.";
   for (const { other, weight } of links) {
     other.style.setProperty("--level", weight);
     other.lastChild.textContent = weight.toFixed(3);
@@ -119,6 +133,8 @@ function drawOne(token) {
 
 // `pointed` is the token under the pointer or the focus, if there is one.
 function draw(pointed) {
+  pointed ??= keptToken();
+  byId("release").disabled = !kept;
   for (const token of document.querySelectorAll(".token")) {
     token.classList.remove("pointed");
     token.style.removeProperty("--level");
@@ -132,15 +148,20 @@ function draw(pointed) {
 grid.addEventListener("click", (event) => event.target.matches("canvas") && chooseHead(event.target));
 for (const column of sides) {
   for (const name of ["mouseover", "focusin"]) column.addEventListener(name, (event) => draw(event.target.closest(".token")));
-  column.addEventListener("mouseleave", () => draw(document.activeElement.closest(".token")));
-  column.addEventListener("focusout", (event) => event.relatedTarget?.matches(".token") || draw(null));
-  arrowKeys(column, (token) => markSelected(column, token));
+  column.addEventListener("mouseleave", () => draw());
+  column.addEventListener("focusout", (event) => event.relatedTarget?.matches(".token") || draw());
+  column.addEventListener("click", (event) => keep(event.target.closest(".token")));
+  column.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") keep(null);
+    if (event.key === "Enter") keep(event.target);
+  });
+  arrowKeys(column, keep);
 }
-byId("sentences").addEventListener("change", () => {
+byId("release").addEventListener("click", () => keep(null));
+follow([byId("sentences")], () => {
   buildTokens();
-  draw(null);
+  draw();
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paintThumbnails);
-buildTokens();
 buildGrid();
 chooseHead(grid.querySelector(`canvas[data-layer="${layers.length}"]`));

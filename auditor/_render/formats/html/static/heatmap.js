@@ -24,7 +24,9 @@ function passage({ text, cuts, first }, levels, largest, input) {
 
 function heatmap(input, [largest, packed], method, remark = "", spread = null) {
   const levels = new Int8Array(bytesOf(packed).buffer);
-  const name = element("b", {}, method.title ?? method.name, method.signed ? " ±" : "");
+  const entry = `define-${method.name}`;
+  const label = `${method.title ?? method.name}${method.signed ? "\u00a0±" : ""}`;
+  const name = element("b", {}, byId(entry) ? element("button", { type: "button", class: "term", popovertarget: entry }, label) : label);
   const body = input.cells
     ? cellMaps(input, [largest, packed], spread)
     : input.passages.map((each) => passage(each, levels, largest, input));
@@ -36,6 +38,4 @@ function heatmap(input, [largest, packed], method, remark = "", spread = null) {
   );
 }
 
-const showNumbers = () => document.body.classList.toggle("numbers", byId("numbers").checked);
-byId("numbers").addEventListener("change", showNumbers);
-addEventListener("pageshow", showNumbers);
+follow([byId("numbers")], () => document.body.classList.toggle("numbers", byId("numbers").checked));

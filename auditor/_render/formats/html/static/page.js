@@ -8,6 +8,19 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
+// Calls `update` now, and whenever the controls change. Back and Reload restore their values without any event.
+function follow(controls, update) {
+  let last;
+  const check = () => {
+    const now = JSON.stringify(controls.map((control) => [control.value, control.checked]));
+    if (now !== last) update();
+    last = now;
+  };
+  for (const control of controls) for (const name of ["input", "change"]) control.addEventListener(name, check);
+  addEventListener("pageshow", () => setTimeout(check));
+  check();
+}
+
 function bytesOf(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
@@ -68,13 +81,11 @@ for (const chart of document.querySelectorAll(".chart")) {
 
 for (const select of document.querySelectorAll(".switched select")) {
   const panels = select.closest(".switched").querySelectorAll(".panel");
-  const show = () => panels.forEach((panel, number) => (panel.hidden = number !== select.selectedIndex));
-  select.addEventListener("change", show);
-  addEventListener("pageshow", show); // a reload can restore an earlier choice
+  follow([select], () => panels.forEach((panel, number) => (panel.hidden = number !== select.selectedIndex)));
 }
 
-// In a notebook's frame, a link to "#part" would load the notebook itself.
-for (const link of document.querySelectorAll("nav a")) {
+// In a frame of a notebook or a batch, a link to "#part" would load the outer page itself.
+for (const link of document.querySelectorAll('a[href^="#"]')) {
   link.addEventListener("click", (event) => {
     if (location.protocol !== "about:") return;
     event.preventDefault();
