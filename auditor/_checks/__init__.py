@@ -7,6 +7,7 @@ from auditor._core.check import Check
 _FILES = (
     "erasure",
     "permutation",
+    "citations",
     "agreement",
     "adversarial",
     "position",
@@ -15,12 +16,15 @@ _FILES = (
     "randomisation",
     "completeness",
     "regression",
+    "citations_regression",
     "slices",
     "stability",
     "ranking",
     "answers",
+    "memory",
     "calibration",
     "abstention",
+    "invariance",
     "heads",
 )
 CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{file}").CHECK for file in _FILES)

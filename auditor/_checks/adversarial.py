@@ -13,6 +13,7 @@ from auditor._core.check import Check, Explained
 from auditor._core.example import Example
 from auditor._core.method import Method
 from auditor._core.model import Traits
+from auditor._methods.attention import no_layers
 from auditor._util.causes import Cause
 
 INFO = CheckInfo(
@@ -72,9 +73,14 @@ def _most_examples(traits: Traits) -> int | None:
 
 
 def _unmet(traits: Traits) -> Cause | None:
-    return traits.no_editing or (_TIED if traits.sites[-1].tied else None)
+    return traits.no_editing or (no_layers(traits) if traits.is_cross else _TIED if traits.sites[-1].tied else None)
 
 
 CHECK = Check(
-    INFO, on_examples=_measure, cost=_cost, unmet=lambda audit, _: _unmet(audit.traits), most_examples=_most_examples
+    INFO,
+    on_examples=_measure,
+    cost=_cost,
+    unmet=lambda audit, _: _unmet(audit.traits),
+    most_examples=_most_examples,
+    by_default=lambda audit: not audit.traits.is_cross,
 )

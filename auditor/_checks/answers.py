@@ -37,8 +37,12 @@ def _given(record: Record) -> list[str]:
     return list(answers_in(label)) or ([""] if isinstance(label, list | dict) else [])
 
 
+def _extracts(audit: Audit) -> bool:
+    return audit.traits.task.predicts_text and not audit.traits.task.generates
+
+
 def _before(audit: Audit, _: Sequence[Method]) -> None:
-    if cause := _measure(audit) if audit.traits.task.predicts_text else _NO_SPANS:
+    if cause := _measure(audit) if _extracts(audit) else _NO_SPANS:
         audit.findings.skipped[INFO.name][MODEL] = cause
 
 
@@ -61,4 +65,4 @@ def _measure(audit: Audit) -> Cause | None:
     return None
 
 
-CHECK = Check(INFO, before=_before, by_default=lambda audit: audit.traits.task.predicts_text)
+CHECK = Check(INFO, before=_before, by_default=_extracts)

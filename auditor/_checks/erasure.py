@@ -9,7 +9,7 @@ import numpy as np
 
 from auditor._checks import decisive
 from auditor._checks.decisive import REACTION
-from auditor._config.definitions import CheckInfo, Measure
+from auditor._config.definitions import CITATIONS, CheckInfo, Measure
 from auditor._core.audit import Audit
 from auditor._core.check import Check, Explained
 from auditor._core.example import Example
@@ -51,6 +51,7 @@ INFO = CheckInfo(
         ),
         Measure("gain", "Advantage over random {units}", bounds=(-1, 1), in_output_units=True),
     ),
+    not_for=(CITATIONS,),
     gates=True,
 )
 
@@ -59,7 +60,6 @@ RANDOM_ORDERS = 4
 NEGLIGIBLE = 0.2  # of a reaction
 NO_REACTION = Cause("no-reaction", "the prediction does not react to erasure")
 WINS = ("erasure.win_hiding", "erasure.win_keeping")
-_OUT_OF_THE_RACE = 20  # in logits, behind the first class
 _HIDING, _KEEPING = 0, 1
 
 
@@ -118,8 +118,7 @@ def erase(
         keeps.append(np.stack([~top, top], axis=1).reshape(-1, units))
 
     def by_method(example: Example, effect: Effect) -> dict[str, Erasures]:
-        before, logits = probe.margin(example), probe.reference(example)
-        classes = max(2, int((logits > logits.max() - _OUT_OF_THE_RACE).sum()))
+        before, classes = probe.margin(example), example.target.contenders(probe.reference(example))
         arrays = np.stack([effect.shift, effect.drop, effect.tvd, effect.noise])
         arrays = arrays.reshape(len(arrays), len(methods) + RANDOM_ORDERS, 2, -1)
         found = {}

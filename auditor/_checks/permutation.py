@@ -84,7 +84,8 @@ def withdrawn(probe: Probe, example: Example, scores: np.ndarray, sites: Sequenc
     def edit(rows: slice, site: int, weights: Tensor) -> Tensor:
         left = weights * stays[rows, None, None].to(weights.device)
         total = left.sum(-1, keepdim=True)
-        return _in_head(head, torch.where(total > 0, left / total, weights), weights)
+        mass = weights.sum(-1, keepdim=True) if probe.traits.is_cross else 1  # the rest is on the answer so far
+        return _in_head(head, torch.where(total > 0, left / total * mass, weights), weights)
 
     return probe.effect(example, probe.with_attention(example, len(stays), sites, edit))
 
@@ -140,7 +141,7 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
 def _cost(traits: Traits, example: Example, methods: Sequence[Method]) -> float:
     rows = shuffle_count(traits) + 1
     edits = {(min(method.sites(traits)), len(method.sites(traits)), method.head) for method in methods}
-    resumed = [traits.resumes and first == len(traits.sites) - 1 for first, *_ in edits]
+    resumed = [traits.resumes and (traits.is_cross or first == len(traits.sites) - 1) for first, *_ in edits]
     return sum(example.length + rows if short else example.length * rows for short in resumed)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from auditor._checks import erasure
-from auditor._config.definitions import CheckInfo, Measure
+from auditor._config.definitions import CITATIONS, CheckInfo, Measure
 from auditor._core.audit import Audit
 from auditor._core.check import Check, Explained
 from auditor._core.method import Method
@@ -42,18 +42,19 @@ INFO = CheckInfo(
             paired=True,
         ),
     ),
+    not_for=(CITATIONS,),
     gates=True,
 )
 _COMPARED = {f"{name}_change": next(each for each in erasure.INFO.measures if each.name == name) for name in COMPARED}
 _LEAST_GAIN = 0.05  # a share of less would be mostly noise
-_NONE_THEN = Cause("none-in-baseline", "it has no value in the baseline")
+NONE_THEN = Cause("none-in-baseline", "it has no value in the baseline")
 
 
-def _unmet(audit: Audit, method: Method) -> Cause | None:
+def unmet_by_baseline(audit: Audit, method: Method, check: CheckInfo, compared: Sequence[Measure]) -> Cause | None:
     if (baseline := audit.sources.baseline) is None:
         return NO_BASELINE
-    cause = baseline.unmet(list(_COMPARED.values()), method.info)
-    if cause and method.name in audit.policy.require and INFO.name in audit.policy.checks:
+    cause = baseline.unmet(compared, method.info)
+    if cause and method.name in audit.policy.require and check.name in audit.policy.checks:
         raise AuditError(
             f"{baseline.name} cannot serve as a baseline for {method.name}: {cause}. Audit the last release again, "
             f"with --require {method.name} --examples 512, or leave --baseline out."
@@ -83,7 +84,7 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
             for example in (item.example for item in group if item.example.record.key in before):
                 then, now = before[example.record.key], audit.findings.found(example, measure, method.name)
                 change = None if then is None or now.value is None else (now.value - then) / unit
-                audit.findings.measure(example, INFO, method.name, {name: change}, now.reason or _NONE_THEN)
+                audit.findings.measure(example, INFO, method.name, {name: change}, now.reason or NONE_THEN)
 
 
 def _note_differences(audit: Audit, methods: Sequence[Method]) -> None:
@@ -101,7 +102,7 @@ CHECK = Check(
     before=_find_uncompared,
     on_examples=_measure,
     after=_note_differences,
-    unmet=_unmet,
+    unmet=lambda audit, method: unmet_by_baseline(audit, method, INFO, list(_COMPARED.values())),
     by_default=lambda audit: False,
     always=lambda audit: audit.sources.baseline is not None,
     needs=(erasure.INFO.name,),

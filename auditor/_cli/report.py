@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from auditor._cli import options
-from auditor._cli.batch import report_batch
+from auditor._cli.batch import refuse_for_one_model, report_batch
 from auditor._cli.renderings import check_renderings, show, show_witnesses
 from auditor._results.destinations import inputs_of
 from auditor._results.folder import BATCH_MANIFEST
@@ -58,15 +58,14 @@ def report(
 
     if witnesses and (as_json or any(wanted.values())):
         raise AuditError("--witnesses prints only them. Ask for other outputs in a second command.")
+    given = {"--policy": policy, "--budget": budget and f"{budget:g}"}
+    repeated = [shlex.join([flag, str(value)]) for flag, value in given.items() if value] + ["--no-text"] * no_text
     if os.path.lexists(path_of(folder) / BATCH_MANIFEST) and not witnesses:
-        if card is not None:
-            raise AuditError(f"A card is for one model. Name the folder of one checkpoint, inside {folder}.")
-        return report_batch(path_of(folder), judge, wanted, as_json, no_text)
+        refuse_for_one_model(folder, card, show_text)
+        return report_batch(path_of(folder), judge, wanted, as_json, no_text, details, repeated)
     judged = judge(Report.load(folder))
     if witnesses:
         show_witnesses(judged)
     else:
-        given = {"--policy": policy, "--budget": budget and f"{budget:g}"}
-        repeated = [shlex.join([flag, str(value)]) for flag, value in given.items() if value] + ["--no-text"] * no_text
         show(judged, wanted, as_json, folder, {"details": details, "show_text": show_text}, options=repeated)
     return judged.exit_code

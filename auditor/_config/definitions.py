@@ -9,6 +9,7 @@ from auditor._util.errors import unknown_name
 
 MODEL = "model"  # stands in the place of a method, in the results that are about the model itself
 UNNAMED = "custom"  # supplied heatmaps that were given no name
+CITATIONS = "citations"  # a claim about whole documents, which has a check of its own in the place of erasure
 LOWEST, HIGHEST = "slices.lowest", "slices.highest"  # stand for the worst slice, on any measure
 
 

@@ -21,14 +21,14 @@ class Attention:
     def of(cls, example: Example, site: Site, weights: Tensor, scores: Tensor) -> "Attention":
         heads, target = unpadded(example, site, weights).detach().cpu(), example.target
         rows = heads[list(target.heads) or ...] if site.pooled else heads[:, list(target.positions)]
-        permitted = None if site.pooled else _permitted(unpadded(example, site, scores))
+        permitted = None if site.pooled or site.cross else _permitted(unpadded(example, site, scores))
         return cls(heads.mean(0).numpy(), rows.double().mean(1).numpy(), permitted)
 
 
 def unpadded(example: Example, site: Site, weights: Tensor) -> Tensor:
     """One row's `[heads, queries, keys]`, from a pass that it may have shared with longer ones."""
     length = example.length
-    return weights[..., :length] if site.pooled else weights[:, :length, :length]
+    return weights[..., :length] if site.pooled or site.cross else weights[:, :length, :length]
 
 
 def _permitted(scores: Tensor) -> np.ndarray | None:

@@ -72,6 +72,8 @@ class Batcher:
             return zip(keys, (result for batch in batches for result in batch), strict=True)
 
         groups = self._merged(rows, by_shape.values(), rows_each) if padded else by_shape.values()
+        if self.max_rows == 1:  # rows that begin alike follow each other, so that a model can keep their common start
+            groups = [[key] for key in sorted(rows, key=lambda key: next(iter(rows[key].values())).tobytes())]
         return {key: result for keys in groups for key, result in results_of(keys)}
 
     def _merged(self, rows: dict[Key, ModelInputs], alike: Iterable[list[Key]], rows_each: int) -> list[list[Key]]:

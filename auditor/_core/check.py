@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from auditor._config.definitions import CheckInfo
 from auditor._core.audit import Audit
@@ -38,6 +39,7 @@ class Check:
     reads: tuple[str, ...] = ()  # other methods, whose scores it uses if they run
     can_wait: bool = False  # `before` finds nothing that could withhold a verdict, so it follows one unless it gates
     columns: tuple[str, ...] = ()  # further columns of the data that it reads
+    table: tuple[str, pa.Schema] | None = None  # a file of the report, for its `Findings.cases`
     most_examples: Callable[[Traits], int | None] = lambda traits: None
 
     @property

@@ -36,6 +36,7 @@ class Example:
     unknown: int = 0  # positions that the vocabulary does not cover
     miscased: int = 0  # those of them that it would cover in lower case
     parents: np.ndarray | None = None  # for each unit, the larger one that holds it, where units nest
+    finer: "Example | None" = None  # the same with words for units, where its own are larger
     attended: tuple[tuple[Unit, ...], np.ndarray] | None = None  # `units` and `unit_of` of the attention's keys
     offsets: np.ndarray | None = None  # each position's start and end in its text, where a prediction is a span
     windows: tuple["Example", ...] = ()  # the further ones, where a long input is read a window at a time
@@ -64,6 +65,12 @@ class Example:
         if self.attended is None:
             return self
         return replace(self, units=self.attended[0], unit_of=self.attended[1], parents=None, attended=None)
+
+    @property
+    def each_target(self) -> list["Example"]:
+        """Itself once for each thing that is explained of it, such as the statements of an answer."""
+        siblings = self.target.siblings
+        return [self] if len(siblings) == 1 else [replace(self, target=target) for target in siblings]
 
     def only(self, segment: int) -> "Example":
         """With every other segment held fixed."""

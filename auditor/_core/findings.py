@@ -1,7 +1,7 @@
 """Where methods and checks put what they find."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -44,6 +44,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
+    cases: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # rows of a check's own table, by its name
     witnesses: list[dict[str, Any]] = field(default_factory=list)  # rows of that table, about the model itself
     outputs: set[float] = field(default_factory=set)  # values that the explained number took; only the first few
     uncompared: list[str] = field(default_factory=list)  # see `Design`
@@ -68,6 +69,26 @@ class Findings:
             found = (float(value), None) if value is not None and isfinite(value) else (None, undefined or _UNDEFINED)
             self.by_row.setdefault(row, []).append(Measurement(row, check.name, method, name, *found))
             self._rows.append(row)
+
+    def add_mean_of(self, parts: Sequence["Findings"]) -> None:
+        """Each part is of one target of its records. Those of a record are not independent, so it gets their mean."""
+        taken: dict[tuple[int, str, str, str], list[Measurement]] = defaultdict(list)
+        drawn: set[tuple[Any, ...]] = set()
+        for number, part in enumerate(parts, 1):
+            for each in part.measurements:
+                taken[each[:4]].append(each)
+            self.attributions += [each | {"target": number} for each in part.attributions]
+            self.curves += [each for each in part.curves if _curve_of(each) not in drawn]
+            drawn.update(map(_curve_of, part.curves))
+            self.scored += part.scored
+            self.misses += part.misses
+            self.cases += part.cases
+            self.see_outputs(np.array(list(part.outputs)))
+        for first, *others in taken.values():
+            values = [each.value for each in (first, *others) if each.value is not None]
+            mean = first._replace(value=float(np.mean(values)), reason=None) if values else first
+            self.by_row.setdefault(first.row, []).append(mean)
+            self._rows.append(first.row)
 
     def see_outputs(self, values: np.ndarray) -> None:
         if len(self.outputs) <= COARSE:
@@ -131,7 +152,7 @@ class Findings:
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
         """An example is measured whole or not at all."""
-        lists: tuple[list[Any], ...] = (self.attributions, self.curves, self.scored, self.misses)
+        lists: tuple[list[Any], ...] = (self.attributions, self.curves, self.scored, self.misses, self.cases)
         measurements, sizes = len(self._rows), [len(rows) for rows in lists]
         try:
             yield
@@ -143,3 +164,7 @@ class Findings:
                 if not self.by_row[row]:
                     del self.by_row[row]
             raise
+
+
+def _curve_of(point: Mapping[str, Any]) -> tuple[Any, ...]:
+    return point["row"], point["check"], point["method"], point["series"]

@@ -17,6 +17,7 @@ class Site:
     gates: bool = False  # each weight lies between 0 and 1 on its own; they are no distribution
     outside: bool = False  # some weight may rest on padding, which is no position of the input
     tied: bool = False  # the weights cannot be set one by one, as those of a sentence's words cannot
+    cross: bool = False  # its queries are the target's own tokens, and no positions of the input
 
 
 # Takes a site's number, its weights and the scores behind them, both [rows, heads, queries, keys].

@@ -19,6 +19,7 @@ class InputKind(ABC):
     blank: ClassVar[Cause]  # why a record with nothing in it is skipped
     needs: ClassVar[str]  # tells the user what an audit needs, when no record is usable
     parents: ClassVar[str | None] = None  # what the larger units are called, where units nest
+    narrows: ClassVar[bool] = False  # a few of the larger units matter, and those are worth looking into
     unordered: ClassVar[Cause | None] = None  # set if the units do not lie along one line
 
     @property

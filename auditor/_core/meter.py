@@ -29,7 +29,7 @@ class Meter:
         self.deadline = began + (time_limit or math.inf)
         self.early_deadline = now + (self.deadline - now) * _EARLY_SHARE  # for the work ahead of the first round
 
-    def renew_early_deadline(self) -> None:
+    def lift_early_deadline(self) -> None:
         """For such work that has waited until all else was done."""
         self.early_deadline = self.deadline
 

@@ -56,8 +56,13 @@ class Traits:
 
     @property
     def layers(self) -> tuple[int, ...]:
-        """The sites that are self-attention layers."""
+        """The sites that are a transformer's layers."""
         return tuple(number for number, site in enumerate(self.sites) if not site.pooled)
+
+    @property
+    def is_cross(self) -> bool:
+        """Whether its attention runs from the target to the input, and not within the input."""
+        return any(site.cross for site in self.sites)
 
 
 @dataclass

@@ -136,8 +136,7 @@ class Probe:
         return self._averaged(torch.from_numpy(self._whole[example.key])[None])[0]
 
     def probability(self, example: Example) -> float | None:
-        logits = self.reference(example)
-        return None if is_score(logits) else float(example.target.value(logits).sigmoid())
+        return example.target.probability(self.reference(example))
 
     def margin(self, example: Example) -> float | None:
         """The prediction's log-odds past the point where it would change."""
@@ -152,10 +151,7 @@ class Probe:
             self.score_spread = max(float(scores.std()), 1e-5 * float(np.abs(scores).max())) or 1.0
 
     def effect(self, example: Example, logits: Tensor) -> Effect:
-        after, before = map(
-            example.target.from_boundary, (finite(logits.detach(), example.record.row), self.reference(example))
-        )
-        return Effect.of(after, before, example.target.value)
+        return example.target.effect(finite(logits.detach(), example.record.row), self.reference(example))
 
     # Variants of it
 

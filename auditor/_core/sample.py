@@ -117,8 +117,9 @@ class Sample:
                     self._passed_over += 1
                 else:
                     self.drawn.append(predicted)
-        # A model for spans that finds none in any record was given the wrong data.
-        if not self.drawn and (self.failures or (probe.traits.task.per_position and not self.too_long_share)):
+        # A model that has no span or answer for any record was given the wrong data.
+        task = probe.traits.task
+        if not self.drawn and (self.failures or ((task.per_position or task.generates) and not self.too_long_share)):
             raise self._nothing_usable()
         return self.drawn[before:]
 
@@ -230,7 +231,7 @@ class Sample:
                 continue
             windows = (example, *example.windows)
             arrays = (np.asarray(values).tobytes() for each in windows for values in each.inputs.values())
-            key = digest(*arrays, *map(ascii, record.given.values()))
+            key = digest(*arrays, *map(ascii, record.told_apart_by))
             if len(example.units) < 2:
                 self.skipped.append(
                     (record, _ONE_UNIT.of(unit=self._kind.nouns.unit) if example.units else self._kind.blank)
@@ -254,5 +255,5 @@ class Sample:
         if not self._inputs and any(cause.code == _SEEN.code for _, cause in self.skipped):
             return AuditError(f"No record is left to audit ({reasons}). Audit other data than it was fitted on.")
         if self._inputs:  # the texts were fine, and the model's predictions were not
-            return AuditError(f"No record has a prediction to explain ({reasons}). Audit data in which it finds some.")
+            return AuditError(f"No record has a prediction to explain ({reasons}). Audit data that has some.")
         return AuditError(f"The data has no usable {self._kind.nouns.kind} ({reasons}). {self._kind.needs}")

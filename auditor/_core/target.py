@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from auditor._core.outputs import log_odds
+from auditor._core.outputs import Effect, is_score, log_odds
+
+_OUT_OF_THE_RACE = 20  # in logits, behind the first class
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class Target:
         return self.index
 
     @property
+    def wording(self) -> str:
+        """Of the part of the prediction that it is."""
+        return self.prediction
+
+    @property
     def reads(self) -> Hashable:
         """Targets that are equal in this have equal `logits`, and so share the model's rows."""
         return None
@@ -40,6 +47,21 @@ class Target:
     def value(self, logits: Tensor) -> Tensor:
         """The explained number: the prediction's log-odds, or the score."""
         return log_odds(logits, self.index)
+
+    def probability(self, logits: Tensor) -> float | None:
+        return None if is_score(logits) else float(self.value(logits).sigmoid())
+
+    def contenders(self, logits: Tensor) -> int:
+        """The classes that are in the race."""
+        return max(2, int((logits > logits.max() - _OUT_OF_THE_RACE).sum()))
+
+    def effect(self, logits: Tensor, reference: Tensor) -> Effect:
+        return Effect.of(self.from_boundary(logits), self.from_boundary(reference), self.value)
+
+    @property
+    def siblings(self) -> tuple["Target", ...]:
+        """All that is explained of its record, in order. They read alike, so one row of the model serves them all."""
+        return (self,)
 
 
 class AllOutputs(Target):

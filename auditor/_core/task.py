@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+import pyarrow as pa
 from torch import Tensor
 
 from auditor._core.example import Example
@@ -34,6 +35,7 @@ class Task(ABC):
     is_score: ClassVar[bool] = False
     per_position: ClassVar[bool] = False  # it has an output for each position, so no position may move
     predicts_text: ClassVar[bool] = False  # its prediction is a piece of the second of two texts
+    generates: ClassVar[bool] = False  # its predictions are the statements of an answer that it writes from sources
 
     @classmethod
     def of(cls, width: int, labels: tuple[str, ...] | None, context_segment: int = 0) -> "Task":
@@ -76,6 +78,13 @@ class Task(ABC):
     def among(self, targets: Sequence[Target]) -> int | Cause:
         """Which of a long input's windows gives the prediction."""
         return 0
+
+    def tables(self, examples: Sequence[Example]) -> dict[str, pa.Table]:
+        """Further files for the report, on these predictions."""
+        return {}
+
+    def warnings(self, examples: Sequence[Example]) -> list[str]:
+        return []
 
     @abstractmethod
     def choose(self, example: Example, outputs: Tensor, rng: np.random.Generator) -> Target | Cause:

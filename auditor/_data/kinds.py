@@ -23,9 +23,9 @@ def open_dataset(data: Data, fields: Fields, columns: Iterable[str] = (), traine
     return dataset_in(table_in(data, fields, trained_on), fields, columns, trained_on)
 
 
-def table_in(data: Data, fields: Fields, trained_on: Fields | None = None) -> Table:
+def table_in(data: Data, fields: Fields, trained_on: Fields | None = None, answer: str | None = None) -> Table:
     names = [name for each in (fields, trained_on or Fields()) for name in astuple(each) if name is not None]
-    table = open_table(data, names)
+    table = open_table(data, [*names, *filter(None, [answer])])
     if not table.columns or next(table.rows(), None) is None:
         raise AuditError(f"There are no records in {table.name}. Check that it is the right data, and was saved whole.")
     return table

@@ -10,7 +10,7 @@ from auditor._engine.costs import over_budget
 from auditor._engine.doubts import doubts_from_losses, doubts_of_failures
 from auditor._engine.plan import SIDE_SAMPLE, Work
 from auditor._engine.rounding import choose_rounding
-from auditor._engine.runner import Runner
+from auditor._engine.runner import Runner, leave_undefined
 from auditor._engine.standing import Round, Standing
 from auditor._results.summary import Verdict
 from auditor._util.causes import Cause
@@ -61,7 +61,7 @@ class Alternatives:
             yield
         if shared and plan.describing.checks:
             self._run(audit.sample.drawn[: shared[-1]], plan.describing, "Running the other checks", 0)
-        audit.meter.renew_early_deadline()
+        audit.meter.lift_early_deadline()
         for check in plan.deferred:
             assert check.before is not None
             check.before(audit, plan.everything.checks[check])
@@ -121,7 +121,7 @@ class Alternatives:
                     self._failures.update(method.name for method in part.methods)
                     for check, methods in part.checks.items():
                         for method in methods:
-                            runner.leave_undefined(example, check, method, failure.cause)
+                            leave_undefined(self._audit, example, check, method, failure.cause)
 
     def _judged(self) -> Round:
         if self._done:

@@ -18,7 +18,7 @@ from auditor._engine.head_weights import read_heads
 from auditor._engine.registry import Registry
 from auditor._engine.request import registry_for
 from auditor._engine.serving import explained_text
-from auditor._methods.attention import NO_LAYERS
+from auditor._methods.attention import NO_LAYERS, no_layers
 from auditor._models.data_shape import DataShape
 from auditor._models.loading import load_model
 from auditor._render.heatmaps import Explanation, Heatmap
@@ -72,7 +72,7 @@ def explain_input(
             warnings=[*loaded.provenance.warnings, *_warnings(example, ready.limit)],
             notes=[*loaded.provenance.notes, *notes],
             predicts_text=traits.task.predicts_text,
-            heads=read_heads(probe, example) if with_heads and traits.layers and not traits.no_attention else None,
+            heads=read_heads(probe, example) if with_heads and not no_layers(traits) else None,
         )
 
 
@@ -99,8 +99,14 @@ def _methods(registry: Registry, settings: Settings, traits: Traits) -> list[Met
     return [
         each
         for each in methods
-        if (not each.opt_in or each.info.reads_attention) and each.unmet(traits) != NO_LAYERS and not each.info.informed
+        if (not each.opt_in or each.info.reads_attention)
+        and not _lacks_layers(each.unmet(traits))
+        and not each.info.informed
     ]
+
+
+def _lacks_layers(cause: Cause | None) -> bool:
+    return cause is not None and cause.code == NO_LAYERS.code
 
 
 def _heatmaps(

@@ -15,7 +15,7 @@ from auditor._engine.request import Request
 from auditor._engine.serving import explained_text
 from auditor._engine.sources import SourceReader
 from auditor._models.builtin.loading import trained_columns
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsSources, NeedsTexts
 from auditor._models.loaded import LoadedModel
 from auditor._models.loading import load_model
 from auditor._models.user.loader_file import load_with
@@ -37,11 +37,15 @@ def read_and_load(model: Any, data: Data, request: Request) -> tuple[Sources, Lo
     try:
         sources = reader.read(getattr(model, "columns", None) or reader.likely_given)
         loaded = load(sources)
-    except AuditError as error:
+    except NeedsSources:
+        reader.for_generator = True
+        return (sources := reader.read(())), load(sources)
+    except AuditError as caught:
+        error = reader.as_texts if isinstance(caught, NeedsTexts) and reader.as_texts else caught
         # One of the model's own columns may have looked like a label, or like a second text.
         has_second = sources is not None and (sources.dataset.fields.pair or sources.dataset.other_texts)
         if not (isinstance(error, UnclearColumns) or has_second) or not (given := _loaders_columns(model, settings)):
-            raise
+            raise error from error.__cause__
         return (sources := reader.read(given)), load(sources)
     return (sources, loaded) if loaded.columns == sources.given else _again(reader, sources, loaded, load)
 

@@ -23,6 +23,7 @@ from auditor._engine.request import Request
 from auditor._engine.serving import explained_segment, explained_text, serve
 from auditor._engine.supplied.fitting import for_this_model, objection_to
 from auditor._engine.supplied.positions import on_words
+from auditor._models.placing import verified_on
 
 _SELF_CHECK_EXAMPLES = 32
 _LONGEST_TRIED = 3
@@ -41,7 +42,7 @@ class Prepared:
 def prepared(model: Any, data: Data, request: Request) -> Iterator[Prepared]:
     """The model is in use inside."""
     settings = request.settings
-    device = choose_device(settings.device)
+    choose_device(settings.device)  # a slip here should cost no loading
     sources, loaded = read_and_load(model, data, request)
     limit = loaded.kind.cut_at(settings.max_length)
     heatmaps: Supplied = {
@@ -55,7 +56,8 @@ def prepared(model: Any, data: Data, request: Request) -> Iterator[Prepared]:
         loaded.provenance.notes.append(f"--max-length is past the model's limit, so {sample.limit} was used.")
     first = sample.typical[:_SELF_CHECK_EXAMPLES]
     whole = [each for each in sample.typical[_SELF_CHECK_EXAMPLES:] if sample.limit or not each.truncated]
-    verified = loaded.verified([*first, *nlargest(_LONGEST_TRIED, whole, key=attrgetter("length"))], device)
+    longest = nlargest(_LONGEST_TRIED, whole, key=attrgetter("length"))
+    verified, device = verified_on(loaded, [*first, *longest], settings.device)
     with verified.in_use():
         request.registry.accept(verified)
         serve(verified, settings, first)

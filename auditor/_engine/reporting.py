@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import pyarrow as pa
 
@@ -41,13 +42,26 @@ class Reporter:
     def _report(self, last: Round, warnings: Sequence[str]) -> Report:
         audit, registry, found = self.standing.audit, self.request.registry, self.standing.audit.findings
         notes = [note for method in self.methods for note in method.notes(audit.traits, audit.sample.drawn)]
-        tables = found.tables | self._evidence(last)
+        examples = list(
+            {
+                each.record.row: each for each in chain(audit.sample.drawn, *self.standing.slices.examples.values())
+            }.values()
+        )
+        tables = found.tables | audit.traits.task.tables(examples) | self._cases() | self._evidence(last)
+        warnings = [*audit.traits.task.warnings(examples), *warnings]
         found = replace(found, notes=[*found.notes, *notes], warnings=[*found.warnings, *warnings], tables=tables)
         audit = replace(audit, findings=found)
         report_on_supplied(audit, registry.replaced, last.design.doubts)
         self.ready.provenance.facts |= {f"{each.name}_sha256": each.sha256 for each in self.methods if each.sha256}
         repeats = self.from_files and not self.request.heatmap_objects and None not in registry.plugins.values()
         return make_report(audit, last, self.ready, costs_of(audit, self.methods), registry.plugins, repeats)
+
+    def _cases(self) -> dict[str, pa.Table]:
+        cases = [*self.standing.audit.findings.cases, *self.standing.slices.findings.cases]
+        return {
+            name: pa.Table.from_pylist([case for of, case in cases if of == name], schema)
+            for name, schema in filter(None, (check.table for check in self.standing.plan.everything.checks))
+        }
 
     def _evidence(self, last: Round) -> dict[str, pa.Table]:
         audit, extras = self.standing.audit, self.standing.slices.findings

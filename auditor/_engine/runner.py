@@ -1,7 +1,9 @@
 """Runs methods and checks on examples, a group at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from auditor._core.audit import Audit
 from auditor._core.billing import Bill, BillingProbe
 from auditor._core.check import Check, Explained
 from auditor._core.example import Example
+from auditor._core.findings import Findings
 from auditor._core.method import Method
 from auditor._engine.plan import Work
 from auditor._methods import custom
@@ -20,13 +23,14 @@ GROUP_EXAMPLES = 64
 GROUP_TOKENS = 8192
 BILLED = 32  # examples
 _NOT_FINITE = Cause("scores-not-finite", "the method's scores are not finite")
+Scores = dict[Hashable, dict[str, np.ndarray]]
 
 
 class Runner:
     def __init__(self, audit: Audit, of_the_sample: bool = False) -> None:
         """On the sample's own examples, methods are billed, and rows are kept for the methods that come later."""
         self._audit, self._traits, self._of_the_sample = audit, audit.traits, of_the_sample
-        self._scores: dict[int, dict[str, np.ndarray]] = defaultdict(dict)  # by row and method
+        self._scores: Scores = defaultdict(dict)  # by target and method
         self._place = 0  # in the sample, of the next example
 
     def measure(
@@ -42,6 +46,7 @@ class Runner:
         return failed
 
     def cost(self, examples: Sequence[Example], work: Work) -> float:
+        examples = [each for example in examples for each in example.each_target]
         of_methods = sum(self._method_cost(method, examples) for method in work.methods)
         return of_methods + sum(self._check_cost(check, examples, methods) for check, methods in work.checks.items())
 
@@ -50,20 +55,13 @@ class Runner:
         heatmaps = self._audit.sources.heatmaps.get(method.name)
         return custom.as_explained(heatmaps, examples, self._audit.probe) if heatmaps else examples
 
-    def leave_undefined(self, example: Example, check: Check, method: Method, cause: Cause) -> None:
-        nulls = dict.fromkeys(measure.name for measure in check.info.measures)
-        self._audit.findings.measure(example, check.info, method.name, nulls, cause)
-
     def _all_or_none(self, examples: Sequence[Example], work: Work) -> Sequence[Example]:
-        def attempt(_: int) -> tuple[list[dict[str, np.ndarray]], dict[str, list[Bill]]]:
+        def attempt(_: int) -> tuple[Scores, dict[str, list[Bill]]]:
             bills: dict[str, list[Bill]] = defaultdict(list)
             with self._audit.findings.undone_on_error():
-                scores = self._explain(examples, work.methods, bills)
-                for check, methods in work.checks.items():
-                    if check.on_examples and (chosen := self._share_of(check, examples)):
-                        with self._audit.meter.stage(check.name, self._check_cost(check, examples, methods)):
-                            self._check(check, chosen, scores, methods)
-            return scores, bills
+                if not self._traits.task.generates:
+                    return self._explain_and_check(self._audit, examples, work, bills), bills
+                return self._target_by_target(examples, work, bills), bills
 
         # A backward pass runs outside the probe's own batches, and can run out of memory too.
         meter, probe = self._audit.meter, self._audit.probe
@@ -73,21 +71,42 @@ class Runner:
                 meter.plain = BillingProbe.plain_prediction(probe, examples[:BILLED])
         for name, own in bills.items():
             meter.bills.setdefault(name, []).extend(own)
-        self._scores.update(zip((example.record.row for example in examples), scores, strict=True))
+        self._scores.update(scores)
         self._place += len(examples)
         return examples
 
+    def _target_by_target(self, examples: Sequence[Example], work: Work, bills: dict[str, list[Bill]]) -> Scores:
+        """Every record's first target, then every second, and so on. The first are the ones that are billed."""
+        scores: Scores = {}
+        parts: list[Findings] = []
+        for turn in zip_longest(*(example.each_target for example in examples)):
+            audit = replace(self._audit, findings=Findings())
+            scores |= self._explain_and_check(audit, list(filter(None, turn)), work, None if parts else bills)
+            parts.append(audit.findings)
+        self._audit.findings.add_mean_of(parts)
+        return scores
+
+    def _explain_and_check(
+        self, audit: Audit, examples: Sequence[Example], work: Work, bills: dict[str, list[Bill]] | None
+    ) -> Scores:
+        scores = self._explain(audit, examples, work.methods, bills)
+        for check, methods in work.checks.items():
+            if check.on_examples and (chosen := self._share_of(check, examples)):
+                with audit.meter.stage(check.name, self._check_cost(check, examples, methods)):
+                    self._check(audit, check, chosen, scores, methods)
+        return dict(zip(map(_target_of, examples), scores, strict=True))
+
     def _explain(
-        self, examples: Sequence[Example], methods: Sequence[Method], bills: dict[str, list[Bill]]
+        self, audit: Audit, examples: Sequence[Example], methods: Sequence[Method], bills: dict[str, list[Bill]] | None
     ) -> list[dict[str, np.ndarray]]:
         """Each example's scores, those of earlier work included."""
-        audit, scores = self._audit, [dict(self._scores[example.record.row]) for example in examples]
+        scores = [dict(self._scores[_target_of(example)]) for example in examples]
         for method in methods:
             if not (places := [place for place, own in enumerate(scores) if method.name not in own]):
                 continue
             new = [examples[place] for place in places]
             with audit.meter.stage(method.name, self._method_cost(method, new)):
-                results = self._attribute(method, new, bills)
+                results = method.attribute(audit.probe, new) if bills is None else self._attribute(method, new, bills)
                 spreads = audit.resampler.spreads(method, new) if audit.resampler else None
                 for number, (place, result) in enumerate(zip(places, results, strict=True)):
                     audit.findings.heatmap(examples[place], method.name, result, spreads[number] if spreads else None)
@@ -106,7 +125,12 @@ class Runner:
         return results
 
     def _check(
-        self, check: Check, examples: Sequence[Example], scores: Sequence[dict[str, np.ndarray]], of: Sequence[Method]
+        self,
+        audit: Audit,
+        check: Check,
+        examples: Sequence[Example],
+        scores: Sequence[dict[str, np.ndarray]],
+        of: Sequence[Method],
     ) -> None:
         """A method is checked on the examples that it has explained."""
         assert check.on_examples is not None
@@ -120,10 +144,10 @@ class Runner:
             for method in apart:
                 by_methods[method,].append(Explained(judged_for[method][place], usable))
             for method in (method for method in of if method.name in own.keys() - usable.keys()):
-                self.leave_undefined(example, check, method, _NOT_FINITE)
+                leave_undefined(audit, example, check, method, _NOT_FINITE)
         for methods, items in by_methods.items():
             if methods or not of:
-                check.on_examples(self._audit, items, methods)
+                check.on_examples(audit, items, methods)
 
     def _share_of(self, check: Check, examples: Sequence[Example]) -> Sequence[Example]:
         most = check.most_examples(self._traits)
@@ -145,3 +169,12 @@ class Runner:
             group.append(example)
         if group:
             yield group
+
+
+def leave_undefined(audit: Audit, example: Example, check: Check, method: Method, cause: Cause) -> None:
+    nulls = dict.fromkeys(measure.name for measure in check.info.measures)
+    audit.findings.measure(example, check.info, method.name, nulls, cause)
+
+
+def _target_of(example: Example) -> Hashable:
+    return example.record.row, example.target.index

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from auditor._config.definitions import UNNAMED
 from auditor._config.heatmap_names import named_files
 from auditor._core.audit import Sources
-from auditor._data import Data, Fields
+from auditor._data import Data, Dataset, Fields
 from auditor._data.heatmaps import Supplied, read_heatmaps, with_heatmaps
 from auditor._data.kinds import dataset_in, table_in
 from auditor._data.records.given import with_given
+from auditor._data.records.other_columns import OtherColumns
 from auditor._data.sampling import pages
+from auditor._data.sourced import has_sources, read_sourced
 from auditor._engine.plan import may_run
 from auditor._engine.request import Request
 from auditor._report.report import Report
 from auditor._results.baseline import Baseline, on_this_data
+from auditor._util.errors import AuditError
 
 
 class SourceReader:
@@ -27,7 +30,10 @@ class SourceReader:
         of_checks = [column for check in checks if may_run(check, request) for column in check.columns]
         self._columns = list(dict.fromkeys([*of_checks, *request.slice_by]))
         self._heatmaps: dict[tuple[str | None, str | None], Supplied] = {}  # by the columns of the texts
-        self.table = table_in(data, self._fields, trained_on)
+        self.table = table_in(data, self._fields, trained_on, settings.answer_field)
+        # Only the model can tell, where a question and its context might as well be a pair of texts.
+        self.for_generator = settings.task == "generation" or bool(settings.answer_field or settings.prompt)
+        self.as_texts: AuditError | None = None  # why it could be read only as a generator's
 
     @property
     def likely_given(self) -> tuple[str, ...]:
@@ -37,7 +43,7 @@ class SourceReader:
     def read(self, given: Sequence[str]) -> Sources:
         """`given` names the columns that the model reads besides the text."""
         settings, baseline = self._request.settings, self._baseline
-        dataset = dataset_in(self.table, self._fields, self._columns, self._trained_on, given)
+        dataset = self._dataset(given)
         if (texts := (dataset.fields.text, dataset.fields.pair)) not in self._heatmaps:
             sources = named_files(settings.attributions) | dict(self._request.heatmap_objects)
             self._heatmaps[texts] = {
@@ -52,6 +58,22 @@ class SourceReader:
         if baseline:
             baseline = on_this_data(baseline, settings, dataset, first_page)
         return Sources(dataset, heatmaps, baseline, first_page, later_pages, tuple(given))
+
+    def _dataset(self, given: Sequence[str]) -> Dataset:
+        if not self.for_generator:
+            try:
+                dataset = dataset_in(self.table, self._fields, self._columns, self._trained_on, given)
+                next(dataset.records() if has_sources(self.table) else iter(()), None)
+                return dataset
+            except AuditError as error:
+                if not (has_sources(self.table) or self._fields.pair):
+                    raise
+                self.as_texts = error
+        try:
+            others = OtherColumns(self.table, self._columns)
+            return read_sourced(self.table, self._fields, self._request.settings.answer_field, others)
+        except AuditError as error:
+            raise (error if self.for_generator else self.as_texts or error) from None
 
 
 def _in_python(name: str) -> str:

@@ -38,6 +38,7 @@ class HookedModule:
     max_rows: int | None = 1  # distinct rows in one pass
     fill: int = 1  # smaller batches are filled up to this by repeating a row
     no_dropout: bool = False
+    obeys_no_grad: bool = False  # for training, where a part that the module freezes must stay frozen
     restores: bool = False  # a pass changes how the module computes, so each is undone
     by_callers: bool = False  # it splits its input, and may weigh words and sentences with the same code
     dtype: torch.dtype = torch.float32  # of the tensors that its code makes
@@ -218,6 +219,7 @@ class _Pass:
             lambda call: self.waiting.pop(call, None) or self.in_loops.get(call.place),
             no_dropout=hooked.no_dropout,
             keep_gradients=torch.is_grad_enabled(),
+            obeys_no_grad=hooked.obeys_no_grad,
             narrowing=hooked.narrowing,
             fast_linear=hooked.fast_linear,
             by_callers=hooked.by_callers,

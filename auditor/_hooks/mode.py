@@ -90,6 +90,7 @@ class HookMode(TorchFunctionMode):
         *,
         no_dropout: bool = False,
         keep_gradients: bool = False,
+        obeys_no_grad: bool = False,
         narrowing: Narrowing | None = None,
         fast_linear: Callable[..., Tensor] | None = None,
         by_callers: bool = False,
@@ -101,6 +102,7 @@ class HookMode(TorchFunctionMode):
         self._handler_for = handler_for
         self._no_dropout = no_dropout
         self._keep_gradients = keep_gradients
+        self._lifts_no_grad = keep_gradients and not obeys_no_grad
         self._narrowing = narrowing
         self._narrow_next = 0
         self._fast_linear = fast_linear
@@ -173,7 +175,7 @@ class HookMode(TorchFunctionMode):
                 return _MULTI_HEAD(*args, **kwargs)
         if self._no_dropout and func in _DROPOUTS:
             return args[0] if args else kwargs["input"]
-        if self._keep_gradients and func is torch._C._set_grad_enabled:
+        if self._lifts_no_grad and func is torch._C._set_grad_enabled:
             return None  # a frozen encoder's `no_grad` would silently cut the gradient short
         return func(*args, **kwargs)
 

@@ -11,8 +11,10 @@ _FILES = (
     "integrated_gradients",
     "loo",
     "shap",
+    "context_cite",
     "keep_one",
     "fitted",
+    "citations",
     "custom",
     "control",
 )

@@ -14,6 +14,7 @@ from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 
 NO_LAYERS = Cause("no-layers", "the model has no self-attention layers")
+_ACROSS = Cause(NO_LAYERS.code, "of a generator, only the attention from the answer to the sources is read", "auditor")
 
 
 def _read_together(heatmap: Callable[[Probe, Example], np.ndarray]) -> Attribute:
@@ -26,6 +27,10 @@ def _read_together(heatmap: Callable[[Probe, Example], np.ndarray]) -> Attribute
 
 def attention(probe: Probe, example: Example) -> np.ndarray:
     return example.per_unit(probe.attention(example)[-1].read.mean(0))
+
+
+def all_layers(probe: Probe, example: Example) -> np.ndarray:
+    return example.per_unit(np.concatenate([site.read for site in probe.attention(example)]).mean(0))
 
 
 def rollout(probe: Probe, example: Example) -> np.ndarray:
@@ -51,7 +56,7 @@ def one_layer(name: str) -> Method:
         return example.per_unit(heads.mean(0) if head is None else heads[head])
 
     def unmet(traits: Traits) -> Cause | None:
-        if reason := no_layers(traits):
+        if reason := traits.no_attention or (None if traits.layers else NO_LAYERS):
             return reason
         # Unlike a model without layers, a number out of range is a slip that the user can mend.
         if layer >= len(traits.layers):
@@ -72,12 +77,15 @@ def one_layer(name: str) -> Method:
 
 
 def no_layers(traits: Traits) -> Cause | None:
-    return traits.no_attention or (None if traits.layers else NO_LAYERS)
+    """Of attention within the input."""
+    return traits.no_attention or (_ACROSS if traits.is_cross else None if traits.layers else NO_LAYERS)
 
 
 def _adapted(name: str, traits: Traits, _: object) -> Method:
     if name != ATTENTION.name:
         return one_layer(name)
+    if traits.is_cross:  # a generator copies from its sources in whichever layer, and seldom in the last
+        return replace(ATTENTION, attribute=_read_together(all_layers), sites=lambda traits: traits.layers)
     if not traits.additive:
         return ATTENTION
     # The weight of a step says nothing of which unit in it mattered. Each unit's term in the logit does.
@@ -97,10 +105,11 @@ ATTENTION: Method = Method(
     sites=lambda traits: [len(traits.sites) - 1],
     adapted=_adapted,
 )
-ROLLOUT = Method(
+ROLLOUT: Method = Method(
     MethodInfo("rollout", reads_attention=True),
     _read_together(rollout),
     unmet=no_layers,
     sites=lambda traits: range(len(traits.sites)),
+    adapted=lambda _, traits, __: replace(ROLLOUT, opt_in=traits.is_cross),
 )
 METHODS = (ATTENTION, ROLLOUT)

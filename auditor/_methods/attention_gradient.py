@@ -1,6 +1,7 @@
 """Attention weighted by its gradient, and carried through the layers (Chefer et al. 2021)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,11 +50,12 @@ def _carried(probe: Probe, example: Example, by_site: Sequence[Tensor]) -> np.nd
     return example.per_unit(flow)
 
 
-ATTENTION_GRADIENT = Method(
+ATTENTION_GRADIENT: Method = Method(
     MethodInfo("attention-gradient", reads_attention=True),
     attention_gradient,
     cost=lambda _, example: 2 * example.length,
     unmet=lambda traits: no_layers(traits) or traits.no_editing or traits.no_gradients,
     sites=lambda traits: range(len(traits.sites)),
+    adapted=lambda _, traits, __: replace(ATTENTION_GRADIENT, opt_in=traits.is_cross),
 )
 METHODS = (ATTENTION_GRADIENT,)

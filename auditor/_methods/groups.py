@@ -25,7 +25,7 @@ def searched_groups(probe: Probe, example: Example, most: int) -> np.ndarray:
     """The same, but a long text is cut into sentences, and those that matter most are cut down to their words."""
     if len(example.units) <= 2 * most:
         return neighbour_groups(example, most)
-    pauses, places = _pauses(example), np.arange(len(example.units))
+    pauses, places = _pauses(example, probe.traits.kind.narrows), np.arange(len(example.units))
     sizes: dict[Span, float] = {}
     new, left = _cut((0, len(places)), round(FIRST_LEVEL * most), pauses), round(DEEPER * most)
     while new:
@@ -41,12 +41,12 @@ def searched_groups(probe: Probe, example: Example, most: int) -> np.ndarray:
     return np.searchsorted(sorted(end for _, end in sizes), places, side="right")
 
 
-def _pauses(example: Example) -> np.ndarray:
+def _pauses(example: Example, narrows: bool) -> np.ndarray:
     """How well a cut before each unit follows the text's own structure."""
     pairs = pairwise(example.units)
-    return np.array(
-        [0, *(3 if one.segment != other.segment else _PAUSES.get(one.text[-1:], 0) for one, other in pairs)]
-    )
+    pauses = [0, *(3 if one.segment != other.segment else _PAUSES.get(one.text[-1:], 0) for one, other in pairs)]
+    is_document = narrows and example.parents is not None and np.diff(example.parents, prepend=0) > 0
+    return np.where(is_document, 3, pauses)
 
 
 def _cut(span: Span, parts: int, pauses: np.ndarray) -> list[Span]:

@@ -5,7 +5,7 @@ pieces, each integrated by Gauss-Legendre, and only the pieces that miss their o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -127,12 +127,14 @@ def _caveats(probe: Probe, example: Example) -> list[str]:
     return [f"integrated-gradients missed its sum by {error:.0%}."] if error > TOLERANCE else []
 
 
-INTEGRATED_GRADIENTS = Method(
+INTEGRATED_GRADIENTS: Method = Method(
     MethodInfo("integrated-gradients", signed=True),
     lambda probe, examples: [each.scores for each in integrals(probe, examples)],
     cost=lambda _, example: 3.5 * FIRST_PIECES * STEPS_PER_PIECE * example.length,
     unmet=lambda traits: traits.no_gradients,
     many_passes=True,
     caveats=_caveats,
+    # Each statement of an answer would need a path of its own, of some hundred passes.
+    adapted=lambda _, traits, __: replace(INTEGRATED_GRADIENTS, opt_in=traits.task.generates),
 )
 METHODS = (INTEGRATED_GRADIENTS,)

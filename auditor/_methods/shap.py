@@ -10,6 +10,7 @@ from auditor._core.method import Method
 from auditor._core.model import Traits
 from auditor._core.probe import Probe
 from auditor._methods.groups import grouping_notes, searched_groups, shared_out
+from auditor._methods.narrowing import can_narrow, units_that_matter
 from auditor._stats.shapley import draw_subsets, shapley_values
 
 MAX_PLAYERS = 64
@@ -18,19 +19,23 @@ ROWS_PER_GROUP = 3  # where the players are groups of words, which interact less
 FEWEST_ROWS = 62  # all the subsets of six players
 
 
-def _nests(example: Example) -> bool:
-    return example.parents is not None and bool(example.parents.any())
+def _nests(traits: Traits, example: Example) -> bool:
+    return example.parents is not None and bool(example.parents.any()) and not traits.kind.narrows
 
 
 def _players_of(probe: Probe, example: Example) -> np.ndarray:
-    """Each unit's player. Those inside one larger unit play together, unless it is the only one."""
-    if example.parents is not None and _nests(example):
+    """Each unit's player. Those inside one larger unit play together, unless it is the only one, or one that matters."""
+    if example.parents is not None and _nests(probe.traits, example):
         return example.parents
+    if example.parents is not None and can_narrow(probe, example):
+        begins = units_that_matter(probe, example) | (np.diff(example.parents, prepend=-1) > 0)
+        if begins.sum() <= MAX_PLAYERS:
+            return begins.cumsum() - 1
     return searched_groups(probe, example, MAX_PLAYERS)
 
 
 def _rows(traits: Traits, example: Example, players: int) -> int:
-    is_long = len(example.units) > MAX_PLAYERS and not _nests(example)
+    is_long = len(example.units) > MAX_PLAYERS and not _nests(traits, example)
     each = ROWS_PER_GROUP if is_long else IN_A_TRANSFORMER if traits.layers else ROWS_PER_PLAYER
     return max(FEWEST_ROWS, players * each)
 
@@ -78,7 +83,11 @@ def _cost(traits: Traits, example: Example) -> float:
 
 
 def _notes(traits: Traits, examples: Sequence[Example]) -> list[str]:
-    if any(map(_nests, examples)):
+    if traits.kind.narrows and any(
+        len(set(each.parents)) < len(each.units) for each in examples if each.parents is not None
+    ):
+        return [f"In {traits.kind.parents} that matter little, shap gave each {traits.kind.nouns.unit} an equal part."]
+    if any(_nests(traits, example) for example in examples):
         return [f"shap scored whole {traits.kind.parents}, and gave each {traits.kind.nouns.unit} an equal part."]
     return grouping_notes("shap", MAX_PLAYERS, traits, examples)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from auditor._data import Dataset, Record
+from auditor._data import Dataset, Record, sourced
 from auditor._data.labels import label_text, means_no_label
 from auditor._data.questions import context_segment, question_segment
 from auditor._data.series import SeriesDataset
@@ -19,6 +19,14 @@ _STRAYS = 0.05
 
 class NeedsSeries(AuditError):
     """The model reads time series, and was given texts."""
+
+
+class NeedsSources(AuditError):
+    """The model generates text, and the data was not read as questions with their sources."""
+
+
+class NeedsTexts(AuditError):
+    """The data was read as a generator's, and the model is none."""
 
 
 class NeedsPairs(AuditError):
@@ -47,6 +55,10 @@ class DataShape:
     @property
     def is_series(self) -> bool:
         return isinstance(self.dataset, SeriesDataset)
+
+    @property
+    def is_sourced(self) -> bool:
+        return self.dataset is not None and self.dataset.kind == sourced.KIND
 
 
 def _hint(labels: Sequence[Any]) -> LabelHint | None:

@@ -9,15 +9,17 @@ from typing import Any
 
 from torch import nn
 
-from auditor._config.settings import Settings
+from auditor._config.settings import Settings, flag
+from auditor._data import sourced
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.builtin.loading import load_built_in
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsTexts
 from auditor._models.discovery.verify import verify
 from auditor._models.files.names import is_hub_name, is_part_of_folder
 from auditor._models.files.other_libraries import refuse_other_libraries
 from auditor._models.files.weights import naming_bad_paths, read_weights_file, sha256_of, state_dict_in
 from auditor._models.inputs.encoders import PAIR_IDS, TwoTextEncoder
+from auditor._models.inputs.larger_units import in_larger_units
 from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._models.inputs.words import Words
 from auditor._models.loaded import LoadedModel, TextModule
@@ -30,8 +32,22 @@ from auditor._util.errors import AuditError
 
 def load_model(model: Any, settings: Settings, shape: DataShape) -> LoadedModel:
     found = _load(model, settings, shape)
-    if isinstance(found, LoadedModel):
+    if isinstance(found, LoadedModel) and found.kind.nouns.kind == sourced.KIND:
         return found
+    _refuse_what_is_for_generators(found.provenance.name, settings, shape)
+    loaded = found if isinstance(found, LoadedModel) else _of_text(found, settings, shape)
+    return in_larger_units(loaded, settings.units) if settings.units not in (None, "word") else loaded
+
+
+def _refuse_what_is_for_generators(name: str, settings: Settings, shape: DataShape) -> None:
+    given = [flag(each) for each in ("answer_field", "prompt", "max_new_tokens") if getattr(settings, each)]
+    if given := given + ["--task generation"] * (settings.task == "generation"):
+        raise AuditError(f"{given[0]} is for a model that generates text, and {name} does not. Leave it out.")
+    if shape.is_sourced:
+        raise NeedsTexts(f"The data holds lists of documents, and {name} does not generate text. Name a text column.")
+
+
+def _of_text(found: TextModule, settings: Settings, shape: DataShape) -> LoadedModel:
     text = replace(found, task=settings.task or found.task, labels=settings.labels or found.labels)
     has_context = text.task is not None and TASKS[text.task].predicts_text
     Words(text.encoder).refuse_other_data(shape, needs_pairs=has_context)
@@ -82,10 +98,16 @@ def _load(model: Any, settings: Settings, shape: DataShape) -> LoadedModel | Tex
 
     from auditor._models.huggingface.loading import load_pretrained  # imports transformers, which is slow
 
-    return load_pretrained(name, settings)
+    return load_pretrained(name, settings, shape)
 
 
 def _unwrapped(wrapped: AnyWrapped, name: str | None, settings: Settings, shape: DataShape) -> LoadedModel | TextModule:
+    if isinstance(wrapped, Wrapped) and wrapped.task == "generation" and isinstance(wrapped.encoder, SubwordEncoder):
+        from auditor._models.generators.verify import loaded_generator, require_sources  # imports transformers
+
+        provenance = wrapped.loaded(name).provenance
+        require_sources(provenance.name, settings, shape)
+        return loaded_generator(wrapped.module, wrapped.encoder.tokenizer, provenance, settings, name is None)
     return wrapped.loaded(name) if isinstance(wrapped, Wrapped) else wrapped.loaded(name, settings, shape)
 
 
@@ -120,4 +142,4 @@ def _from_file(path: Path, settings: Settings, shape: DataShape) -> LoadedModel 
 
     from auditor._models.huggingface.loading import load_bare
 
-    return load_bare(path, weights, settings)
+    return load_bare(path, weights, settings, shape)

@@ -25,7 +25,8 @@ def on_device(module: nn.Module, device: torch.device, provenance: Provenance, b
     tensors = [*module.parameters(), *module.buffers()]
     narrow = any(tensor.dtype in (torch.float16, torch.bfloat16) for tensor in tensors)
     if narrow or any(tensor.device != torch.empty(0, device=device).device for tensor in tensors):
-        module = (copy.deepcopy(module) if borrowed else module).to(device)
+        with torch.no_grad():  # or a scripted module's copy would hang on the original's graph
+            module = (copy.deepcopy(module) if borrowed else module).to(device)
     if narrow:
         module.float()
         provenance.notes.append("The weights are half precision; the audit ran in float32.")
@@ -57,6 +58,16 @@ def frozen(module: nn.Module) -> Iterator[None]:
                 parameter.requires_grad_(True)
 
 
+def with_weights_redrawn(module: nn.Module, rng: np.random.Generator) -> nn.Module:
+    """A copy. Each tensor keeps its mean and spread, so that the output stays in range."""
+    module = copy.deepcopy(module)
+    for weights in module.parameters():
+        if weights.is_floating_point() and weights.numel() > 1:
+            drawn = rng.standard_normal(weights.shape, dtype=np.float32)
+            weights.data = torch.from_numpy(drawn).to(weights) * weights.std() + weights.mean()
+    return module
+
+
 def stack(rows: Sequence[ModelInputs], device: torch.device) -> dict[str, Tensor]:
     return {name: torch.from_numpy(np.stack([inputs[name] for inputs in rows])).to(device) for name in rows[0]}
 
@@ -73,13 +84,7 @@ class TorchModel(Model):
         raise NotImplementedError
 
     def redrawn(self, rng: np.random.Generator) -> Model:
-        """Each tensor keeps its mean and spread, so that the output stays in range."""
-        module = copy.deepcopy(self.module)
-        for weights in module.parameters():
-            if weights.is_floating_point() and weights.numel() > 1:
-                drawn = rng.standard_normal(weights.shape, dtype=np.float32)
-                weights.data = torch.from_numpy(drawn).to(weights) * weights.std() + weights.mean()
-        other = self.with_module(module)
+        other = self.with_module(with_weights_redrawn(self.module, rng))
         other.traits = self.traits
         return other
 

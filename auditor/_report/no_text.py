@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from auditor._report.rejudge import summarised
 from auditor._report.report import Report
+from auditor._results.statements import CITATIONS, STATEMENTS
 from auditor._util.errors import AuditError
 
 
@@ -33,8 +34,8 @@ def without_text(report: Report) -> Report:
     if (witnesses := report.witnesses) is not None:
         answers = ("prediction", "prediction_after") if report.info.terms.predicts_text else ()
         tables["witnesses"] = _blanked(witnesses, "text", "pair", "removed", "edited_text", "edited_pair", *answers)
-    if (heatmaps := tables.get("witness_attributions")) is not None:
-        tables["witness_attributions"] = _blanked(heatmaps, "text")
+    for name in tables.keys() & {"witness_attributions", STATEMENTS, CITATIONS}:
+        tables[name] = _blanked(tables[name], *(each for each in tables[name].column_names if each.endswith("text")))
     attributions = _blanked(report.attributions, "text")
     return replace(report, examples=examples, attributions=attributions, run=run, further_tables=tables)
 

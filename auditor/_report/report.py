@@ -17,11 +17,24 @@ from auditor._results.destinations import check_folder, is_same
 from auditor._results.folder import BATCH_MANIFEST, FORMAT, MANIFEST, read_file, write_folder
 from auditor._results.results import EXTRAS, SCHEMAS, Results
 from auditor._results.run import FORMAT_VERSION
+from auditor._results.statements import CITATIONS, DOCUMENTS, STATEMENTS
 from auditor._util.access import PRIVATE, Access, access_to
 from auditor._util.errors import AuditError, brief
 from auditor._util.paths import path_of
 
-_USUAL_TABLES = (*SCHEMAS, "heads", "predictions", "slices", "witnesses", "invariance", EXTRAS, "witness_attributions")
+_USUAL_TABLES = (
+    *SCHEMAS,
+    "heads",
+    "predictions",
+    "slices",
+    "witnesses",
+    "invariance",
+    EXTRAS,
+    "witness_attributions",
+    STATEMENTS,
+    DOCUMENTS,
+    CITATIONS,
+)
 
 
 def check_destination(path: str | os.PathLike[str], baseline: str | None = None, inputs: Sequence[Path] = ()) -> None:

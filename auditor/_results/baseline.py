@@ -19,7 +19,7 @@ from auditor._util.errors import AuditError
 
 COMPARED = ("win_rate", "gain", "reacts")  # of erasure
 _FINGERPRINTED = 4096  # part of the stored format
-_SERVING = ("cutoff", "only_class", "top", "stride")
+_SERVING = ("cutoff", "only_class", "top", "stride", "units")
 _REMAKE = "audit the last release again"
 _UNMEASURED = Cause("baseline-unmeasured", "the baseline did not measure it", "user")
 _OTHER_VERSION = Cause(

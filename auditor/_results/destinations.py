@@ -19,10 +19,11 @@ from auditor._util.paths import path_of
 CHECKPOINT_FORMAT = "auditor-checkpoint"
 FITTED_FORMAT = "auditor-fitted-heatmap"
 # The options, of any command, that name something to read.
-_DATA_OPTIONS = ("data", "dev")
+_DATA_OPTIONS = ("data", "dev", "train")
 _OTHER_INPUTS = (
     "prompt",
     "irrelevant",
+    "expected",
     "model",
     "base",
     "labels",
@@ -176,6 +177,12 @@ def _holds_heatmaps(path: Path) -> bool:
     return holds_heatmaps(path)
 
 
+def _holds_shortcuts(path: Path) -> bool:
+    from auditor._results.shortcuts import holds_shortcuts  # likewise
+
+    return holds_shortcuts(path)
+
+
 # What every release has written. Markdown is matched to its end, since people add their own notes to it.
 _HTML = (
     rb"<!doctype html>\n.*content=\"connect-src 'none'; img-src data:; font-src 'none'; object-src 'none'; "
@@ -192,6 +199,7 @@ _KINDS = {
     "junit": _Kind("JUnit XML", _matches(rb'<\?xml [^>]*>\n<testsuites name="auditor"', 256)),
     "card": _Kind("a section for a model card", _matches(_CARD, _LONGEST_MARKDOWN)),
     "heatmaps": _Kind("a file of heatmaps", _holds_heatmaps, (".parquet", ".jsonl")),
+    "shortcuts": _Kind("a table of shortcuts", _holds_shortcuts, (".parquet",)),
     "fitted": _Kind("a fitted heatmap", _matches(rb'\s*\{\s*"format":\s*"%b"' % FITTED_FORMAT.encode(), 256)),
     "checkpoint": _Kind("a checkpoint", _is_checkpoint),
 }

@@ -31,7 +31,7 @@ SCHEMAS = {
     ),
     "attributions": pa.schema(
         {"row": _WHOLE, "method": _TEXT, "unit": _WHOLE, "text": _TEXT, "segment": _WHOLE}
-        | {"start": _WHOLE, "end": _WHOLE, "score": _REAL, "spread": _REAL}
+        | {"start": _WHOLE, "end": _WHOLE, "score": _REAL, "spread": _REAL, "target": _WHOLE}
     ),
     "curves": pa.schema({"row": _WHOLE, "check": _TEXT, "method": _TEXT, "series": _TEXT, "x": _REAL, "y": _REAL}),
 }

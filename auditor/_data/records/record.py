@@ -45,6 +45,11 @@ class Record:
         return self.text, self.pair or ""
 
     @property
+    def told_apart_by(self) -> list[object]:
+        """From another record for which the model is given the same tokens."""
+        return list(self.given.values())
+
+    @property
     def shown_text(self) -> str | None:
         """What a report stores as its text."""
         return self.text

@@ -11,7 +11,6 @@ from time import perf_counter
 from auditor._config.heatmap_names import named_files
 from auditor._config.settings import Settings
 from auditor._core.audit import Audit, Sources
-from auditor._core.devices import choose_device
 from auditor._core.example import Example
 from auditor._core.input_kind import InputKind
 from auditor._core.meter import Meter
@@ -26,6 +25,7 @@ from auditor._engine.registry import Registry
 from auditor._engine.request import Request
 from auditor._engine.serving import explained_segment, explained_text, serve
 from auditor._models.loaded import LoadedModel
+from auditor._models.placing import verified_on
 from auditor._util.errors import AuditError, unknown_name
 from auditor._util.failures import ModelFailed
 from auditor._util.progress import Progress
@@ -92,7 +92,7 @@ def on_examples(loaded: LoadedModel, settings: Settings, examples: Sequence[Exam
     segment = explained_segment(explained, loaded.kind.only_segment, loaded.provenance)
     richest = max(examples, key=lambda each: len({unit.text for unit in each.units}) - each.unknown)
     tried = [richest, *(each for each in examples if each is not richest), *loaded.kind.variety(richest, limit)]
-    model = loaded.verified(tried, choose_device(settings.device))
+    model, _ = verified_on(loaded, tried, settings.device)
     serve(model, settings, examples, always_chooses=True)
     model.traits = replace(model.traits, task=replace(model.traits.task, always_chooses=False))
     return Ready(model, loaded.provenance, loaded.kind, settings, limit, segment, target)
@@ -113,7 +113,7 @@ def as_audited(loaded: LoadedModel, sources: Sources, request: Request, target: 
     whole = [each for each in sample.typical[_TRIED:] if sample.limit or not each.truncated]
     longest = nlargest(_LONGEST_TRIED, whole, key=attrgetter("length"))
     variety = loaded.kind.variety(first[0], sample.limit) if len(first) == 1 else []
-    model = loaded.verified([*first, *longest, *variety], choose_device(settings.device))
+    model, _ = verified_on(loaded, [*first, *longest, *variety], settings.device)
     ready = Ready(model, provenance, loaded.kind, settings, sample.limit, segment, target)
     ready.frequencies.update(unit.text.lower() for example in sample.typical for unit in example.units)
     with model.in_use():

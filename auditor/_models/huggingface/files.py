@@ -17,7 +17,7 @@ from auditor._models.files.names import without_revision
 from auditor._models.files.weights import LFS_POINTER, StateDict, read_weights_file, state_dict_in
 from auditor._util.errors import AuditError, brief
 
-_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.codes", "*.spm"]
+_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.jinja"]
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
@@ -51,6 +51,21 @@ def offline() -> Iterator[None]:
         yield
     finally:
         constants.HF_HUB_OFFLINE = before
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """What transformers would log is checked by the auditor, and becomes an error where it matters."""
+    logs = transformers.utils.logging
+    verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logs.set_verbosity(verbosity)
+        if bars:
+            logs.enable_progress_bar()
 
 
 def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:

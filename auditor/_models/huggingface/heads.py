@@ -27,6 +27,8 @@ _PROBLEMS = {
     "single_label_classification": "classes",
     "multi_label_classification": "multi-label",
 }
+GENERATION = "generation"
+_OWN_HEAD = re.compile(r"(^|\.)(score|classifier|classification_head|qa_outputs)\.")
 _GENERATIVE = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _MARKER = 7919  # a class count that no other size equals, to find the head's last layer
 # Buffers that older versions saved, and pre-training heads that a classifier never calls.
@@ -39,21 +41,28 @@ _LEFT_OVER = re.compile(
 
 def refuse_headless(config: Any, name: str) -> None:
     """By what the config declares, before any weights are fetched."""
-    declared = _declared(config)
-    if declared.endswith((*_GENERATIVE, "ForMaskedLM", "ForPreTraining", "Model")):
-        raise _headless(config, name)
+    if _declared(config).endswith(("ForMaskedLM", "ForPreTraining", "Model")) and not _generates(config):
+        raise _headless(name)
+
+
+def task_of(config: Any, weights: StateDict, wanted: str | None, name: str) -> str | None:
+    """A fine-tune may keep its base's config, so a head among the weights goes before what that declares."""
+    if not _generates(config) or any(map(_OWN_HEAD.search, weights)):
+        return wanted
+    if wanted not in (None, GENERATION):
+        raise AuditError(f"{name} generates text ({_declared(config)}), and has no other head. Leave --task out.")
+    return GENERATION
 
 
 def _declared(config: Any) -> str:
     return (config.architectures or [""])[0]
 
 
-def _headless(config: Any, name: str) -> AuditError:
-    if _declared(config).endswith(_GENERATIVE):
-        return AuditError(
-            f"{name} is a generative model ({_declared(config)}), which the auditor does not cover. "
-            "Name a classifier, a tagger, an extractive question-answering model or a scorer."
-        )
+def _generates(config: Any) -> bool:
+    return _declared(config).endswith(_GENERATIVE)
+
+
+def _headless(name: str) -> AuditError:
     return AuditError(
         f"{name} has no trained classification head, and a random one would make the audit meaningless. "
         "Name a fine-tuned checkpoint."
@@ -75,6 +84,8 @@ def build(
             f"{name} is quantised, and its config does not say how. Audit the float weights, or build the "
             "quantised model in a --loader."
         )
+    if task == GENERATION:
+        return _loaded(_generator_class(config, name), config, folder, stored, stored, name)
     kinds = _kinds_to_try(config, task, labels)
     skeletons = [_skeleton(config, kind) for kind in kinds]
     if not skeletons:
@@ -86,7 +97,7 @@ def build(
         base = f"{skeletons[0].base_model_prefix}."
         strays += [key for key in weights if not key.startswith(base) and not _LEFT_OVER.search(key)]
         if not strays:
-            raise _headless(config, name)
+            raise _headless(name)
         missing = sorted(_head_keys(skeletons[0]) - set(weights))
         raise AuditError(
             f"The head in {name} ({_some(strays)}) is not that of {type(skeletons[0]).__name__}"
@@ -98,14 +109,33 @@ def build(
     for key, parameter in skeleton.named_parameters():
         if parameter.shape[:1] == (_MARKER,) and key in _head_keys(skeleton) and len(weights[key]) != config.num_labels:
             config.num_labels = len(weights[key])
-    if folder is None or weights.keys() != stored.keys():
-        return _filled(type(skeleton), config, None, weights, name)
-    del weights
+    if getattr(config, "pad_token_id", None) is None:
+        config.pad_token_id = -1  # GPT-2 refuses batches without one; no row is ever padded
+    config.use_cache = False
+    if weights.keys() == stored.keys():
+        weights = stored
+    return _loaded(type(skeleton), config, folder, stored, weights, name)
+
+
+def _loaded(head: Any, config: Any, folder: Path | None, stored: StateDict, weights: StateDict, name: str) -> nn.Module:
+    if folder is None or weights is not stored:
+        return _filled(head, config, None, weights, name)
     stored.update({key: tensor.to("meta") for key, tensor in stored.items()})  # not two copies in memory
-    net = _filled(type(skeleton), config, folder, None, name)
+    net = _filled(head, config, folder, None, name)
     for parameter in net.parameters():  # they are mapped from a file that a training run may overwrite
         parameter.data = parameter.data.clone()
     return net
+
+
+def _generator_class(config: Any, name: str) -> Any:
+    kind = "SEQ_TO_SEQ_CAUSAL_LM" if config.is_encoder_decoder else "CAUSAL_LM"
+    classes = getattr(transformers, f"MODEL_FOR_{kind}_MAPPING")
+    if type(config) not in classes or _declared(config).endswith(("ForMaskedLM", *(end for end, _ in _HEADS.values()))):
+        raise AuditError(
+            f"{name} ({_declared(config) or config.model_type}) is no model that generates text from text. "
+            "Name a causal or an encoder-decoder language model, or leave --task out."
+        )
+    return classes[type(config)]
 
 
 def _kinds_to_try(config: Any, task: str | None, labels: Sequence[str] | None) -> list[str]:
@@ -151,9 +181,6 @@ def _without_prefix(weights: StateDict, skeleton: Any, name: str) -> tuple[State
 
 
 def _filled(head: Any, config: Any, folder: Path | None, weights: StateDict | None, name: str) -> nn.Module:
-    if getattr(config, "pad_token_id", None) is None:
-        config.pad_token_id = -1  # GPT-2 refuses batches without one; no row is ever padded
-    config.use_cache = False
     try:
         net, report = head.from_pretrained(
             folder,

@@ -7,66 +7,72 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.utils import logging
 
 from auditor._config.settings import Settings
 from auditor._core.model import Provenance
 from auditor._hooks.hooked_module import IDS
+from auditor._models.data_shape import DataShape
 from auditor._models.files.other_libraries import refuse_setfit
 from auditor._models.files.weights import StateDict, sha256_of
+from auditor._models.generators.verify import loaded_generator, require_sources
 from auditor._models.huggingface import files as hf_files
 from auditor._models.huggingface.files import Stored
-from auditor._models.huggingface.heads import build, call_head, labels_and_task, logits_in, refuse_headless
+from auditor._models.huggingface.heads import (
+    GENERATION,
+    build,
+    call_head,
+    labels_and_task,
+    logits_in,
+    refuse_headless,
+    task_of,
+)
 from auditor._models.huggingface.limits import length_limit
-from auditor._models.huggingface.lora import build_adapted
+from auditor._models.huggingface.lora import build_adapted, task_of_adapter
 from auditor._models.inputs.subwords import SubwordEncoder
-from auditor._models.loaded import TextModule
+from auditor._models.loaded import LoadedModel, TextModule
 from auditor._util.errors import AuditError
 
 
-def load_pretrained(name: str, settings: Settings) -> TextModule:
+def load_pretrained(name: str, settings: Settings, shape: DataShape) -> TextModule | LoadedModel:
     folder = hf_files.folder_of(name)
     local = Path(name).expanduser().is_dir()
     refuse_setfit(name, folder)
-    with _quiet():
+    with _seeded_apart():
         if (folder / "adapter_config.json").exists():
-            loaded = _adapted(name, folder, settings)
+            loaded = _adapted(name, folder, settings, shape)
         else:
             if not local and (folder / "config.json").exists():
-                refuse_headless(hf_files.read_config(folder, name), name)
-            loaded = _plain(name, folder, hf_files.read_model_weights(name, folder), settings)
+                refuse_headless(config := hf_files.read_config(folder, name), name)
+                if task_of(config, {}, settings.task, name) == GENERATION:
+                    require_sources(name, settings, shape)
+            loaded = _plain(name, folder, hf_files.read_model_weights(name, folder), settings, shape)
     loaded.provenance.facts["hub_revision"] = None if local else folder.name
     return loaded
 
 
-def load_bare(path: Path, weights: StateDict, settings: Settings) -> TextModule:
-    with _quiet():
-        return _plain(str(path), path.parent, Stored([path], weights), settings)
+def load_bare(path: Path, weights: StateDict, settings: Settings, shape: DataShape) -> TextModule | LoadedModel:
+    with _seeded_apart():
+        return _plain(str(path), path.parent, Stored([path], weights), settings, shape)
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """What transformers would log about loading is checked here, and becomes an error where it matters."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+def _seeded_apart() -> Iterator[None]:
+    """Building a model draws random numbers."""
+    with hf_files.quiet(), torch.random.fork_rng(devices=[]):
+        yield
 
 
-def _plain(name: str, folder: Path, stored: Stored, settings: Settings) -> TextModule:
-    provenance, base = Provenance(name, "", {"sha256": sha256_of(stored.files)}), settings.base
+def _plain(name: str, folder: Path, stored: Stored, settings: Settings, shape: DataShape) -> TextModule | LoadedModel:
+    base = settings.base
     # A folder's own config describes its fine-tune. One that merely lies beside a file yields to --base.
     own_config = (folder / "config.json").exists() and not Path(name).is_file()
     config_folder = folder if own_config or not base else hf_files.folder_of(base)
     config = hf_files.read_config(config_folder, name if config_folder == folder else str(base))
     whole = folder if own_config and stored.is_standard else None
-    net = build(config, stored.weights, name, settings.task, settings.labels, whole)
+    if (task := task_of(config, stored.weights, settings.task, name)) == GENERATION:
+        require_sources(name, settings, shape)
+    provenance = Provenance(name, "", {"sha256": sha256_of(stored.files)})
+    net = build(config, stored.weights, name, task, settings.labels, whole)
     if config_folder != folder or config.architectures != [type(net).__name__]:
         provenance.notes.append(f"The weights fit {type(net).__name__}. If your own class runs them, use --loader.")
     _note_unused_code(config_folder, net, provenance)
@@ -75,13 +81,16 @@ def _plain(name: str, folder: Path, stored: Stored, settings: Settings) -> TextM
         _pad_as_trained(net, config, tokenizer, name)
     if base and own_config and tokenizer.name_or_path == str(folder):
         provenance.notes.append(f"--base was not used: {name} has its own config and tokenizer.")
-    return _text_module(net, net, tokenizer, stored.weights, provenance, settings)
+    return _loaded(net, net, tokenizer, stored.weights, provenance, settings, task)
 
 
-def _adapted(name: str, folder: Path, settings: Settings) -> TextModule:
+def _adapted(name: str, folder: Path, settings: Settings, shape: DataShape) -> TextModule | LoadedModel:
+    stated = hf_files.read_json(folder / "adapter_config.json")
+    if (task := settings.task or task_of_adapter(stated)) == GENERATION:
+        require_sources(name, settings, shape)
     adapter = hf_files.read_adapter_weights(name, folder)
     provenance = Provenance(name, "", {"sha256": sha256_of(adapter.files)})
-    base = named = settings.base or _stated_base(hf_files.read_json(folder / "adapter_config.json"))
+    base = named = settings.base or _stated_base(stated)
     if Path(name).expanduser().is_dir() and hf_files.is_whole_model(folder):  # as from_pretrained does
         base = name
         unused = ", not to those of --base" if settings.base else ""
@@ -92,11 +101,11 @@ def _adapted(name: str, folder: Path, settings: Settings) -> TextModule:
     config = hf_files.read_config(*((folder, name) if own_config else (base_folder, base)))
     stored = hf_files.read_model_weights(base, base_folder)
     provenance.facts["base_sha256"] = sha256_of(stored.files)
-    adapted = build_adapted(folder, config, stored.weights, adapter.weights, name, settings)
+    adapted = build_adapted(folder, config, stored.weights, adapter.weights, name, task, settings.labels)
     tokenizer = _tokenizer(name, folder, named, config, provenance, bool(settings.base))
     _pad_as_trained(net := adapted.get_base_model(), config, tokenizer, name)
     _note_unused_code(folder if own_config else base_folder, net, provenance)
-    return _text_module(net, adapted, tokenizer, adapter.weights, provenance, settings)
+    return _loaded(net, adapted, tokenizer, adapter.weights, provenance, settings, task)
 
 
 def _stated_base(adapter: Mapping[str, Any]) -> str | None:
@@ -125,13 +134,21 @@ def _pad_as_trained(net: Any, config: Any, tokenizer: Any, name: str) -> None:
         )
 
 
-def _text_module(
-    net: Any, whole: Any, tokenizer: Any, weights: StateDict, provenance: Provenance, settings: Settings
-) -> TextModule:
+def _loaded(
+    net: Any,
+    whole: Any,
+    tokenizer: Any,
+    weights: StateDict,
+    provenance: Provenance,
+    settings: Settings,
+    task: str | None,
+) -> TextModule | LoadedModel:
     """`whole` is what its library hands to a user: the model itself, or peft's wrapper around it."""
     if any(tensor.dtype in (torch.float16, torch.bfloat16) for tensor in weights.values()):
         provenance.notes.append("The weights are half precision; the audit ran in float32.")
     provenance.kind = type(net).__name__
+    if task == GENERATION:
+        return loaded_generator(net, tokenizer, provenance, settings)
     labels, task = labels_and_task(net, settings.labels)
     if settings.task == "classes" and len(labels) == 1:
         labels = ("0", "1")

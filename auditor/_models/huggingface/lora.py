@@ -1,27 +1,37 @@
 """Has peft put a LoRA adapter on its base model."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from auditor._config.settings import Settings
 from auditor._models.files.weights import StateDict
 from auditor._models.huggingface.files import offline, read_json
-from auditor._models.huggingface.heads import build
+from auditor._models.huggingface.heads import GENERATION, build
 from auditor._util.errors import AuditError, brief
 
-_TASKS = {"TOKEN_CLS": "tokens", "QUESTION_ANS": "span"}
+_TASKS = {"TOKEN_CLS": "tokens", "QUESTION_ANS": "span", "CAUSAL_LM": GENERATION, "SEQ_2_SEQ_LM": GENERATION}
 _COPIES = (".modules_to_save.", ".original_module.")  # bias="all" saves the head's bias twice more, under these
 _PEFTS_OWN = ("lora_", "trainable_tokens", "token_adapter", *_COPIES)
 
 
+def task_of_adapter(stated: Mapping[str, Any]) -> str | None:
+    return _TASKS.get(str(stated.get("task_type")))
+
+
 @offline()
-def build_adapted(folder: Path, config: Any, base: StateDict, adapter: StateDict, name: str, settings: Settings) -> Any:
+def build_adapted(
+    folder: Path,
+    config: Any,
+    base: StateDict,
+    adapter: StateDict,
+    name: str,
+    task: str | None,
+    labels: Sequence[str] | None,
+) -> Any:
     stated = read_json(folder / "adapter_config.json")
     if stated.get("peft_type") != "LORA":
         raise AuditError(f"{name} is a {stated.get('peft_type')} adapter, and only LoRA is read. Merge it first.")
-    if stated.get("task_type") in ("CAUSAL_LM", "SEQ_2_SEQ_LM"):
-        raise AuditError(f"{name} adapts a generative model, which the auditor does not cover. Name a classifier.")
     if stated.get("megatron_config"):  # peft would import whichever module the config names
         raise AuditError(f"{name} needs Megatron's code, which the auditor never runs. Load it in a --loader.")
     try:
@@ -38,7 +48,7 @@ def build_adapted(folder: Path, config: Any, base: StateDict, adapter: StateDict
         for key, tensor in adapter.items()
         if not any(part in key for part in _PEFTS_OWN)
     }
-    net = build(config, base | whole, name, settings.task or _TASKS.get(stated.get("task_type", "")), settings.labels)
+    net = build(config, base | whole, name, task, labels)
     try:
         with warnings.catch_warnings(action="ignore"):
             adapted = peft.PeftModel.from_pretrained(net, str(folder), torch_device="cpu")

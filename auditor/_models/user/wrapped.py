@@ -115,6 +115,10 @@ def wrap(
         own_labels, own_task = labels_and_task(head, labels)
         cut = replace(encoder, limit=min(filter(None, (encoder.limit, pad_to)), default=None))  # it masks its padding
         return Wrapped(net, call_head, cut, own_labels, task or own_task, "logits", attention)
+    is_generator = call is None and isinstance(encoder, SubwordEncoder) and getattr(net, "can_generate", bool)()
+    if task == "generation" and not is_generator:
+        raise AuditError("The task 'generation' takes a Hugging Face model and its tokenizer, with no `call`.")
+    task = task or ("generation" if is_generator else None)
     padding = None if pad_to is None else Padding(pad_to, pad_id_of(net, encoder) or 0, pad_left)
     caller, accepted = _caller(net, call, isinstance(encoder, SubwordEncoder), padding if pad_to else None)
     if call is not None and _takes_second_text(call, columns):

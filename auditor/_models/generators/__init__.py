@@ -1,0 +1,1 @@
+"""Models that write an answer from sources: Hugging Face's causal and encoder-decoder ones."""
