@@ -93,9 +93,10 @@ class Policy(Schema):
         policy = self.model_copy(update={"require": require})
         for method in require if policy.gates_methods(definitions) else ():
             if not policy.gating_measures(method, definitions):
+                usual = next(check for check in definitions.gating_checks() if definitions.concerns(check, method))
                 raise AuditError(
                     f"The policy in {policy.file} gates on nothing for {method}: none of its checks "
-                    f'({", ".join(policy.checks)}) applies to that method. Add "erasure" to checks.'
+                    f'({", ".join(policy.checks)}) applies to that method. Add "{usual}" to checks.'
                 )
         return policy
 

@@ -191,7 +191,7 @@ class Probe:
         return example.target.value(self._averaged(logits)).numpy()
 
     def all_outputs(self, examples: Sequence[Example]) -> list[Tensor]:
-        """The model's `[samples, numbers]` for each one's inputs, under the noise of its record. None needs a target."""
+        """The model's `[samples, numbers]` for each one's inputs, under its record's noise. None needs a target."""
         whole = [replace(self._with_noise(example), target=AllOutputs()) for example in examples]
         return [outputs[0] for outputs in self._scored(whole, [[each.inputs] for each in whole])]
 

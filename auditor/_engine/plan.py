@@ -155,12 +155,14 @@ def make_plan(audit: Audit, methods: Sequence[Method], registry: Registry) -> Pl
 
     runnable = [method for method in methods if not method.unmet(audit.traits)]
     required = [method for method in runnable if method.name in policy.require]
+    of_the_gate = Work((), {check: measured for check, measured in runs.items() if check.name in gating}).of(required)
+    of_the_model = {check: measured for check, measured in runs.items() if check.on_examples and not measured}
     return Plan(
         [method.name for method in methods],
         [name for name in registry.checks if name in chosen],
         _rounds(settings, audit.sample.most, fewest, audit.sources.baseline),
         Work(runnable, runs),
-        Work((), {check: measured for check, measured in runs.items() if check.name in gating}).of(required),
+        Work(required, {**of_the_gate.checks, **of_the_model}),
         would_gate | gating,
         [check for check in runs if check.can_wait and check.name not in gating],
         settings.examples == "auto",

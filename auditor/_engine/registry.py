@@ -1,4 +1,4 @@
-"""The methods and checks that one run knows. The built-in ones and a user's come in by the same door."""
+"""The methods and checks that one run knows, the built-in ones and a user's alike."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -25,11 +25,7 @@ class Registry:
 
     @classmethod
     def built_in(cls) -> "Registry":
-        registry = cls()
-        parts: list[Method | Check] = [*METHODS, *CHECKS]
-        for part in parts:
-            registry.add(part, "the auditor")
-        return registry
+        return cls({method.name: method for method in METHODS}, {check.name: check for check in CHECKS})
 
     def add(self, part: Method | Check, origin: str) -> None:
         if any(part is known for known in (*self.methods.values(), *self.checks.values())):

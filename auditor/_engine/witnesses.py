@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
@@ -20,7 +21,7 @@ _TEXT, _REAL, _WHOLES = pa.string(), pa.float64(), pa.list_(pa.int64())
 _SCHEMA = pa.schema(
     {"row": pa.int64(), "method": _TEXT, "segments": _WHOLES, "starts": _WHOLES, "ends": _WHOLES, "removed": _TEXT}
     | dict.fromkeys(("text", "pair", "edited_text", "edited_pair", "prediction", "prediction_after"), _TEXT)
-    | {"probability": _REAL, "probability_after": _REAL, "insertions": pa.list_(_TEXT)}
+    | {"probability": _REAL, "probability_after": _REAL, "insertions": pa.list_(_TEXT), "target": pa.int64()}
 )
 
 
@@ -37,7 +38,7 @@ def witnesses(audit: Audit, misses: Sequence[Miss], first_rows: Collection[int])
             )
             if tried[miss.method] < most:
                 tried[miss.method] += 1
-                if (edit := (miss.example, *miss.units)) not in replayed:
+                if (edit := (miss.example.record.row, miss.example.target, *miss.units)) not in replayed:
                     replayed[edit] = None
                     with suppress(ModelFailed):
                         replayed[edit] = _confirmed(audit.probe, miss)
@@ -55,9 +56,11 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
     example, task = miss.example, probe.traits.task
     record = probe.traits.kind.without(example, miss.units)
     edited = probe.traits.kind.read(record, probe.limit)
-    if not edited.is_readable or isinstance(fresh := probe.predict([edited])[0], ModelFailed):
+    # A statement is scored again as it stands, which needs no new answer.
+    if not edited.is_readable or isinstance(fresh := task.generates or probe.predict([edited])[0], ModelFailed):
         return None
-    prediction, probability = fresh.target.prediction if isinstance(fresh, Example) else "nothing", None
+    prediction = fresh.target.prediction if isinstance(fresh, Example) else None if task.generates else "nothing"
+    probability = None
     if task.per_position:  # the target stood at a place in the whole text, so only an answer can be compared
         if not task.predicts_text or prediction == example.target.prediction:
             return None
@@ -69,7 +72,7 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
         if task.labels and (side := example.target.prediction) not in task.labels:  # a label's absence
             label = task.labels[example.target.column]
             prediction = label if prediction == label or (margin or 0) + shift[0] < 0 else side
-        probability = None if task.is_score else float(expit(after[0]))
+        probability = None if task.is_score else float((np.exp if task.generates else expit)(after[0]))
     units = [example.units[number] for number in miss.units]
     return {
         "row": example.record.row,
@@ -79,7 +82,8 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
         "pair": example.record.pair,
         "edited_text": record.shown_text,
         "edited_pair": record.pair,
-        "prediction": example.target.prediction,
+        "target": example.target.index + 1 if task.generates else None,
+        "prediction": example.target.wording,
         "prediction_after": prediction,
         "probability": probe.probability(example),
         "probability_after": probability,

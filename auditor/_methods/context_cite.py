@@ -34,7 +34,9 @@ def context_cite(probe: Probe, examples: Sequence[Example]) -> list[np.ndarray]:
     keeps = []
     for example in examples:
         narrowed = (
-            units_that_matter(probe, example) if can_narrow(probe, example) else np.ones(len(example.units), bool)
+            units_that_matter(probe, example)
+            if can_narrow(probe.traits, example)
+            else np.ones(len(example.units), bool)
         )
         drawn = _hidings(probe.rng(example, "context-cite"), int(narrowed.sum()))
         keeps.append(np.zeros((len(drawn), len(narrowed)), bool))

@@ -3,15 +3,16 @@
 import numpy as np
 
 from auditor._core.example import Example
+from auditor._core.model import Traits
 from auditor._core.probe import Probe
 
 _MOST_OF_A_TARGET = 3  # documents
 _BEARS, _ENOUGH = 0.15, 0.9  # shares of what all the sources give
 
 
-def can_narrow(probe: Probe, example: Example) -> bool:
+def can_narrow(traits: Traits, example: Example) -> bool:
     parents = example.parents
-    return probe.traits.kind.narrows and parents is not None and 2 < len(set(parents)) < len(parents)
+    return traits.kind.narrows and parents is not None and 2 < len(set(parents)) < len(parents)
 
 
 def units_that_matter(probe: Probe, example: Example) -> np.ndarray:

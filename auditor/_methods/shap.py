@@ -24,10 +24,10 @@ def _nests(traits: Traits, example: Example) -> bool:
 
 
 def _players_of(probe: Probe, example: Example) -> np.ndarray:
-    """Each unit's player. Those inside one larger unit play together, unless it is the only one, or one that matters."""
+    """Each unit's player. Those inside one larger unit play together, unless it is the only one or it matters."""
     if example.parents is not None and _nests(probe.traits, example):
         return example.parents
-    if example.parents is not None and can_narrow(probe, example):
+    if example.parents is not None and can_narrow(probe.traits, example):
         begins = units_that_matter(probe, example) | (np.diff(example.parents, prepend=-1) > 0)
         if begins.sum() <= MAX_PLAYERS:
             return begins.cumsum() - 1
@@ -83,9 +83,7 @@ def _cost(traits: Traits, example: Example) -> float:
 
 
 def _notes(traits: Traits, examples: Sequence[Example]) -> list[str]:
-    if traits.kind.narrows and any(
-        len(set(each.parents)) < len(each.units) for each in examples if each.parents is not None
-    ):
+    if any(can_narrow(traits, example) for example in examples):
         return [f"In {traits.kind.parents} that matter little, shap gave each {traits.kind.nouns.unit} an equal part."]
     if any(_nests(traits, example) for example in examples):
         return [f"shap scored whole {traits.kind.parents}, and gave each {traits.kind.nouns.unit} an equal part."]

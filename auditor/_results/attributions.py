@@ -28,19 +28,19 @@ class Attributions:
         """Those with heatmaps: the required first, then the best, and the controls last."""
         info = self.results.info
         rest = sorted(info.design.methods, key=lambda method: method in info.definitions.controls)
-        present = {method for _, method in self._places}
+        present = {method for _, method, _ in self._places}
         order = dict.fromkeys([*info.policy.require, *self.results.ranked_methods, *rest])
         return [method for method in order if method in present]
 
-    def scores(self, row: int, method: str, column: str = "score") -> np.ndarray | None:
+    def scores(self, row: int, method: str, column: str = "score", target: int = 1) -> np.ndarray | None:
         """None if the method did not run on the example, or gave scores that are not finite."""
-        place = self._places.get((row, method))
+        place = self._places.get((row, method, target))
         scores = None if place is None else self._sorted[column][place].to_numpy()
         return None if scores is None or not np.isfinite(scores).all() else scores
 
     def units(self, row: int) -> list[Row]:
         if row not in self._units:
-            places = (self._places[row, method] for method in self.methods if (row, method) in self._places)
+            places = (self._places[row, method, 1] for method in self.methods if (row, method, 1) in self._places)
             place = next(places, slice(0, 0))
             found = self._sorted.slice(place.start, place.stop - place.start)
             self._units[row] = found.select(["text", "segment", "start", "end"]).to_pylist()
@@ -48,15 +48,17 @@ class Attributions:
 
     @cached_property
     def _sorted(self) -> pa.Table:
-        return self.results.attributions.sort_by([(name, "ascending") for name in ("row", "method", "unit")])
+        table = self.results.attributions
+        keys = [name for name in ("row", "method", "target", "unit") if name in table.column_names]
+        return table.sort_by([(name, "ascending") for name in keys])
 
     @cached_property
-    def _places(self) -> dict[tuple[int, str], slice]:
+    def _places(self) -> dict[tuple[int, str, int], slice]:
         """Where each heatmap lies in the sorted attributions, which can run to millions of rows."""
         starts = np.flatnonzero(self._sorted["unit"].to_numpy() == 0)
-        firsts = self._sorted.select(["row", "method"]).take(pa.array(starts, pa.int64())).to_pylist()
+        firsts = self._sorted.take(pa.array(starts, pa.int64())).to_pylist()
         ends = [*starts[1:].tolist(), len(self._sorted)]
         return {
-            (first["row"], first["method"]): slice(start, end)
+            (first["row"], first["method"], first.get("target") or 1): slice(start, end)
             for first, start, end in zip(firsts, starts.tolist(), ends, strict=False)
         }
