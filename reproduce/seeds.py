@@ -6,9 +6,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from auditor import Report
 from auditor._cli.train import vector_source
 from auditor._data import Fields
+from auditor._nets.checkpoint import Checkpoint
 from auditor._results.folder import write_file
 from auditor._training import families
 from auditor._util.progress import Progress
@@ -32,6 +35,7 @@ class Study:
     seeds: int
     audit: Callable[[str], dict[str, Any]]  # a model's options of `auditor check`
     has_words: bool
+    measure: Callable[[Checkpoint, Path], dict[str, Any]]  # further figures of a trained model, on the test file
 
 
 def run_all(study: Study, options: Namespace, folder: Path, progress: Progress) -> Runs:
@@ -43,8 +47,8 @@ def run_all(study: Study, options: Namespace, folder: Path, progress: Progress) 
         progress.say(f"[{number}/{len(jobs)}] {study.data_set}, {model}, seed {seed}")
         checkpoint = folder / f"{model}-{seed}.pt"
         training = _trained(study, model, seed, files, checkpoint, options, progress)
-        settings = study.audit(model) | {"seed": options.seed}  # every model on the same examples
-        settings |= {"examples": options.examples} if options.examples else {}
+        # The audit keeps its own seed, so that every model meets the same examples.
+        settings = study.audit(model) | ({"examples": options.examples} if options.examples else {})
         report = audited_once(checkpoint, files["test"], checkpoint.with_suffix(""), settings, options.device, progress)
         runs[model].append(Run(checkpoint, training, report))
     return runs
@@ -62,9 +66,10 @@ def _trained(
         vectors = vector_source(source) if source else None
         checkpoint = families.train(files["train"], files["dev"], Fields(), recipe, progress, vectors)
         checkpoint.save(target)
-        return checkpoint.training
+        with torch.no_grad():
+            return checkpoint.training | study.measure(checkpoint, files["test"])
 
-    inputs = {split: sha256(files[split]) for split in ("train", "dev")}
+    inputs = {split: sha256(file) for split, file in files.items()}
     return once(target, inputs | asdict(recipe) | {"embeddings": source_identity(source)}, make)
 
 

@@ -37,6 +37,9 @@ def train(
     attention: Annotated[
         str | None, typer.Option(metavar="NAME", help="For a text classifier: additive (the default), dot or uniform.")
     ] = None,
+    faithful: Annotated[
+        bool, typer.Option("--faithful", help="For a text classifier: train the attention to pass the audit.")
+    ] = False,
     similarity: Annotated[
         str | None, typer.Option(metavar="NAME", help="For a ranker: cosine (the default) or gesd.")
     ] = None,
@@ -86,6 +89,7 @@ def train(
 
     choices: dict[str, object] = {
         "attention": attention,
+        "faithful": faithful or None,
         "similarity": similarity,
         "embeddings": embeddings,
         "pair_field": pair_field,

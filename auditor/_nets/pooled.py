@@ -85,13 +85,24 @@ class PooledClassifier(nn.Module):
         pair_present: Tensor | None = None,
     ) -> Tensor:
         """`present` and `pair_present` flag the real positions of a padded batch."""
+        return self.read_out(*self.scored(ids, present, pair_ids, pair_present))
+
+    def scored(
+        self,
+        ids: Tensor,
+        present: Tensor | None = None,
+        pair_ids: Tensor | None = None,
+        pair_present: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The attention's scores, the states that they weigh, and the query."""
         query = None
         if pair_ids is not None:
             query = self.pair_encoder.summary(self.pair_encoder(self.embedding(pair_ids), pair_present), pair_present)
         states = self.encoder(self.embedding(ids), present)
         scores = self.attention(states, query)
-        if present is not None:
-            scores = scores.masked_fill(~present, -torch.inf)
+        return scores if present is None else scores.masked_fill(~present, -torch.inf), states, query
+
+    def read_out(self, scores: Tensor, states: Tensor, query: Tensor | None) -> Tensor:
         weights = scores.softmax(-1)
         pooled = (weights[:, None] @ states)[:, 0]
         return self.output(pooled if query is None else self.combine(torch.cat([pooled, query], dim=-1)).tanh())

@@ -50,10 +50,15 @@ def padded(texts: Sequence[Tensor], device: torch.device) -> tuple[Tensor, Tenso
     return ids, ids != PAD
 
 
+def inputs_of(data: Encoded, rows: list[int], device: torch.device) -> list[Tensor]:
+    """The arguments of a classifier's `forward`."""
+    parts = [padded([texts[row] for row in rows], device) for texts in (data.ids, data.pair_ids) if texts]
+    return list(chain(*parts))
+
+
 def run_batch(net: nn.Module, data: Encoded, rows: list[int], device: torch.device) -> tuple[Tensor, Tensor]:
     """The rows' logits, and their true classes."""
-    parts = [padded([texts[row] for row in rows], device) for texts in (data.ids, data.pair_ids) if texts]
-    return net(*chain(*parts)), data.classes[rows].to(device)
+    return net(*inputs_of(data, rows, device)), data.classes[rows].to(device)
 
 
 @torch.no_grad()

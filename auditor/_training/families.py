@@ -19,6 +19,7 @@ from auditor._util.progress import Progress
 Recipe = pooled.Recipe | rankers.Recipe | series.Recipe
 _ONLY_FOR = {
     "attention": tuple(ENCODERS),
+    "faithful": tuple(ENCODERS),
     "similarity": RANKERS,
     "occam": WORD_GATED,
     "one_direction": RANKERS,

@@ -12,9 +12,10 @@ from auditor._nets.checkpoint import Checkpoint
 from auditor._nets.encoders import ENCODERS
 from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
 from auditor._nets.vocabulary import RESERVED, count_vocabulary
-from auditor._training.batches import BATCH, accuracy_and_loss, encode, run_batch, shuffled_batches
+from auditor._training.batches import BATCH, accuracy_and_loss, encode, inputs_of, shuffled_batches
 from auditor._training.corpus import read_corpus, remembered
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, seeded
+from auditor._training.faithful import logits_and_penalty
 from auditor._training.pretrained import VectorSource, starting_vectors
 from auditor._util.errors import AuditError, unknown_name
 from auditor._util.progress import Progress
@@ -26,6 +27,7 @@ MAX_VOCABULARY = 50_000
 class Recipe:
     architecture: str
     attention: str = "additive"
+    faithful: bool = False
     embedding_size: int | None = None  # None: the usual size, or that of narrower pretrained vectors
     hidden_size: int = 128
     epochs: int = 5
@@ -48,6 +50,10 @@ def train(
         raise unknown_name("architecture", recipe.architecture, ENCODERS)
     if recipe.attention not in ATTENTIONS:
         raise unknown_name("attention", recipe.attention, ATTENTIONS)
+    if recipe.faithful and recipe.attention == "uniform":
+        raise AuditError(
+            "--faithful trains the attention, and uniform attention learns nothing. Leave one of them out."
+        )
     device = choose_device(recipe.device)
     corpus = read_corpus(data, dev, fields, recipe.max_length, recipe.seed, progress)
     texts = (text for item in corpus.train for text in (item.words, item.pair or ()))
@@ -60,6 +66,7 @@ def train(
     train_set, dev_set = (encode(part, words, corpus.labels) for part in (corpus.train, corpus.dev))
     facts: dict[str, Any] = {"seed": recipe.seed, "epochs": recipe.epochs}
     facts |= {"train_records": len(corpus.train), "dev_records": len(corpus.dev)} | remembered(corpus.columns)
+    facts |= {"faithful": True} if recipe.faithful else {}
 
     text = torch.cat(train_set.ids + train_set.pair_ids)
     start = vectors and starting_vectors(vectors, words, text, recipe.embedding_size, progress)
@@ -73,7 +80,9 @@ def train(
         net.to(device)
 
         def loss(rows: list[int]) -> Tensor:
-            return nn.functional.cross_entropy(*run_batch(net, train_set, rows, device))
+            inputs, classes = inputs_of(train_set, rows, device), train_set.classes[rows].to(device)
+            logits, penalty = logits_and_penalty(net, *inputs) if recipe.faithful else (net(*inputs), 0)
+            return nn.functional.cross_entropy(logits, classes) + penalty
 
         def evaluate(most: int) -> Evaluation:
             accuracy, dev_loss = accuracy_and_loss(net, dev_set, device, min(most, BATCH))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from auditor._core.devices import choose_device
 from auditor._data import Data, Fields
@@ -112,7 +113,7 @@ def _thinned(item: EncodedCandidates, rng: np.random.Generator) -> EncodedCandid
 
 
 def scored(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device) -> tuple[Sequence[Tensor], Tensor]:
-    """Each question's scores, and the mean Occam penalty."""
+    """Each question's scores, on the CPU, and the mean Occam penalty."""
     firsts = accumulate((len(item.questions) for item in items), initial=0)
     question_of = [first + at for first, item in zip(firsts, items, strict=False) for at in item.question_of]
     questions = net.questions(*padded([ids for item in items for ids in item.questions], device))[question_of]
@@ -121,17 +122,17 @@ def scored(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device
     penalty = questions.new_zeros(())
     if net.settings.occam and answers.weights is not None:
         penalty = net.occam_penalty(questions, answers.weights, present).mean()
-    return net.score(questions, answers.vectors).split([len(item.answers) for item in items]), penalty
+    return net.score(questions, answers.vectors).cpu().split([len(item.answers) for item in items]), penalty.cpu()
 
 
 def _loss(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device) -> Tensor:
     """The hinge over every pair of a right and a wrong answer. Each question counts the same."""
     by_question, penalty = scored(net, items, device)
-    hinges = [
-        (MARGIN - scores[item.right, None] + scores[~item.right]).relu().mean()
-        for scores, item in zip(by_question, items, strict=True)
-    ]
-    return torch.stack(hinges).mean() + penalty
+    scores = pad_sequence(list(by_question), batch_first=True)
+    right, wrong = (pad_sequence([item.right == kind for item in items], batch_first=True) for kind in (True, False))
+    pairs = right[:, :, None] & wrong[:, None]
+    hinges = (MARGIN - scores[:, :, None] + scores[:, None]).relu()
+    return ((hinges * pairs).sum((1, 2)) / pairs.sum((1, 2))).mean() + penalty
 
 
 def _evaluate(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device, most: int) -> Evaluation:
@@ -141,7 +142,7 @@ def _evaluate(net: Ranker, items: Sequence[EncodedCandidates], device: torch.dev
         batch = items[first : first + together]
         for scores, item in zip(scored(net, batch, device)[0], batch, strict=True):
             check_finite(scores)
-            results.append(ranking_quality(scores.cpu().numpy(), item.right.numpy()))
+            results.append(ranking_quality(scores.numpy(), item.right.numpy()))
     mean_ap, mrr, top_1 = np.mean(results, axis=0).tolist()
     facts = {"dev_map": mean_ap, "dev_mrr": mrr, "dev_top_1": top_1}
     return Evaluation((mean_ap, mrr), facts, in_words(facts))

@@ -6,6 +6,7 @@ from typing import Any
 
 from auditor._nets.retain import SAMPLES, SERIES_MODELS
 from auditor._util.progress import Progress
+from reproduce.heo.degraded import spread_figures
 from reproduce.heo.figures import draw_abstention
 from reproduce.heo.tables import tables
 from reproduce.seeds import Study, run_all, written
@@ -20,5 +21,7 @@ def _audit(model: str) -> dict[str, Any]:
 
 
 def reproduce(options: Namespace, folder: Path, progress: Progress) -> str:
-    runs = run_all(Study(SETS[0], MODELS, 5, _audit, has_words=False), options, folder, progress)
+    runs = run_all(
+        Study(SETS[0], MODELS, 3, _audit, has_words=False, measure=spread_figures), options, folder, progress
+    )
     return written(tables(runs), folder, [draw_abstention(runs, folder)])

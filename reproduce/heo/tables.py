@@ -6,6 +6,7 @@ from auditor._checks.abstention import ABSTAINING
 from auditor._config.definitions import MODEL
 from auditor._render.sections.uncertainty import counts_left
 from auditor._training.spread import state_of
+from reproduce.heo.degraded import DAMAGES
 from reproduce.seeds import Runs
 from reproduce.tables import joined, measure_over_seeds, over_seeds, table, verdicts
 
@@ -48,10 +49,14 @@ def _abstention(runs: Runs, measure: str) -> str:
 def _spread(runs: Runs) -> str:
     rows = []
     for model, own in runs.items():
-        for weight in ("alpha", "beta") if "spread" in own[0].training else ():
-            figures = [run.training["spread"][weight] for run in own]
+        for weight in ("alpha", "beta") if "test_spread" in own[0].training else ():
+            figures = [run.training["test_spread"][weight] for run in own]
             states = [state_of(each) for each in figures]
             tally = "; ".join(f"{states.count(state)}: {state}" for state in dict.fromkeys(states))
             rows.append([model, weight, *(over_seeds((f[name] for f in figures), 2) for name in figures[0]), tally])
-    caption = "The learned spread on the dev set: its mean, and how much it varies with the input, as a share of that."
-    return table(caption, ["model", "weight", "mean", "variation", "seeds in which it..."], rows)
+    caption = (
+        "The learned spread on the test set: its mean; how much it varies with the input, as a share of that; and its\n"
+        "rise, as a factor, with half the cells or half the variables withheld, with noise of one standard deviation\n"
+        "on every value, and with a tenth of the values set four deviations from the mean."
+    )
+    return table(caption, ["model", "weight", "mean", "variation", *DAMAGES, "seeds in which it..."], rows)

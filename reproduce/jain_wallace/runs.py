@@ -4,15 +4,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from auditor import Report
 from auditor._cli.train import vector_source
 from auditor._data import Fields
-from auditor._training.batches import accuracy_and_loss, encode
-from auditor._training.corpus import open_texts, read_labelled
 from auditor._training.pooled import Recipe, train
 from auditor._util.progress import Progress
+from reproduce.accuracy import accuracy_on
 from reproduce.jain_wallace.paper import CONTROL, Setup
 from reproduce.steps import audited_once, data_file, once, sha256, source_identity
 
@@ -87,12 +84,8 @@ def _trained(job: Job, progress: Progress) -> dict[str, Any]:
     def make() -> dict[str, Any]:
         vectors = vector_source(source) if source else None
         checkpoint = train(job.file("train"), job.file("dev"), fields, recipe, progress, vectors)
-        test = read_labelled(open_texts(job.file("test"), fields), setup.max_length, progress)
-        known = [item for item in test if item.label in checkpoint.labels]  # any other label is a miss
-        encoded = encode(known, checkpoint.vocabulary, checkpoint.labels)
-        accuracy = accuracy_and_loss(checkpoint.net, encoded, torch.device("cpu"))[0] * len(known) / len(test)
         checkpoint.save(job.checkpoint)
-        return {**checkpoint.training, "accuracy": accuracy, "test_records": len(test)}
+        return checkpoint.training | accuracy_on(checkpoint, job.file("test"), fields)
 
     inputs = {split: sha256(job.file(split)) for split in ("train", "dev", "test")}
     return once(job.checkpoint, inputs | asdict(recipe) | {"embeddings": source_identity(source)}, make)

@@ -6,8 +6,8 @@ from typing import Any
 
 from auditor._util.progress import Progress
 from reproduce.seeds import Study, run_all, written
-from reproduce.steps import data_file
 from reproduce.wang_liu_zhao.figures import draw_profiles
+from reproduce.wang_liu_zhao.gates import gate_figures
 from reproduce.wang_liu_zhao.tables import tables
 
 SETS = ("wikiqa",)
@@ -30,6 +30,5 @@ def _audit(model: str) -> dict[str, Any]:
 
 
 def reproduce(options: Namespace, folder: Path, progress: Progress) -> str:
-    runs = run_all(Study(SETS[0], MODELS, 3, _audit, has_words=True), options, folder, progress)
-    text = tables(runs, data_file(options.data, SETS[0], "test"))
-    return written(text, folder, draw_profiles(runs, folder))
+    runs = run_all(Study(SETS[0], MODELS, 3, _audit, has_words=True, measure=gate_figures), options, folder, progress)
+    return written(tables(runs), folder, draw_profiles(runs, folder))

@@ -1,14 +1,12 @@
 """Our figures beside the published ones."""
 
-from pathlib import Path
-
 import numpy as np
 
 from auditor._config.definitions import MODEL
 from auditor._results.curves import mean_profiles
 from reproduce.seeds import Runs
 from reproduce.tables import joined, measure_over_seeds, over_seeds, table, verdicts
-from reproduce.wang_liu_zhao.question_words import WORDS, total_attention
+from reproduce.wang_liu_zhao.gates import WORDS
 
 # MAP and MRR on WikiQA.
 PUBLISHED = {
@@ -27,9 +25,9 @@ PUBLISHED_PROFILES = {
 }
 
 
-def tables(runs: Runs, test: Path) -> str:
+def tables(runs: Runs) -> str:
     attending = {model: own for model, own in runs.items() if model != "gru"}
-    return joined([_ranking(runs), _position(attending), _by_question_word(runs, test), _faithfulness(attending)])
+    return joined([_ranking(runs), _position(attending), _gates(runs), _faithfulness(attending)])
 
 
 def profiles_of(runs: Runs, series: str) -> dict[str, np.ndarray]:
@@ -67,18 +65,24 @@ def _position(runs: Runs) -> str:
     return table(caption, ["model", "attention", "the paper's", "evidence", "excess_bias"], rows)
 
 
-def _by_question_word(runs: Runs, test: Path) -> str:
-    gated = {model: own for model, own in runs.items() if model.startswith(("iarnn-word", "iarnn-context"))}
-    totals = {model: [total_attention(run.checkpoint, test) for run in own] for model, own in gated.items()}
+def _gates(runs: Runs) -> str:
+    gated = {model: [run.training["gates"] for run in own] for model, own in runs.items() if "gates" in own[0].training}
     rows = [
-        [model, *(over_seeds((each[word]["total"] for each in own if word in each), 2) for word in WORDS)]
-        for model, own in totals.items()
+        [
+            model,
+            *(over_seeds((each["by_word"].get(word, {}).get("total") for each in own), 2) for word in WORDS),
+            *(over_seeds((each[name] for each in own), 2) for name in ("mean", "gini")),
+        ]
+        for model, own in gated.items()
     ]
     if rows:
-        counted = next(iter(totals.values()))[0]
-        rows.append(["(questions)", *(str(counted[word]["questions"]) if word in counted else "0" for word in WORDS)])
-    caption = "The total of an answer's gates, by question word, over all the test set's candidates."
-    return table(caption, ["model", *WORDS], rows)
+        counted = next(iter(gated.values()))[0]["by_word"]
+        rows.append(["(questions)", *(str(counted.get(word, {}).get("questions", 0)) for word in WORDS), "", ""])
+    caption = (
+        "Over all the test set's candidates: the total of an answer's gates by question word, the mean gate,\n"
+        "and the gates' Gini index, which is 0 if they are all alike."
+    )
+    return table(caption, ["model", *WORDS, "mean", "Gini"], rows)
 
 
 def _faithfulness(runs: Runs) -> str:

@@ -71,6 +71,6 @@ def test_the_papers_follow_from_the_sets_the_models_and_the_folders_that_are_the
     def papers(*options):
         return list(_chosen_papers(_parser().parse_args(["--data", str(root / "data"), *options])))
 
-    assert papers("--sets", "sst2") == papers("--models", "cnn") == ["jain-wallace"]
+    assert papers("--sets", "snli") == papers("--models", "cnn") == ["jain-wallace"]
     assert papers() == ["wang-liu-zhao", "heo"] and "jain-wallace is left out" in capsys.readouterr().err
     assert_refused(reproduce(root, "--paper", "heo", "--models", "gru"), "Unknown model 'gru'")

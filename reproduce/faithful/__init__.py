@@ -1,0 +1,1 @@
+"""Not a paper: what `auditor train --faithful` gains and costs."""
