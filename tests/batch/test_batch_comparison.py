@@ -12,8 +12,9 @@ import pytest
 from markdown_it import MarkdownIt
 from render_support import said_of, save_batch, shown
 from scipy.stats import binomtest
-from support import cli
+from support import ROOT, cli, rows
 
+from auditor import Report
 from auditor._results import changes as sign_tests
 from auditor._results.accuracy import accuracy_of
 from auditor._results.ranking import Contender, Ranking
@@ -78,7 +79,7 @@ def test_the_table_shows_where_faithfulness_changed(planted):
     assert said.startswith("ERROR: of 5 checkpoints, for attention, 2 passed, 2 failed and 1 could not be audited.")
     title = reports[0][1].definitions.measure("permutation.moved").title.format(units="words")
     assert f'epoch-3.pt: pass became fail; "{title}" fell to 0.20, from 0.95 at epoch-1.pt.' in said
-    assert f"shuffle {title} (needs 0.67)" in said
+    assert f"shuffle: {title} (needs 0.67)" in said
     assert "epoch-2.pt:" not in said and "[/b]damaged\\x1b[2J" in said
     details = shown(reports, "terminal", "--details")
     assert all(label in details and label not in text for label in ("SHA-256", "Versions", "Date", "Policy", "Models"))
@@ -150,6 +151,15 @@ def test_a_batch_of_an_earlier_release_says_that_its_accuracy_is_of_the_sample(s
     assert "Tied for best: a.pt and b.pt." in said and "the audited examples alone (32 labelled records)" in said
 
 
+def test_rankers_are_compared_by_map():
+    report = Report.load(ROOT / "tests" / "fixtures" / "0.2.0-ranker" / "report")
+    (row,) = rows(report.summary, measure="map")
+    text = shown([("a.pt", report), ("b.pt", report)], "terminal")
+    assert table_in(text)["a.pt"][2] == f"{row['value']:.1%}" and "map: Mean average precision" in " ".join(
+        text.split()
+    )
+
+
 def test_many_checkpoints_fit_one_screen_whose_next_step_works(planted, tmp_path, monkeypatch):
     monkeypatch.setattr("auditor._render.formats.terminal.batch.HEIGHT", 36)  # spares saving forty reports
     good, bad = planted(ones(95), right=right(900)), planted(ones(20), right=right(800))
@@ -170,7 +180,7 @@ def test_every_format_has_the_same_verdicts_warnings_and_counts(planted, tmp_pat
     save_batch(tmp_path / "audit", reports)
     terminal = cli("report", tmp_path / "audit", "--html", tmp_path / "html", "--markdown", tmp_path / "md").out
     pages = [(tmp_path / "html").read_text(), MarkdownIt().enable("table").render((tmp_path / "md").read_text())]
-    visible = [unescape(re.sub(r"(?s)<(script|style)\b.*?</\1>|<[^>]+>|[✓✕!?] ", " ", page)) for page in pages]
+    visible = [unescape(re.sub(r"(?s)<(script|style)\b.*?</\1>|<[^>]+>|[✓✕!?]", " ", page)) for page in pages]
     expected = [
         "of 4 checkpoints, for attention, 1 passed, 1 failed, 1 inconclusive and 1 could not be audited.",
         "they have 100 each, and 97 in common",

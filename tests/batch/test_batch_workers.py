@@ -36,18 +36,19 @@ def project(tmp_path):
 
 
 def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
-    write_texts(project.run, a="exit", b="kill", c="bug", d="3", e="3", f="edit", g="refuse")
+    # In the order that needs the fewest new workers, since each takes seconds to import torch.
+    write_texts(project.run, a="refuse", b="exit", c="bug", d="3", e="3", f="edit", g="kill")
     run = cli(*project.command, "--json")
     assert run.code == 4
     reasons = errors(project.out)
     assert list(reasons) == ["a.pt", "b.pt", "c.pt", "f.pt", "g.pt"]
-    assert "status 0" in reasons["a.pt"] and "SIGKILL" in reasons["b.pt"]
+    assert "status 0" in reasons["b.pt"] and "SIGKILL" in reasons["g.pt"]
     assert "bug in the auditor" in reasons["c.pt"] and "Traceback" in run.err
     # What changes while it is audited is not reported under the old hash: a fresh worker sees that too.
     assert "changed after the batch began" in reasons["f.pt"]
     printed = capfd.readouterr().err
     assert json.loads(run.out)["verdict"] == "error" and "noise" in printed
-    assert "KeyError" in reasons["c.pt"] and reasons["g.pt"] == "Row 3 is bad."
+    assert "KeyError" in reasons["c.pt"] and reasons["a.pt"] == "Row 3 is bad."
     assert "SECRET" not in str([run.out, run.err, printed, contents(project.out)])
 
     workers = {name: worker for name, worker, _ in calls(tmp_path)}

@@ -62,6 +62,11 @@ def show(browser, tmp_path):
 
 
 @pytest.fixture(scope="module")
+def sample_page(sample_report):
+    return page_of(sample_report)
+
+
+@pytest.fixture(scope="module")
 def bert(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bert")
     return folder, tiny.saved(folder)
@@ -103,8 +108,8 @@ def in_percent(values):
     return np.round(100 * values / np.abs(values).max()).tolist()
 
 
-def test_choosing_an_example_shows_its_own_heatmaps_and_both_predictions(show, sample_report):
-    page, example = show(page_of(sample_report)), audited(sample_report)[5]
+def test_choosing_an_example_shows_its_own_heatmaps_and_both_predictions(show, sample_page, sample_report):
+    page, example = show(sample_page), audited(sample_report)[5]
     row = example["row"]
     page.click(f'#example-list [data-row="{row}"]')
     assert page.inner_text("#example h3").startswith(f"Record {row}")
@@ -116,8 +121,8 @@ def test_choosing_an_example_shows_its_own_heatmaps_and_both_predictions(show, s
     assert f"{point['y']:.3f}" in page.inner_text('[data-method="adversarial"] header')
 
 
-def test_switching_the_method_puts_its_worst_examples_first(show, sample_report):
-    page = show(page_of(sample_report))
+def test_switching_the_method_puts_its_worst_examples_first(show, sample_page, sample_report):
+    page = show(sample_page)
     for method in ("attention", "loo"):
         page.select_option("#method", method)
         rates = {
@@ -135,8 +140,8 @@ def test_switching_the_method_puts_its_worst_examples_first(show, sample_report)
     assert "shap" in page.text_content("#erasure .panel:not([hidden])")
 
 
-def test_after_back_the_page_follows_its_controls(show, sample_report, tmp_path):
-    page = show(page_of(sample_report))
+def test_after_back_the_page_follows_its_controls(show, sample_page, tmp_path):
+    page = show(sample_page)
     page.select_option("#method", "shap")
     page.select_option("#predicted", "positive")
     page.select_option("#erasure select", "loo")
@@ -165,8 +170,8 @@ def test_an_example_that_lacks_a_heatmap_says_which_and_why(show, sample_report)
     assert len(listed_rows(page)) == 20 and page.is_visible('[data-method="adversarial"]')
 
 
-def test_the_top_draws_a_witness_under_the_method_that_missed_it(show, sample_report):
-    page = show(page_of(sample_report))
+def test_the_top_draws_a_witness_under_the_method_that_missed_it(show, sample_page, sample_report):
+    page = show(sample_page)
     row = int(page.inner_text("#drawing figcaption").split()[1].rstrip(":"))
     (witness,) = rows(sample_report.witnesses, row=row, method="attention")
     missed, passed = page.locator("#drawing .drawn").all()
@@ -176,16 +181,16 @@ def test_the_top_draws_a_witness_under_the_method_that_missed_it(show, sample_re
         assert shades == np.abs(in_percent(scores(sample_report, method, row))).tolist()
 
 
-def test_a_name_opens_its_definition_on_a_phone(show, sample_report):
-    page = show(page_of(sample_report))
+def test_a_name_opens_its_definition_on_a_phone(show, sample_page):
+    page = show(sample_page)
     page.set_viewport_size({"width": 360, "height": 700})
     page.click('.comparison [popovertarget="define-erasure.gain"]:visible')
     box = page.locator(".definition:visible").bounding_box()
     assert "A useless heatmap gets 0" in page.inner_text(".definition:visible") and box["x"] + box["width"] <= 360
 
 
-def test_the_filters(show, sample_report):
-    page, examples = show(page_of(sample_report)), audited(sample_report)
+def test_the_filters(show, sample_page, sample_report):
+    page, examples = show(sample_page), audited(sample_report)
     page.fill("#filter", "WE ")
     page.select_option("#predicted", "positive")
     expected = {each["row"] for each in examples if "we" in each["text"].lower() and each["prediction"] == "positive"}
@@ -194,8 +199,8 @@ def test_the_filters(show, sample_report):
     assert page.inner_text("#example") == "No example matches."
 
 
-def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_report):
-    page = show(page_of(sample_report))
+def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_page):
+    page = show(sample_page)
     page.focus("#filter")
     for key in ("Tab", "Space", "Tab", "ArrowDown", "ArrowDown"):
         page.keyboard.press(key)
@@ -203,8 +208,8 @@ def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_report
     assert page.eval_on_selector(".unit", "unit => getComputedStyle(unit, '::after').content").strip('"-').isdigit()
 
 
-def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_report):
-    page = show(page_of(sample_report))
+def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_page):
+    page = show(sample_page)
     buttons = page.locator(".save:visible").all()
     assert len(buttons) == 11
     for button in buttons[:2] + buttons[2::2]:  # Chromium drops downloads past ten in a row
@@ -397,9 +402,9 @@ def test_144_heads_past_128_tokens_say_what_is_left_out(show, tmp_path):
     assert [weight for _, weight in sorted(drawn(page).items())] == pytest.approx(expected[0, 11, 135, kept], abs=3e-5)
 
 
-def test_a_dark_phone_needs_no_sideways_scrolling(show, sample_report, bert, tmp_path):
+def test_a_dark_phone_needs_no_sideways_scrolling(show, sample_page, sample_report, bert, tmp_path):
     explained = explain_page(tmp_path, bert[0], "x" * 300, "--methods", "attention")
-    for source in (page_of(sample_report), page_of([("y" * 200, sample_report)]), explained):
+    for source in (sample_page, page_of([("y" * 200, sample_report)]), explained):
         page = show(source)
         page.set_viewport_size({"width": 360, "height": 700})
         page.emulate_media(color_scheme="dark")

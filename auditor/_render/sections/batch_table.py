@@ -47,8 +47,7 @@ class Lineup:
 
     @property
     def how_ranked(self) -> str:
-        order = "the more accurate, then the more faithful" if self.quality else "the more faithful"
-        return f"Those that passed come first, then {order}; = marks a tie, where the data shows no difference"
+        return f"Passing first, then more {'accurate, then more ' * bool(self.quality)}faithful; = is a tie"
 
     @property
     def best_meaning(self) -> str:

@@ -4,7 +4,7 @@ from functools import partial
 
 from auditor._config.definitions import MethodInfo
 from auditor._render.formats.html.explanation import page_data
-from auditor._render.formats.html.glossary import glossary, method_entry
+from auditor._render.formats.html.glossary import Entry, glossary, method_entry
 from auditor._render.formats.html.page import compact_json, fill
 from auditor._render.heatmaps import ONE_INPUT, Explanation, outcome
 from auditor._render.sections.audit import Account
@@ -56,7 +56,7 @@ def _beyond_the_columns(account: Account) -> dict[str, list[tuple[str, Result]]]
 
 
 def of_batch(batch: Batch) -> str:
-    entries = {}
+    entries: dict[str, Entry] = {}
     for each in batch.audited:
         entries |= glossary(each.overview.rows, each.definitions, each.nouns)
     return fill("batch.html", batch=batch, glossary=entries, level=level, interval=interval)

@@ -35,6 +35,8 @@ OF_MEASURES = {
     "adversarial.searched": "The furthest heatmap could not be worked out exactly, so a further one may exist.",
     "slices.lowest": "The measures must also hold for each predicted class, each range of length and any groups that "
     "were asked for. A bar that the mean of all the records must reach is reported here too.",
+    "citations.faithful": "The cited documents are hidden, and then shown alone. A statement passes if they exist, it "
+    "needs them, they are enough for it, no other document decides it, and at least half of them bear on it.",
     "calibration.ece": "Predictions are grouped by their probability. This is the mean gap between a group's "
     "probability and how often it comes true (ECE). It is about the model, not a heatmap.",
 }
@@ -48,6 +50,9 @@ OF_CHECKS = {  # for their measures that have no words of their own
     "calibration": "It compares the model's probabilities with the labels. It is about the model, not a heatmap.",
     "abstention": "The model is allowed to pass over the cases that it is least sure of, and the rest are scored.",
     "ranking": "Each question's candidates are ordered by the model's score. 1 means that the right ones come first.",
+    "citations": "Documents are hidden whole, to see how much less likely the model is to write the statement.",
+    "memory": "All the sources are hidden. A statement that is still about as likely did not come from them.",
+    "invariance": "Words that were listed as irrelevant are edited in the texts, and the model is run again.",
     "answers": "The model's answer is compared with the nearest given one, without case, punctuation or articles.",
 }
 OF_METHODS = {
@@ -60,6 +65,8 @@ OF_METHODS = {
     "loo": ("Leave-one-out", "Each of the {units} is hidden in turn. Its score is how far the prediction falls."),
     "shap": ("Shapley values", "What each of the {units} adds to the prediction, averaged over sets of the others."),
     "keep-one": ("Keep-one", "Each of the {units} is shown alone. Its score is how far the prediction rises."),
+    "context-cite": ("ContextCite", "Random sets of {units} are hidden, and a linear fit shares out the effect."),
+    "citations": ("The answer's own citations", "The {units} of a cited document score 1, and the others 0."),
     "fitted": ("A fitted heatmap", "Learnt from the model's inner states, to foretell what hiding {units} does."),
     "random": ("Random scores", "A control, which shows what chance looks like."),
     "rarity": ("Rarity", "The rarest {units} score highest."),

@@ -33,7 +33,10 @@ def _with_rows(batch: Batch, rows: int, saved_in: str | None, details: bool) -> 
     return printed(
         [
             opening(batch.verdict, batch.answer, batch.all_warnings),
-            [*map(paragraph, batch.choice), *map(paragraph, batch.reasons)],
+            [
+                *map(paragraph, batch.choice),
+                *map(paragraph, batch.reasons if details or "pass" not in batch.counts else ()),
+            ],
             table,
             section_lines(_shortened(batch.changed, details)) if batch.changed else (),
             section_lines(errors) if errors.paragraphs else (),
