@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
-from auditor._config.definitions import MODEL
+from auditor._config.definitions import CITATIONS, MODEL
 from auditor._config.settings import Settings
 from auditor._core.audit import Audit
 from auditor._core.check import Check
@@ -91,6 +91,9 @@ class Plan:
 def choose_methods(request: Request, traits: Traits, heatmaps: Supplied) -> list[Method]:
     registry = request.registry
     known = registry.methods_for(registry.methods, traits, heatmaps)
+    # Citations are judged in a few passes, and need no control. Heatmaps of the same answers take thirty times as many.
+    if traits.task.generates and {*request.policy.require, *(request.settings.methods or ())} == {CITATIONS}:
+        return registry.methods_for([CITATIONS], traits)
     asked = request.settings.methods or [method.name for method in known if not method.opt_in]
     # What costs no work of the model's, and is on hand, always runs.
     free = [method.name for method in known if not method.uses_model and not method.opt_in]

@@ -30,7 +30,7 @@ def repository(tmp_path, monkeypatch):
 
 
 def every_rendering(tmp_path, folder, *options):
-    run = cli("report", folder, *EVERY_FILE, *options)
+    run = cli("report", folder, "--details", *EVERY_FILE, *options)
     assert run.code in (0, 1, 3), run.err
     texts = {option: (tmp_path / name).read_text() for option, name in FILES.items()}
     return texts | {"terminal": run.out, "--json": cli("report", folder, "--json", *options).out}
@@ -88,8 +88,8 @@ def test_junit_is_green_only_with_exit_code_0(tmp_path, method, text, code, resu
 def test_names_stay_text():
     report = renamed(AWKWARD)
     assert "\\x1b[31m" in ElementTree.fromstring(shown(report, "junit"))[0].get("name")
-    printed = shown(report, "terminal")
-    assert "\x1b" not in printed and max(map(cell_len, printed.splitlines())) <= 80
+    for printed in (shown(report, "terminal"), shown(report, "terminal", "--details")):
+        assert "\x1b" not in printed and max(map(cell_len, printed.splitlines())) <= 80
     for markdown in (shown(report, "markdown"), shown([(AWKWARD, report), ("other", AWKWARD)], "markdown")):
         page = MarkdownIt("commonmark").enable("table").render(markdown)
         tags = set(re.findall(r"<(\w+)", page))
@@ -104,7 +104,7 @@ def test_several_reports_and_errors():
     counts = [(suite.name, suite.tests, suite.errors) for suite in suites]
     assert counts == [("first.pt", 3, 0), ("broken.pt", 1, 1), ("last.pt", 3, 0)]
     markdown = shown(named, "markdown")
-    assert "1 error, 2 pass" in markdown and "| broken.pt | ERROR | It is cut short. |" in markdown
+    assert "2 passed and 1 could not be audited" in markdown and "broken.pt: It is cut short." in markdown
     assert markdown.count(measured().run["data"]["sha256"]) == 1
 
 

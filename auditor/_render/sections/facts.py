@@ -9,6 +9,7 @@ from auditor._render.needed import needed
 from auditor._render.sections.blocks import Fact
 from auditor._render.sections.phrases import estimate, measured
 from auditor._render.views import view_of
+from auditor._results.accuracy import accuracy_of
 from auditor._results.results import Results
 from auditor._results.run import RankingFacts, Run
 from auditor._results.summary import Result
@@ -34,7 +35,9 @@ def audited_facts(results: Results) -> Iterator[Fact]:
         yield Fact("Calls", f"{calls:,} of the function, {at_load:,} of them to check it")
     if model.labels and sample.predicted:
         yield Fact("Predicted", _classes_covered(sample.predicted, len(model.labels)))
-    if sample.accuracy is not None:
+    if (whole := accuracy_of(results)) and whole.total:
+        yield Fact("Accuracy", f"{whole.value:.1%} on {whole.n:,} of the data's {whole.total:,} labelled records")
+    elif sample.accuracy is not None:
         yield Fact("Accuracy", f"{sample.accuracy:.0%} on {sample.labelled:,} labelled examples")
     if ranking := measured(results, "ranking").get(MODEL):
         yield Fact("Ranking", _ranking(ranking, needed(info.ranking, "ranking")))
