@@ -24,10 +24,14 @@ if TYPE_CHECKING:
 def explain(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A checkpoint, a Hugging Face folder or a hub name.")],
     text: Annotated[
-        str | None, typer.Argument(metavar="[TEXT]", help="The input, in quotes. For answer spans, the question.")
+        str | None, typer.Argument(metavar="[TEXT]", help="The input, in quotes. For an answer, the question.")
     ] = None,
     pair: Annotated[
-        str | None, typer.Argument(metavar="[TEXT]", help="The second text of a pair. For answer spans, the context.")
+        str | None,
+        typer.Argument(
+            metavar="[TEXT]",
+            help="The second text of a pair. For an answer, the context; a blank line parts its documents.",
+        ),
     ] = None,
     data: Annotated[
         str | None, typer.Option(metavar="FILE", help="Explain every record of this data, in place of TEXT.")
@@ -60,6 +64,14 @@ def explain(
     ] = None,
     explain: options.Explain = None,
     stride: options.Stride = None,
+    answer: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="A generator's answer, as it was served. Default: it answers now."),
+    ] = None,
+    answer_field: options.AnswerField = None,
+    prompt: options.Prompt = None,
+    max_new_tokens: options.MaxNewTokens = None,
+    units: options.Units = None,
     max_length: options.MaxLength = None,
     hide: options.Hide = None,
     samples: Annotated[
@@ -99,7 +111,7 @@ def explain(
     with redirect_stdout(sys.stderr), chdir(Path.cwd()):
         from auditor._engine.explain import explain_input
 
-        explanation = explain_input(model, text, pair, settings, target, with_heads=html is not None)
+        explanation = explain_input(model, text, pair, settings, target, answer, with_heads=html is not None)
 
     from auditor._render.formats import json
     from auditor._render.formats.terminal.explanation import of_explanation
@@ -115,7 +127,11 @@ def explain(
 
 def _refuse_mixed(given: dict[str, Any]) -> None:
     if given["data"] is None:
-        if names := [name for name in ("out", "text_field", "pair_field", "label_field") if given[name] is not None]:
+        if names := [
+            name
+            for name in ("out", "text_field", "pair_field", "label_field", "answer_field")
+            if given[name] is not None
+        ]:
             remedy = (
                 "Name the file with --data"
                 if given["text"] is None
@@ -126,6 +142,8 @@ def _refuse_mixed(given: dict[str, Any]) -> None:
             raise AuditError("There is nothing to explain. Give a TEXT in quotes, or a file with --data.")
     elif given["text"] is not None:
         raise AuditError("Both a TEXT and --data were given. Leave one out.")
+    elif given["answer"] is not None:
+        raise AuditError("--answer is for one question. With --data, name the answers' column with --answer-field.")
     elif given["as_json"] or given["html"] is not None:
         option = "--json" if given["as_json"] else "--html"
         raise AuditError(f"{option} is for one TEXT. With --data, give --out heatmaps.parquet or heatmaps.jsonl.")

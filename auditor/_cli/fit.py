@@ -17,13 +17,20 @@ from auditor._util.paths import path_of
 if TYPE_CHECKING:
     from auditor._engine.fitting import Fitted
 
+# The other options say how the model is served, so an audit needs them too.
+_OF_THE_FIT = ("model", "data", "out", "examples", "batch_tokens", "device", "seed")
+
 
 def fit(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A checkpoint, a Hugging Face folder or a hub name.")],
     data: Annotated[str, typer.Argument(metavar="DATA", help="Inputs like those the model serves. It reads no label.")],
     out: Annotated[str, typer.Option("--out", "-o", metavar="FILE", help="The file to write.")] = "heatmap.json",
     examples: Annotated[
-        str, typer.Option(metavar="N|all|auto", help="The texts to fit on. auto: 400 for a transformer, else 1,200.")
+        str,
+        typer.Option(
+            metavar="N|all|auto",
+            help="The texts to fit on. auto: 400 for a transformer, 100 for a generator, else 1,200.",
+        ),
     ] = "auto",
     text_field: options.TextField = None,
     pair_field: options.PairField = None,
@@ -39,6 +46,10 @@ def fit(
         typer.Option(metavar="FILE", help="A policy to take the cutoff from. Default: tool.auditor in pyproject.toml."),
     ] = None,
     explain: options.Explain = None,
+    answer_field: options.AnswerField = None,
+    prompt: options.Prompt = None,
+    max_new_tokens: options.MaxNewTokens = None,
+    units: options.Units = None,
     max_length: options.MaxLength = None,
     hide: options.Hide = None,
     batch_tokens: options.BatchTokens = None,
@@ -51,7 +62,7 @@ def fit(
     """
     arguments = dict(locals())
     from auditor._config.policy_file import PolicyFile
-    from auditor._config.settings import Settings
+    from auditor._config.settings import Settings, flag
     from auditor._util.progress import on_stderr
 
     settings = Settings.among(arguments)
@@ -66,12 +77,18 @@ def fit(
 
         fitted = fit_heatmap(model, data, Request.of(settings, None), progress)
     write_output(path, "fitted", "--out", fitted.fit.as_bytes(), access)
+    given = {name: value for name, value in arguments.items() if value and name not in _OF_THE_FIT}
+    repeated = [part for name, value in given.items() for each in _listed(value) for part in (flag(name), str(each))]
     with printing():
-        print("\n".join(_account(fitted, model, data, out)))
+        print("\n".join(_account(fitted, model, data, out, repeated)))
     return 0
 
 
-def _account(fitted: "Fitted", model: str, data: str, out: str) -> list[str]:
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def _account(fitted: "Fitted", model: str, data: str, out: str, repeated: list[str]) -> list[str]:
     from auditor._render.one_line import one_line
 
     fit, attention = fitted.fit, fitted.fit.correlation_of_attention
@@ -88,5 +105,5 @@ def _account(fitted: "Fitted", model: str, data: str, out: str) -> list[str]:
     lines.append(
         "It has not been tested yet. An audit leaves those texts out" + (":" if has_more else ", so give others:")
     )
-    command = ["auditor", "check", model, data if has_more else "OTHER-DATA", "--fitted", out]
+    command = ["auditor", "check", model, data if has_more else "OTHER-DATA", "--fitted", out, *repeated]
     return [one_line(each) for each in (*lines, f"  {shlex.join(command)}")]

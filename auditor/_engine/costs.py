@@ -6,7 +6,7 @@ from math import ceil
 from auditor._core.audit import Audit
 from auditor._core.billing import Bill
 from auditor._core.method import Method
-from auditor._core.model import Model
+from auditor._core.model import Model, Traits
 from auditor._results.run import Cost, Costs
 
 
@@ -42,9 +42,14 @@ def over_budget(audit: Audit, methods: Sequence[Method]) -> list[str]:
 def can_be_fitted(audit: Audit) -> bool:
     """Whether `auditor fit` takes this model."""
     traits = audit.traits
-    lacks_states = traits.no_gradients is not None and traits.no_gradients.code in ("no-embedding", "scripted")
     has_hash = type(audit.probe.model).weights_sha256 is not Model.weights_sha256  # to call it reads every weight
-    return has_hash and not (traits.task.per_position or lacks_states)
+    return has_hash and not (traits.task.per_position or lacks_states(traits))
+
+
+def lacks_states(traits: Traits) -> bool:
+    if traits.task.generates:
+        return not traits.sites
+    return traits.no_gradients is not None and traits.no_gradients.code in ("no-embedding", "scripted")
 
 
 def _milliseconds(bills: Sequence[Bill], length: float) -> float:

@@ -1,9 +1,11 @@
 """Runs every method on one input."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
+
+import numpy as np
 
 from auditor._config.settings import Settings
 from auditor._core.example import Example
@@ -11,7 +13,8 @@ from auditor._core.method import Method
 from auditor._core.model import TURN, Traits
 from auditor._core.precision import plain_floats
 from auditor._core.probe import TOO_LONG, Probe
-from auditor._data import Record
+from auditor._core.statement import statement_of
+from auditor._data import Record, sourced
 from auditor._engine.explaining.ready import on_examples, refuse_unexplainable
 from auditor._engine.explaining.windows import NONE_EXPLAINED, Outcome, attribute, predict
 from auditor._engine.head_weights import read_heads
@@ -19,23 +22,30 @@ from auditor._engine.registry import Registry
 from auditor._engine.request import registry_for
 from auditor._engine.serving import explained_text
 from auditor._methods.attention import NO_LAYERS, no_layers
-from auditor._models.data_shape import DataShape
+from auditor._models.data_shape import DataShape, NeedsSources
+from auditor._models.loaded import LoadedModel
 from auditor._models.loading import load_model
-from auditor._render.heatmaps import Explanation, Heatmap
+from auditor._render.heatmaps import Explanation, Heatmap, Statement
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
 from auditor._util.failures import ModelFailed
 
 
 def explain_input(
-    model: Any, text: str, pair: str | None, settings: Settings, target: str | None = None, with_heads: bool = False
+    model: Any,
+    text: str,
+    pair: str | None,
+    settings: Settings,
+    target: str | None = None,
+    answer: str | None = None,
+    with_heads: bool = False,
 ) -> Explanation:
     refuse_unexplainable(settings, has_data=False)
     registry = registry_for(settings)
     record = Record(1, _usable(text, "TEXT"), None if pair is None else _usable(pair, "The second TEXT"))
     explained_text(settings, pair is not None, None)  # a slip here should cost no loading
     with TURN, plain_floats():
-        loaded = load_model(model, settings, DataShape(None, pairs=pair is not None))
+        loaded, record = _loaded(model, settings, record, answer)
     encoded = loaded.kind.read(record, loaded.kind.cut_at(settings.max_length))
     if not encoded.is_readable:
         raise AuditError("The model's tokenizer finds no word in the text. Give one that has words.")
@@ -55,7 +65,7 @@ def explain_input(
         ready.model.confirm()
         if traits.task.independent and (probe.margin(replace(example, target=predicted)) or 0) <= 0:
             notes.append("The model predicts no label for this text; the likeliest is given as its prediction.")
-        return Explanation(
+        explanation = Explanation(
             model=loaded.provenance.name,
             task=traits.task.name,
             text=record.text,
@@ -73,7 +83,39 @@ def explain_input(
             notes=[*loaded.provenance.notes, *notes],
             predicts_text=traits.task.predicts_text,
             heads=read_heads(probe, example) if with_heads and not no_layers(traits) else None,
+            unit=traits.kind.nouns.unit,
         )
+        if not traits.task.generates:
+            return explanation
+        return replace(
+            explanation,
+            warnings=[*explanation.warnings, *traits.task.warnings([example])],
+            statements=list(_statements(outcome, heatmaps)),
+            documents=[(each.title[0], each.text[1]) for each in sourced.sourced(record).documents],
+        )
+
+
+def _loaded(model: Any, settings: Settings, record: Record, answer: str | None) -> tuple[LoadedModel, Record]:
+    try:
+        loaded = load_model(model, settings, DataShape(None, pairs=record.pair is not None))
+    except NeedsSources:
+        if record.pair is None:
+            raise
+        record = sourced.typed(1, record.text, record.pair, None if answer is None else _usable(answer, "--answer"))
+        return load_model(model, settings, DataShape(None, pairs=True, is_sourced=True)), record
+    if answer is not None:
+        raise AuditError("--answer is for a model that generates text, and this one does not. Leave it out.")
+    return loaded, record
+
+
+def _statements(outcome: Outcome, shown: Sequence[Heatmap]) -> Iterator[Statement]:
+    for each in outcome.each_target:
+        assert each.example is not None
+        target = statement_of(each.example)
+        scores = [(heatmap, each.scores(heatmap.method)) for heatmap in shown]
+        heatmaps = [replace(heatmap, scores=own.tolist()) for heatmap, own in scores if isinstance(own, np.ndarray)]
+        said, log_probability = target.own, target.answer.whole[target.index]
+        yield Statement(said.text, said.span, said.cited, log_probability, target.is_from_memory, heatmaps)
 
 
 def _usable(text: str, name: str) -> str:

@@ -18,7 +18,7 @@ from auditor._core.method import Method
 from auditor._core.model import TURN
 from auditor._core.precision import plain_floats
 from auditor._data import Data, Fields, Record
-from auditor._engine.explaining.inputs import TextReader, listed, series_in
+from auditor._engine.explaining.inputs import SourcesReader, TextReader, listed, series_in
 from auditor._engine.explaining.ready import Ready, as_audited, on_examples, readable, refuse_unexplainable
 from auditor._engine.explaining.result import Result, Results
 from auditor._engine.explaining.weights import Weights
@@ -28,7 +28,7 @@ from auditor._engine.request import Request
 from auditor._hooks.fast_linear import without_copies
 from auditor._hooks.hooked_module import IDS
 from auditor._models.builtin.loading import trained_columns
-from auditor._models.data_shape import DataShape, NeedsPairs, NeedsSeries
+from auditor._models.data_shape import DataShape, NeedsPairs, NeedsSeries, NeedsSources
 from auditor._models.inputs.subwords import SubwordEncoder
 from auditor._models.loaded import LoadedModel
 from auditor._models.loading import load_model
@@ -84,7 +84,7 @@ class Explainer:
         self._loaded: LoadedModel | None = None
         self._ready: Ready | None = None
         self._weights: Weights | None = None
-        self._reader: TextReader | None = None  # None for time series
+        self._reader: TextReader | SourcesReader | None = None  # None for time series
         self._shape = DataShape(None)
         with TURN, plain_floats(), chdir(self._folder), without_copies() if self._is_shared else nullcontext():
             self._open_alone() if data is None else self._open_on(data)
@@ -141,7 +141,9 @@ class Explainer:
         sources, self._loaded = read_and_load(self._model, data, self._request)
         self._shape = shape = DataShape.of(sources.dataset, sources.first_page.records)
         self._keep(ready := as_audited(self._loaded, sources, self._request, self._target))
-        if not shape.is_series:
+        if shape.is_sourced:
+            self._reader = SourcesReader(self._fields, self._settings.answer_field)
+        elif not shape.is_series:
             task = ready.model.traits.task
             of_ranker = shape.question_segment if task.is_score and ready.kind.only_segment is not None else None
             question = 1 - (shape.context_segment or 0) if task.predicts_text else of_ranker
@@ -152,6 +154,10 @@ class Explainer:
         try:
             loaded = self._load(DataShape(None, pairs=self._settings.explain == "second"))
         except NeedsSeries:
+            return
+        except NeedsSources:
+            self._load(DataShape(None, pairs=True, is_sourced=True))
+            self._reader = SourcesReader(self._fields, self._settings.answer_field)
             return
         except NeedsPairs:
             loaded = self._load(DataShape(None, pairs=True))
@@ -184,7 +190,12 @@ class Explainer:
         if loaded is None:
             with chdir(self._folder):
                 loaded = self._load(DataShape.of(series_in(items, self._fields), usable))
-        elif self._reader and self._reader.pairs is None and usable and not hasattr(loaded.kind, "encoder"):
+        elif (
+            isinstance(self._reader, TextReader)
+            and self._reader.pairs is None
+            and usable
+            and not hasattr(loaded.kind, "encoder")
+        ):
             # A function is given either texts or pairs, and nothing but its inputs tells which.
             self._reader = replace(self._reader, pairs=usable[0].pair is not None)
             records = self._reader.read(items)
@@ -212,6 +223,11 @@ class Explainer:
         return Outcome(record, self._loaded.kind.blank if self._loaded and record.is_blank else NO_WORDS)
 
     def _result(self, outcome: Outcome) -> Result:
+        first, *later = map(self._of_one_target, outcome.each_target)
+        has_statements = self._shape.is_sourced and not outcome.problem
+        return replace(first, statements=(first, *later)) if has_statements else first
+
+    def _of_one_target(self, outcome: Outcome) -> Result:
         scores, example, predicted = outcome.scores(self.method), outcome.example, outcome.predicted
         explained = example.target if example and not outcome.problem else None
         return Result(
@@ -223,7 +239,7 @@ class Explainer:
             scores=np.zeros(0) if isinstance(scores, Cause) else np.array(scores, dtype=np.float64),
             method=self.method,
             signed=self._ready is not None and self._methods[0].info.signed,
-            target=explained.prediction if explained and outcome.output is None else None,
+            target=explained.wording if explained and outcome.output is None else None,
             span=explained.span if explained else None,
             truncated=outcome.truncated,
             skipped=str(scores) if isinstance(scores, Cause) else None,

@@ -40,6 +40,7 @@ class DataShape:
     context_segment: int | None = 1  # for answer spans; None if the data does not tell
     labels: LabelHint | None = None
     question_segment: int = 0  # for a ranker
+    is_sourced: bool = False  # questions with their sources, for a generator
 
     @classmethod
     def of(cls, dataset: Dataset, records: Sequence[Record]) -> "DataShape":
@@ -50,15 +51,12 @@ class DataShape:
             context_segment=None if fields.pair is None else context_segment(fields, records),
             labels=_hint([record.label for record in records]),
             question_segment=question_segment(fields),
+            is_sourced=dataset.kind == sourced.KIND,
         )
 
     @property
     def is_series(self) -> bool:
         return isinstance(self.dataset, SeriesDataset)
-
-    @property
-    def is_sourced(self) -> bool:
-        return self.dataset is not None and self.dataset.kind == sourced.KIND
 
 
 def _hint(labels: Sequence[Any]) -> LabelHint | None:

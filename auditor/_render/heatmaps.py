@@ -1,6 +1,7 @@
 """What `auditor explain` shows: every method's heatmap for one input, or what it wrote for a file."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,18 @@ class Heatmap:
     method: str
     signed: bool
     scores: list[float]  # one for each unit
+
+
+@dataclass(frozen=True)
+class Statement:
+    """Of a generated answer."""
+
+    text: str
+    span: tuple[int, int]
+    cited: tuple[int, ...]
+    log_probability: float
+    from_memory: bool
+    heatmaps: list[Heatmap]
 
 
 @dataclass(frozen=True)
@@ -50,11 +63,14 @@ class Explanation:
     notes: list[str]
     predicts_text: bool
     heads: HeadWeights | None = None
+    unit: str = "word"
+    statements: Sequence[Statement] = ()  # `heatmaps` are those of the first
+    documents: Sequence[tuple[int, int]] = ()  # in `text`
 
     @property
     def towards(self) -> str:
         """What a positive score speaks for."""
-        return "a higher score" if self.probability is None else self.target
+        return "the statement" if self.statements else "a higher score" if self.probability is None else self.target
 
     @property
     def answer(self) -> str | None:
@@ -90,6 +106,8 @@ def packed_heatmap(scores: np.ndarray | None) -> list[Any] | None:
 
 def outcome(explanation: Explanation) -> list[tuple[str, str]]:
     """The prediction, and the target where that differs, as labelled lines."""
+    if explanation.statements:
+        return [("Answer", explanation.prediction.strip())]
     if explanation.probability is None:
         return [("Score", explanation.prediction)]
     where = ""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from auditor._data.records.record import Record, key_of
 from auditor._util.seeds import digest
+from auditor._util.sentences import paragraph_spans
 
 _GAP = "\n\n"
 
@@ -57,3 +58,9 @@ class SourcedRecord(Record):
 def sourced(record: Record) -> SourcedRecord:
     assert isinstance(record, SourcedRecord)
     return record
+
+
+def typed(row: int, question: str, context: str, answer: str | None = None) -> SourcedRecord:
+    """From a command line or a tuple, where a blank line parts the documents."""
+    documents = [("", context[start:end]) for start, end in paragraph_spans(context)]
+    return SourcedRecord.of(row, question, documents, answer=answer)

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from auditor._data import Dataset, Fields, Record, names, open_dataset
+from auditor._data import Dataset, Fields, Record, names, open_dataset, sourced
 from auditor._data.cells import encodable, text_in
 from auditor._data.formats.objects import read_objects
+from auditor._data.kinds import table_in
 from auditor._data.questions import question_segment
 from auditor._data.records.columns import cell_at, named, named_pairs
+from auditor._data.records.other_columns import OtherColumns
 from auditor._data.series import SeriesDataset
 from auditor._engine.explaining.windows import EMPTY_CELL, Outcome
 from auditor._util.causes import Cause
@@ -102,6 +104,26 @@ class TextReader:
             return list(pairs[0])
         likely = named(keys, names.TEXT) or named(keys, names.LIKELY_TEXT) or keys
         return likely if len(likely) == 1 and not self.fields.text else named(keys, names.TEXT)[:1]
+
+
+@dataclass(frozen=True)
+class SourcesReader:
+    """For a generator: a dict like a record of its data, or a tuple of a question and its context."""
+
+    fields: Fields
+    answer_field: str | None
+
+    def read(self, items: Sequence[Any]) -> list[Record | Outcome]:
+        return [self._record(row, item) for row, item in enumerate(items, 1)]
+
+    def _record(self, row: int, item: Any) -> Record:
+        if _is_pair(item):
+            return sourced.typed(row, *(encodable(text or "") for text in item))
+        if not isinstance(item, Mapping):
+            raise AuditError(f"Input {row} needs a question and its sources: give a dict, or a tuple of the two.")
+        table = table_in([item], self.fields)
+        dataset = sourced.read_sourced(table, self.fields, self.answer_field, OtherColumns(table, ()))
+        return replace(next(dataset.records()), row=row)
 
 
 def _plain(cell: Any) -> Any:

@@ -27,10 +27,13 @@ class Result:
     span: tuple[int, int] | None  # of an entity or an answer, in its text
     truncated: bool  # the model did not read all of the input
     skipped: str | None  # why there is no heatmap
+    statements: tuple["Result", ...] = ()  # of a generated answer; the fields above are those of the first
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        return vars(self) | {"units": [dict(vars(unit)) for unit in self.units], "scores": self.scores.tolist()}
+        plain = vars(self) | {"units": [dict(vars(unit)) for unit in self.units], "scores": self.scores.tolist()}
+        statements = [each.to_dict() for each in plain.pop("statements")]
+        return plain | ({"statements": statements} if statements else {})
 
     def __repr__(self) -> str:
         parts = [f"prediction={self.prediction!r}"]
@@ -54,4 +57,5 @@ class Results(list[Result]):
     def _repr_html_(self) -> str:
         from auditor._render.formats.html.inline import inline_heatmaps
 
-        return inline_heatmaps([each.to_dict() for each in self[:_MOST_DRAWN]], len(self))
+        drawn = [each for result in self for each in result.statements or [result]]
+        return inline_heatmaps([each.to_dict() for each in drawn[:_MOST_DRAWN]], len(drawn))

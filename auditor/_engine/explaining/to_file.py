@@ -61,7 +61,14 @@ def explain_to_file(
         progress.begin(f"Explaining {counted(total, 'record')}", total)
         with writing_heatmaps(out, ready.provenance.facts.get("sha256"), access) as write:
             for window in outcomes(ready, methods, _every_record(sources, data), progress):
-                write([_heatmap(ready, method, outcome) for outcome in window for method in methods])
+                write(
+                    [
+                        _heatmap(ready, method, outcome)
+                        for each in window
+                        for outcome in each.each_target
+                        for method in methods
+                    ]
+                )
                 for outcome in window:
                     tally.add(outcome)
                 notes |= dict.fromkeys(_notes(ready, methods, window))

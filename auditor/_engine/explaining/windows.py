@@ -37,6 +37,11 @@ class Outcome:
     probability: float | None = None  # of the prediction
     output: float | None = None  # of a model that gives a score, in its own units
     heatmaps: dict[str, np.ndarray | Cause | ModelFailed] = field(default_factory=dict)  # by method
+    later: list["Outcome"] = field(default_factory=list)  # it is of an answer's first statement, and these of the rest
+
+    @property
+    def each_target(self) -> list["Outcome"]:
+        return [self, *self.later]
 
     @property
     def truncated(self) -> bool:
@@ -79,12 +84,16 @@ def predict(ready: Ready, probe: Probe, group: Sequence[Outcome]) -> None:
             outcome.problem = found
         elif found.units:
             outcome.example = found
+            outcome.later = [
+                Outcome(outcome.record, None, each, each.target, probe.probability(each))
+                for each in found.each_target[1:]
+            ]
         else:
             outcome.problem = NONE_EXPLAINED
 
 
 def attribute(probe: Probe, method: Method, group: Sequence[Outcome]) -> None:
-    group = [each for each in group if not each.problem]
+    group = [each for outcome in group if not outcome.problem for each in outcome.each_target]
     if not (examples := [each.example for each in group if each.example]):
         return
 
@@ -142,6 +151,7 @@ def _explain_window(ready: Ready, methods: Sequence[Method], window: Sequence[Ou
         for first, *others in distinct:
             for other in others:
                 vars(other).update(vars(first), record=other.record)
+                other.later = [replace(each, record=other.record) for each in first.later]
     progress.advance(end - progress.done)
 
 

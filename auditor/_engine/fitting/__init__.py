@@ -15,19 +15,22 @@ from auditor._core.model import TURN
 from auditor._core.precision import plain_floats
 from auditor._core.probe import Probe
 from auditor._data import Data
+from auditor._engine.costs import lacks_states
 from auditor._engine.fitting.lenses import fit_lenses
 from auditor._engine.fitting.mix import Lesson, fit_mix, held_out_correlations
-from auditor._engine.fitting.reactions import react
+from auditor._engine.fitting.reactions import Reaction, react
 from auditor._engine.hiding import choose_hiding
 from auditor._engine.preparing import Prepared, prepared
 from auditor._engine.request import Request
-from auditor._methods.fitted.file import Fit
+from auditor._methods.attention import all_layers
+from auditor._methods.fitted.file import Fit, Lens
+from auditor._methods.fitted.heads import head_features
 from auditor._methods.fitted.signals import Seen, features, last_attention
 from auditor._util.errors import AuditError
 from auditor._util.progress import Progress
 
 FEWEST_TEXTS = 32
-TEXTS, TEXTS_WITHOUT_LAYERS = 400, 1200
+TEXTS, TEXTS_WITHOUT_LAYERS, ANSWERS = 400, 1200, 100
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,11 @@ def fit_heatmap(model: Any, data: Data, request: Request, progress: Progress) ->
         _require_enough(len(examples), "are usable" + f" ({sample.reasons})" * bool(sample.skipped))
         probe.set_score_spread(examples)
         query = -1 if all(each.target.positions == (each.length - 1,) for each in examples) else 0
+        # Of an answer, the statement that owes its sources most. The others would teach the same lesson again.
+        examples = [max(each.each_target, key=lambda own: probe.margin(own) or 0) for each in examples]
         reactions = react(audit, examples, query)
         _require_enough(sum(each.reacts for each in reactions), "change their prediction much when words are hidden")
-        lenses, of_texts = fit_lenses(audit, reactions, query)
-        lessons = [
-            Lesson(each, features(probe, each.example, seen, own), _attention(probe, each.example, seen))
-            for each, (seen, own) in zip(reactions, of_texts, strict=True)
-        ]
+        lenses, lessons = _of_heads(audit, reactions) if probe.traits.is_cross else _of_states(audit, reactions, query)
         ours, theirs = held_out_correlations(lessons)
         lead = ours - theirs
         fit = Fit(
@@ -76,9 +77,28 @@ def fit_heatmap(model: Any, data: Data, request: Request, progress: Progress) ->
         return Fitted(fit, beats, sample.most - len(examples), [*ready.provenance.warnings, *audit.findings.warnings])
 
 
+def _of_states(audit: Audit, reactions: Sequence[Reaction], query: int) -> tuple[list[Lens], list[Lesson]]:
+    lenses, of_texts = fit_lenses(audit, reactions, query)
+    return lenses, [
+        Lesson(each, features(audit.probe, each.example, seen, own), _attention(audit.probe, each.example, seen))
+        for each, (seen, own) in zip(reactions, of_texts, strict=True)
+    ]
+
+
+def _of_heads(audit: Audit, reactions: Sequence[Reaction]) -> tuple[list[Lens], list[Lesson]]:
+    lessons = []
+    with audit.meter.stage("heads", sum(each.example.length for each in reactions)):
+        for each in reactions:
+            lessons.append(
+                Lesson(each, head_features(audit.probe, each.example), all_layers(audit.probe, each.example))
+            )
+            audit.forget()
+    return [], lessons
+
+
 def _wanted(settings: Settings, probe: Probe) -> int:
     if settings.examples == "auto":
-        return TEXTS if probe.traits.layers else TEXTS_WITHOUT_LAYERS
+        return ANSWERS if probe.traits.is_cross else TEXTS if probe.traits.layers else TEXTS_WITHOUT_LAYERS
     return 10**9 if settings.examples == "all" else settings.examples
 
 
@@ -89,8 +109,7 @@ def _weights_sha256(ready: Prepared) -> str:
             f"A heatmap can be fitted to classes or a score, and this model's task is '{traits.task.name}'. "
             "Audit the other methods, and ship one that passes."
         )
-    lacks_states = traits.no_gradients is not None and traits.no_gradients.code in ("no-embedding", "scripted")
-    if lacks_states or (weights := ready.probe.model.weights_sha256()) is None:
+    if lacks_states(traits) or (weights := ready.probe.model.weights_sha256()) is None:
         raise AuditError(
             f"A heatmap is fitted to the states of a text's tokens, and {ready.provenance.name} shows none. "
             "Audit the other methods, and ship one that passes."

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -23,12 +24,12 @@ _MOST_GROUPS, _AT_ONCE = 64, 2**13
 class Reaction:
     example: Example
     hidden: np.ndarray  # [hidings, units]
-    whole: np.ndarray  # the model's [outputs]
-    outputs: np.ndarray  # [hidings, outputs]
     drops: np.ndarray  # [hidings], of the explained number
+    whole: np.ndarray = field(default_factory=partial(np.zeros, 0))  # the model's [outputs]
+    outputs: np.ndarray = field(default_factory=partial(np.zeros, 0))  # [hidings, outputs]
     # For each layer: the [hidings, width] sums of the hidden words' states, less the text's mean; and that mean.
-    sums: list[np.ndarray]
-    means: list[np.ndarray]
+    sums: list[np.ndarray] = field(default_factory=list)
+    means: list[np.ndarray] = field(default_factory=list)
     decisive: list[np.ndarray] = field(default_factory=list)  # sets of units whose hiding overturns the prediction
 
     @property
@@ -41,7 +42,9 @@ def react(audit: Audit, examples: Sequence[Example], query: int) -> list[Reactio
     tokens = sum(each.length for each in examples)
     masks = probe.traits.hide == "mask"
     cost = tokens * (1 + len(HIDDEN_SHARES) * (1 if masks else 0.55))
-    audit.meter.progress.begin(f"Hiding words in {len(examples):,} texts", cost + tokens * (_SEARCH + 1))
+    audit.meter.progress.begin(
+        f"Hiding {probe.traits.kind.nouns.units} in {len(examples):,} texts", cost + tokens * (_SEARCH + 1)
+    )
     with audit.meter.stage("hidings", cost):
         for group in in_groups(examples):
             own = isolating(group, lambda part: _reactions(audit, part, query))
@@ -64,6 +67,12 @@ def in_groups(examples: Sequence[Example]) -> list[list[Example]]:
 def _reactions(audit: Audit, examples: Sequence[Example], query: int) -> list[Reaction]:
     probe = audit.probe
     hidings = [_hidings(probe.rng(example, "fit"), example) for example in examples]
+    if probe.traits.is_cross:  # its heads are all that is read of it
+        effects = probe.hide(examples, [~hidden for hidden in hidings])
+        return [
+            Reaction(each, hidden, -effect.shift)
+            for each, hidden, effect in zip(examples, hidings, effects, strict=True)
+        ]
     states = probe.read(examples, Signals(query))
     keeps = [np.vstack([np.ones_like(hidden[:1]), ~hidden]) for hidden in hidings]
     found = []
@@ -73,7 +82,7 @@ def _reactions(audit: Audit, examples: Sequence[Example], query: int) -> list[Re
         flags = hidden.astype(np.float32) - hidden.mean(0, dtype=np.float32)
         means = [each.mean(0) for each in layers]
         sums = [flags @ (each - mean) for each, mean in zip(layers, means, strict=True)]
-        found.append(Reaction(example, hidden, outputs[0], outputs[1:], values[0] - values[1:], sums, means))
+        found.append(Reaction(example, hidden, values[0] - values[1:], outputs[0], outputs[1:], sums, means))
     return found
 
 

@@ -12,6 +12,7 @@ from auditor._core.method import Method
 from auditor._core.model import Model
 from auditor._core.probe import Probe
 from auditor._methods.fitted.file import read_fit
+from auditor._methods.fitted.heads import head_features
 from auditor._methods.fitted.signals import Seen, Signals, features, lenses_of, toward_target
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError
@@ -42,6 +43,8 @@ def from_file(name: str) -> Method:
 
     def attribute(probe: Probe, examples: Sequence[Example]) -> list[np.ndarray]:
         try:
+            if not fit.lenses:
+                return [mix @ head_features(probe, example) for example in examples]
             return [scores(probe, *pair) for pair in zip(examples, probe.read(examples, signals), strict=True)]
         except (IndexError, ValueError) as error:
             raise AuditError(f"{name} was fitted to other layers than this model shows. {_FIT_AGAIN}") from error
@@ -52,7 +55,7 @@ def from_file(name: str) -> Method:
         cost=lambda _, example: example.length,
         unmet=lambda _: None,
         opt_in=False,
-        reader=signals,
+        reader=signals if fit.lenses else None,
         accept=accept,
         seen=frozenset(fit.texts),
         sha256=fit.checksum,

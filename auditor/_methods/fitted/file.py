@@ -38,7 +38,7 @@ class Fit(Schema):
     correlation_of_attention: float | None
     texts: list[str]  # the keys of the records that it was fitted on
     mix: Numbers
-    lenses: Annotated[list[Lens], Field(min_length=1)]
+    lenses: list[Lens]  # none for a generator, whose heads alone are mixed
     checksum: str = ""
 
     @model_validator(mode="after")

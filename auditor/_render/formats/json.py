@@ -51,6 +51,7 @@ def of_batch(batch: Batch) -> str:
 
 def of_explanation(explanation: Explanation) -> str:
     content = {name: value for name, value in vars(explanation).items() if name not in ("heads", "predicts_text")}
+    content["statements"] = [asdict(statement) for statement in explanation.statements]
     return _dumped(content | {"heatmaps": [asdict(heatmap) for heatmap in explanation.heatmaps]})
 
 

@@ -1,17 +1,20 @@
 """One input's heatmaps for a terminal: words across, methods down, and a number in every coloured cell."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
 from auditor._render.formats.terminal.lines import WIDTH, labelled, left_to_right, paragraph, printed, warnings
-from auditor._render.heatmaps import ONE_INPUT, Explanation, Written, outcome, percents
+from auditor._render.heatmaps import ONE_INPUT, Explanation, Heatmap, Written, outcome, percents
 from auditor._render.one_line import one_line
 from auditor._util.wording import counted, listed
 
-_STRONG = 50
+_FAINT, _STRONG = 10, 50
+_MOST_LISTED = 5
 # Blue and orange stay apart under every common colour blindness. From faint to strong.
 _FOR = ("black on #d7ebff", "black on #afd7ff", "black on #5fafff", "bold white on #005fd7")
 _AGAINST = ("black on #ffe7cf", "black on #ffd7af", "black on #ffaf5f", "bold white on #af5f00")
@@ -19,7 +22,8 @@ _AGAINST = ("black on #ffe7cf", "black on #ffd7af", "black on #ffaf5f", "bold wh
 
 def of_explanation(explanation: Explanation, saved_in: str | None = None) -> str:
     opening = labelled(outcome(explanation), "bold") + warnings(explanation.warnings)
-    return printed([opening, *_tables(explanation), _closing(explanation, saved_in)])
+    tables = _tables(explanation) if explanation.unit == "word" and not explanation.statements else _lists(explanation)
+    return printed([opening, *tables, _closing(explanation, saved_in)])
 
 
 def of_written(written: Written, out: str) -> str:
@@ -63,6 +67,41 @@ def _tables(explanation: Explanation) -> Iterator[Iterator[Text]]:
         yield table("" if explanation.pair is None else ("1st", "2nd")[segments[units[0]]], units)
 
 
+def _lists(explanation: Explanation) -> Iterator[Iterator[Text]]:
+    """Long units go down the page, and an answer has a list for each statement."""
+    if not explanation.statements:
+        yield _list(explanation, explanation.heatmaps)
+    for number, each in enumerate(explanation.statements, 1):
+        cites = "".join(f" [{document}]" for document in each.cited)
+        memory = " (From the model's memory: it survives with no sources.)" * each.from_memory
+        heading = labelled([(f"Statement {number}", f"{each.text}{cites}{memory}")], "bold")
+        yield chain(heading, () if each.from_memory else _list(explanation, each.heatmaps))
+
+
+def _list(explanation: Explanation, heatmaps: Sequence[Heatmap]) -> Iterator[Text]:
+    if not heatmaps:
+        return
+    levels = np.array([percents(np.array(heatmap.scores)) for heatmap in heatmaps], int)
+    strongest = sorted(np.argsort(-np.abs(levels).sum(0), kind="stable")[:_MOST_LISTED])
+    starts = [start for start, _ in explanation.documents]
+    for at in strongest:
+        unit = explanation.units[at]
+        place = f"[{bisect_right(starts, unit['start'])}] " if len(starts) > 1 else ""
+        text = place + one_line(unit["text"])
+        yield Text(left_to_right(text if cell_len(text) <= WIDTH else f"{set_cell_size(text, WIDTH - 1)}\u2026"))
+        line = Text(" ")
+        for heatmap, level in zip(heatmaps, levels[:, at].tolist(), strict=True):
+            if abs(level) >= _FAINT:
+                cell = f"{one_line(heatmap.method)} {_cell(level, heatmap.signed).rstrip()}"
+                if line.cell_len + 2 + cell_len(cell) > WIDTH:
+                    yield line
+                    line = Text(" ")
+                line.append("  ").append(cell, _style(level))
+        yield line if line.plain.strip() else Text(f"   under {_FAINT} by every method", "dim")
+    if more := len(explanation.units) - len(strongest):
+        yield Text(f"Not shown: {counted(more, f'weaker {explanation.unit}')}. --html and --json have all.", "dim")
+
+
 def _fitting(widths: Sequence[int], segments: Sequence[int], room: int) -> Iterator[list[int]]:
     """Runs of units that fit on a line. Each text of a pair starts a new one."""
     run: list[int] = []
@@ -83,7 +122,7 @@ def _heading(word: str, width: int) -> str:
 
 
 def _style(level: int) -> str:
-    if abs(level) < 10:
+    if abs(level) < _FAINT:
         return ""
     return (_FOR if level > 0 else _AGAINST)[min(3, abs(level) // 25)]
 

@@ -1,0 +1,1 @@
+"""Generators whose true sources are known."""
