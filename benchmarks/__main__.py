@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from auditor._hooks.processor import capabilities
-from benchmarks import accuracy, explain_data, fitted, long_texts, peers
+from benchmarks import accuracy, citations, explain_data, fitted, long_texts, peers
 from benchmarks.setting import ROOT, WORK
 
 PARTS = {
@@ -20,13 +20,19 @@ PARTS = {
     "start-up": long_texts.start_up,
     "fitted-cost": fitted.cost,
     "explain-data": explain_data.flat_and_equal,
+    "context-cite": citations.beside_context_cite,
+    "citations": citations.verdicts,
+    "hotpot": citations.memory,
     "fitted": fitted.faithfulness,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}; by default, all")
 parser.add_argument(
-    "--data", type=Path, default=ROOT.parent / "shared" / "data", help="holds sst2, snli, imdb and movies"
+    "--data",
+    type=Path,
+    default=ROOT.parent / "shared" / "data",
+    help="holds sst2, snli, imdb, movies, squad and hotpot",
 )
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):

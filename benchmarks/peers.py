@@ -18,6 +18,7 @@ PEERS = {
     "interpreto": ["interpreto==0.5.2"],
     "captum": ["captum==0.9.0", "transformers==5.27.1"],
 }
+PACKAGES = PEERS | {"context_cite": ["context-cite==0.0.4", "transformers==5.27.1"]}
 OPERATIONS_PER_TOKEN = 6 * 2 * 12 * 768**2  # of DistilBERT's linear layers
 
 
@@ -26,7 +27,7 @@ def environment(peer: str) -> Path:
     python, ready = folder / "bin" / "python", folder / ".installed"
     if not ready.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        for packages in ([], PEERS[peer]):
+        for packages in ([], PACKAGES[peer]):
             subprocess.run([python, "-m", "pip", "install", "--quiet", "torch==2.13.0", *packages], check=True)
         ready.touch()
     return python

@@ -14,7 +14,20 @@ settings.load_profile("quick")
 
 SHARED = Path(os.environ.get("AUDITOR_DATA", ROOT.parent / "shared" / "data"))
 # The slowest go first, so that no worker is left with a long file at the end.
-FIRST = ("batch", "models", "served", "golden", "render", "cli", "engine", "methods", "checks", "results", "project")
+FIRST = (
+    "batch",
+    "models",
+    "generators",
+    "served",
+    "golden",
+    "render",
+    "cli",
+    "engine",
+    "methods",
+    "checks",
+    "results",
+    "project",
+)
 
 # As the program does: torch and transformers make millions of lasting objects, which Python would keep searching.
 gc.set_threshold(20_000)

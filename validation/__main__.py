@@ -8,6 +8,7 @@ from pathlib import Path
 from validation import studies
 from validation.deceivers.study import trained_deceivers
 from validation.generated import study as generated
+from validation.generators.study import planted_generators
 from validation.shortcuts import study as shortcuts
 from validation.weighers import study as weighers
 
@@ -21,6 +22,7 @@ STUDIES: dict[str, Callable[[studies.Results, argparse.Namespace], None]] = {
     "rankers": lambda results, options: weighers.generated_family(results, "rankers", options.first, options.draws),
     "series": lambda results, options: weighers.generated_family(results, "series", options.first, options.draws),
     "deceivers": lambda results, options: trained_deceivers(results, options.seeds),
+    "generators": lambda results, options: planted_generators(results, options.seeds),
     "shortcuts": lambda results, options: shortcuts.planted(results, options.seeds),
     "no-shortcuts": lambda results, options: shortcuts.no_effect(results, options.seeds),
     "pronouns": lambda results, options: shortcuts.pronouns(results, options.seeds),

@@ -15,7 +15,7 @@ class Site:
     pooled: bool  # one weighting of the positions, rather than one for each position
     heads: int
     gates: bool = False  # each weight lies between 0 and 1 on its own; they are no distribution
-    outside: bool = False  # some weight may rest on padding, which is no position of the input
+    outside: bool = False  # some weight may rest on what is no position of the input, such as padding
     tied: bool = False  # the weights cannot be set one by one, as those of a sentence's words cannot
     cross: bool = False  # its queries are the target's own tokens, and no positions of the input
 

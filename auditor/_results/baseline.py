@@ -30,7 +30,8 @@ _OTHER_SOURCE = Cause(
 )
 _TOO_FEW = Cause("baseline-too-few", "the baseline measured it on {count} examples, and {needed} are needed", "user")
 _TOO_FEW_REACT = Cause(
-    "baseline-too-few-react", "{count} of the baseline's examples react to erasure, and {needed} are needed"
+    "baseline-too-few-react",
+    "{count} of the baseline's examples react to erasure or cite a source, and {needed} are needed",
 )
 
 

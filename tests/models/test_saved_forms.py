@@ -138,10 +138,10 @@ def test_weights_that_do_not_fit_are_refused(damage, words, net, home, tmp_path)
     refused(tmp_path / "model.pt", tmp_path, words, options=["--base", home / "base"])
 
 
-def test_a_model_with_no_head_or_a_generative_one_is_refused(home, tmp_path):
+def test_a_model_with_no_head_or_a_generator_with_no_questions_is_refused(home, tmp_path):
     refused(home / "base", tmp_path, "no trained classification head")
     transformers.AutoModelForCausalLM.from_config(tiny.config("gpt2")).save_pretrained(tmp_path / "gpt")
-    refused(tmp_path / "gpt", tmp_path, "generative", "GPT2LMHeadModel")
+    refused(tmp_path / "gpt", tmp_path, "generates text", "--text-field")
 
 
 def test_bare_bert_weights_ask_for_a_base(net, tmp_path):

@@ -13,7 +13,7 @@ from auditor._util.sentences import Span, line_spans, sentence_spans
 _WORD = r"(?:doc(?:ument)?|source|passage)s?[ _#:.]{0,2}"
 _ITEM = r"\d{1,3}(?: ?[-–] ?\d{1,3})?"
 _ITEMS = rf"{_ITEM}(?:(?: ?[,;，、] ?| and )(?:{_WORD})?{_ITEM})*"
-_ONE = rf"\[\^?(?:{_WORD})?{_ITEMS}\](?:\([^()\s]*\))?|【{_ITEMS}(?:†[^】]{{0,40}})?】|\({_WORD}{_ITEMS}\)"
+_ONE = rf"\[ ?\^?(?:{_WORD})?{_ITEMS} ?\](?:\([^()\s]*\))?|【{_ITEMS}(?:†[^】]{{0,40}})?】|\({_WORD}{_ITEMS}\)"
 _MARKERS = re.compile(rf"(?:{_ONE})(?:,? ?(?:{_ONE}))*", re.IGNORECASE)
 _NUMBERS = re.compile(r"\]\([^()\s]*\)|†[^】]*|(\d+)(?: ?[-–] ?(\d+))?")  # past a link's address, or a label
 _LIST_OF_SOURCES = re.compile(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -68,7 +68,8 @@ class Running(ABC):
 
 @dataclass
 class Causal(Running):
-    last_logits_only: bool = field(default=False, kw_only=True)
+    last_logits_only: bool = False
+    takes_cache_as: str = ""  # transformers has renamed the argument
 
     def logits(self, prompt: np.ndarray, answer: Sequence[int], reuse: bool, on_weights: OnWeights | None) -> Tensor:
         ids = np.append(prompt, answer[:-1]).astype(np.int64)
@@ -80,10 +81,10 @@ class Causal(Running):
         for number, (keys, values) in enumerate(layers):
             cache.update(keys[:, :, :done], values[:, :, :done], number)
         if on_weights and done < len(prompt) - 1:  # only the answer's weights are wanted, and they take far less room
-            self._run(prompt[:-1], done, 1, past_key_values=cache, use_cache=True)
+            self._run(prompt[:-1], done, 1, **{self.takes_cache_as: cache}, use_cache=True)
             done = len(prompt) - 1
         with self.watching(len(ids), len(answer), len(prompt), on_weights):
-            logits = self._run(ids, done, len(answer), past_key_values=cache, use_cache=True)
+            logits = self._run(ids, done, len(answer), **{self.takes_cache_as: cache}, use_cache=True)
         if reuse:
             self.prefixes.keep(prompt[:-1], [(layer.keys, layer.values) for layer in cache.layers])
         return logits

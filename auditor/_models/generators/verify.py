@@ -137,16 +137,28 @@ def _with_shortcuts(
     running, config = plain, plain.net.config.get_text_config()
     base = plain.net.get_base_model() if hasattr(plain.net, "get_base_model") else plain.net
     trimmed = replace(plain, last_logits_only=True)
-    if "logits_to_keep" in inspect.signature(base.forward).parameters and holds(lambda: agrees(trimmed, plain, short)):
+    arguments = inspect.signature(base.forward).parameters
+    if "logits_to_keep" in arguments and holds(lambda: agrees(trimmed, plain, short)):
         running = trimmed
     # Some rotations change with the whole length, and a window shows only past its width.
     rotation = str(getattr(config, "rope_parameters", None))
     trial = longest if (getattr(config, "sliding_window", None) or len(longest)) < len(longest) else short
-    cached = replace(running, prefixes=Prefixes())
-    if "dynamic" not in rotation and "longrope" not in rotation and holds(lambda: agrees(cached, running, trial)):
+    cached = replace(
+        running, prefixes=Prefixes(), takes_cache_as="cache" if "cache" in arguments else "past_key_values"
+    )
+    is_steady = "dynamic" not in rotation and "longrope" not in rotation
+    if is_steady and holds(lambda: _fills_its_cache(cached, short, answer) and agrees(cached, running, trial)):
         running = replace(cached, prefixes=Prefixes())
     kept = {"answer-logits-only": running.last_logits_only, "shared-prefixes": running.prefixes}
     return running, tuple(name for name, is_kept in kept.items() if is_kept)
+
+
+def _fills_its_cache(cached: Causal, prompt: np.ndarray, answer: list[int]) -> bool:
+    """One that ignores it would read only a row's end, and on a trial that may happen to change nothing."""
+    assert cached.prefixes is not None
+    cached.log_probabilities(prompt, answer, reuse=True)
+    _, layers = cached.prefixes.longest(prompt)
+    return bool(layers) and all(keys.shape[2] == len(prompt) + len(answer) - 1 for keys, _ in layers)
 
 
 def _sites(running: Running, prompt: np.ndarray, answer: list[int]) -> tuple[Site, ...]:
@@ -163,7 +175,9 @@ def _sites(running: Running, prompt: np.ndarray, answer: list[int]) -> tuple[Sit
         return _agree(plain, watched) and not torch.equal(watched, edited)
 
     found = heads if holds(is_found) else []
-    return tuple(Site(f"layer {number}", False, count, cross=True) for number, count in enumerate(found, 1))
+    return tuple(
+        Site(f"layer {number}", False, count, outside=True, cross=True) for number, count in enumerate(found, 1)
+    )
 
 
 def _has_gradients(running: Running, prompt: np.ndarray, answer: list[int]) -> bool:
