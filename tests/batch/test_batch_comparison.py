@@ -123,7 +123,8 @@ def test_those_that_pass_come_first_then_the_more_accurate_then_the_more_faithfu
     cells, said = table_in(text), " ".join(text.split())
     assert [cells[f"{name}.pt"][0] for name in "abcde"] == ["3=", "2", "1", "5", "3="]
     low, high = binomtest(899, 1000).proportion_ci()
-    assert cells["c.pt"][2:4] == ["89.9%", f"[{100 * low:.1f},{100 * high:.1f}]"] and "on all 1,000 labelled" in said
+    assert cells["c.pt"][2:4] == ["89.9%", f"+-{89.9 - 100 * low:.1f}"] and "on all 1,000 labelled" in said
+    assert f"89.9% [{100 * low:.1f},{100 * high:.1f}]" in shown(reports, "terminal", "--details")
     assert "Best: c.pt. It ties on accuracy with 1 other, and is more faithful." in said
     assert "d.pt predicts better (95.0% against 89.9%), but did not pass." in said
 

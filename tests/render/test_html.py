@@ -96,6 +96,7 @@ def test_every_measure_and_method_has_its_definition_even_if_the_page_has_never_
         assert all(part in entries["define-brevity.share"] for part in said)
 
 
+@pytest.mark.slow
 def test_a_batch_shares_its_room_among_its_reports(sample_report, monkeypatch):
     monkeypatch.setattr("auditor._render.formats.html.MOST_BYTES_OF_BATCH", 800_000)
     page = page_of([(name, enlarged(sample_report, 64, 250)) for name in "ab"])

@@ -113,7 +113,7 @@ class Lineup:
             return
         if self.quality:
             own = self.quality_of(each)
-            opening.append(f"{level(own)} [{100 * own.low:.1f},{100 * own.high:.1f}]" if own else "-")
+            opening.append(_with_interval(own, in_full) if own else "-")
         figures = {
             method: [
                 marked(row.result if row else None, in_full)
@@ -125,6 +125,12 @@ class Lineup:
         first = figures.pop(self.methods[0]) if len(self.methods) == 1 else [""] * len(self.measures)
         yield Row((*opening, *first, *([each.best_method or "none"] if in_full else [])))
         yield from (Row((f"  {method}", *[""] * (len(opening) - 1), *cells)) for method, cells in figures.items())
+
+
+def _with_interval(accuracy: Accuracy, in_full: bool) -> str:
+    """In brief it has the interval's longer side, which leaves room for names such as checkpoint-10000."""
+    low, value, high = (100 * figure for figure in (accuracy.low, accuracy.value, accuracy.high))
+    return f"{level(accuracy)} " + (f"[{low:.1f},{high:.1f}]" if in_full else f"+-{max(value - low, high - value):.1f}")
 
 
 def charts_by_method(checkpoints: Sequence[Checkpoint], names: Mapping[str, str]) -> dict[str, list[Intervals]]:

@@ -11,6 +11,7 @@ from auditor._render.sections.audit import Account
 from auditor._render.sections.batch import Batch
 from auditor._render.sections.batch_choice import interval, level
 from auditor._render.sections.facts import in_brief
+from auditor._render.sections.invariance import invariance_section
 from auditor._render.sections.titles import title
 from auditor._results.results import Results
 from auditor._results.summary import Result
@@ -32,7 +33,12 @@ def _report(account: Account, most_bytes: int) -> str:
     """With as many examples as fit."""
     examples, items, info = account.examples, [], account.results.info
     entries = glossary(account.overview.rows, info.definitions, info.terms.nouns)
-    said = {"nouns": info.terms.nouns, "in_brief": in_brief(account.results), "beyond": _beyond_the_columns(account)}
+    said: dict[str, object] = {
+        "nouns": info.terms.nouns,
+        "in_brief": in_brief(account.results),
+        "beyond": _beyond_the_columns(account),
+    }
+    said["edits"] = invariance_section(account.results)
     page = partial(fill, "report.html", account=account, glossary=entries, **said)
     size = len(page(examples=examples.with_only([])).encode())
     for item in examples.worst_first():
@@ -46,10 +52,11 @@ def _report(account: Account, most_bytes: int) -> str:
 def _beyond_the_columns(account: Account) -> dict[str, list[tuple[str, Result]]]:
     """By method: the results that give it its verdict, where no column in the table of methods does."""
     results, found = account.results, {}
-    for line in account.comparison.measured:
+    for line in (each for each in account.comparison.lines if not each.skipped):
         gating = results.judge.results_if_required(results.judged, line.method)
         verdicts = {"fail": ("fail",), "inconclusive": ("inconclusive", "skipped")}.get(line.verdict, ())
-        causes = [each for each in gating if each.verdict in verdicts]
+        has_figures = any(row.result.n for row in line.figures.values())
+        causes = [each for each in gating if (each.verdict in verdicts if has_figures else each.n)]
         if not any(each.path in account.comparison.columns and each.n for each in causes):
             found[line.method] = [(title(results, each), each) for each in causes]
     return found
