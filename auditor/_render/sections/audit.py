@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from auditor._render.sections import invariance
 from auditor._render.sections.attention import attention_section, spread_section
 from auditor._render.sections.blocks import Fact, Section
 from auditor._render.sections.classes import Classes, by_class
@@ -129,11 +130,10 @@ class Account:
     def sections(self) -> list[Section]:
         """Those that have tables or sentences, in their order."""
         results = self.results
-        is_asked = results.info.settings.slice_by or results.info.policy.slice_by
         sections = (
             self.methods,
             attention_section(results),
-            self.slices if is_asked or any(each.required for each in results.judged.of("slices")) else None,
+            self.slices if self._is_sliced or any(each.required for each in results.judged.of("slices")) else None,
             self.costs,
             self.position,
             stability_section(results),
@@ -152,7 +152,29 @@ class Account:
 
     @cached_property
     def generic(self) -> list[Section]:
-        return [generic_section(check) for check in self.checks if check.is_generic]
+        return [self._generic(check) for check in self.checks if check.is_generic]
+
+    @cached_property
+    def asked_for(self) -> dict[str, Section]:
+        """By check: those that were named in the options, and that decide nothing, so only a section shows them."""
+        results, info = self.results, self.results.info
+        own = dict.fromkeys(("agreement", "adversarial"), attention_section(results))
+        own |= dict.fromkeys(("calibration", "abstention"), self.uncertainty)
+        own |= {"position": self.position, "stability": stability_section(results)}
+        own |= {"plausibility": plausibility_section(results)}
+        own |= {check.name: generic_section(check) for check in self.checks if check.is_generic}
+        named = (name for name in info.settings.checks or () if name not in info.policy.checks)
+        found = {name: own.get(name) for name in named} | {"slices": self.slices if self._is_sliced else None}
+        return {name: section for name, section in found.items() if section}
+
+    @property
+    def _is_sliced(self) -> bool:
+        return bool(self.results.info.settings.slice_by or self.results.info.policy.slice_by)
+
+    def _generic(self, check: CheckResults) -> Section:
+        """A check that has a table of its own is shown by that."""
+        own = invariance.invariance_section(self.results) if check.name == invariance.CHECK else None
+        return own or generic_section(check)
 
     @cached_property
     def costs(self) -> Section | None:

@@ -12,6 +12,7 @@ from auditor._results.run import Run
 _OF_FIT = (
     *("text_field", "pair_field", "label_field", "loader", "base", "labels", "task", "cutoff", "only_class"),
     *("policy", "explain", "max_length", "hide", "batch_tokens", "device", "seed"),
+    *("answer_field", "prompt", "max_new_tokens", "units"),
 )
 _REPEATED = ("plugin", "slice_by", "attributions", "require")
 

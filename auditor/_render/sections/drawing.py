@@ -11,8 +11,11 @@ from auditor._render.sections.witnesses import Witness
 from auditor._render.views import view_of
 from auditor._results.attributions import Attributions
 from auditor._results.methods import defined_values
+from auditor._results.results import Results
 from auditor._results.summary import Verdict
 from auditor._results.win_rates import WIN_RATE
+
+_LIT = 25  # percent of the largest score, from which the audit takes a unit as shown
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Drawing:
     in_line: bool  # the units are short, and read one after another
     against: str  # what a negative score means
     witness: Witness | None = None
+    remark: str = ""
 
 
 def drawing(heatmaps: Attributions, verdicts: Mapping[str, Verdict], witnesses: Sequence[Witness]) -> Drawing | None:
@@ -48,10 +52,13 @@ def drawing(heatmaps: Attributions, verdicts: Mapping[str, Verdict], witnesses: 
     for witness in witnesses:
         row, method = witness.figures["row"], witness.figures["method"]
         better = [other for other in passing if results.values(SHOWN, other).get(row)]
-        for source in sources:
-            if source.scores(row, method) is not None:
-                drawn = _drawn(source, row, method, better, witness.spans, witness.place)
-                return replace(drawn, caption_with_text=witness.in_brackets, witness=witness)
+        target = witness.figures.get("target", 1)
+        for source in sources if witness.spans else ():
+            if source.scores(row, method, target=target) is not None:
+                drawn = _drawn(source, row, method, better, witness.spans, witness.place, target)
+                return replace(
+                    drawn, caption_with_text=witness.in_brackets, witness=witness, remark=_if_lit(drawn, results)
+                )
     for failed in results.judged.required:
         rates = defined_values(results, WIN_RATE, failed.method)
         if failed.verdict == "fail" and failed.path in (HIDING, KEEPING) and rates:
@@ -65,6 +72,14 @@ def drawing(heatmaps: Attributions, verdicts: Mapping[str, Verdict], witnesses: 
     return None
 
 
+def _if_lit(drawn: Drawing, results: Results) -> str:
+    """A cause with a tall bar was missed because idle units have bars as tall."""
+    has_two_ways = results.info.design.score_output and results.definitions.method(drawn.methods[0]).signed
+    is_lit = any(unit.is_taken_out and unit.levels[0] > _LIT for unit in drawn.units)
+    units = results.info.terms.nouns.units
+    return f"{drawn.methods[0]} gives {units} that do nothing as much" if is_lit and not has_two_ways else ""
+
+
 def _drawn(
     heatmaps: Attributions,
     row: int,
@@ -72,9 +87,10 @@ def _drawn(
     better: Sequence[str],
     spans: Sequence[tuple[int, int, int]],
     caption: str,
+    target: int = 1,
 ) -> Drawing:
     info, units = heatmaps.results.info, heatmaps.units(row)
-    scores = {name: own for name in (method, *better) if (own := heatmaps.scores(row, name)) is not None}
+    scores = {name: own for name in (method, *better) if (own := heatmaps.scores(row, name, target=target)) is not None}
     methods, view = list(scores)[:2], view_of(info)
     levels = np.stack([percents(scores[name]) for name in methods], axis=1).tolist()
     drawn = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from auditor._config.definitions import MODEL
 from auditor._render.sections.blocks import Cell, Fact, Row, Section, Table, Toned
-from auditor._render.sections.methods import Comparison, MethodLine
+from auditor._render.sections.methods import Comparison, MethodLine, tested_methods
 from auditor._render.sections.phrases import HIDING, KEEPING, MARKS, estimate, marked, mean, needs
 from auditor._render.sections.titles import glossary, headings, in_slice, title, title_of
 from auditor._results.judge import STRADDLES
@@ -29,7 +29,8 @@ class Glance:
 
     @property
     def lines(self) -> list[MethodLine]:
-        return self.compared.measured
+        tested, measured = tested_methods(self.results), self.compared.measured
+        return [line for line in self.compared.lines if line in measured or line.method in tested]
 
     def section(self, lines: Sequence[MethodLine] | None = None, most_columns: int | None = None) -> Section | None:
         """With these methods, or all. A column that explains a verdict is never left out."""
@@ -125,10 +126,15 @@ class Glance:
         return (Row((listed(names), f"did not run: {why}.")) for why, names in methods.items())
 
     def _of_the_model(self) -> Iterator[Row]:
-        for each in self.results.judged.required:
-            if each.method == MODEL and each.n:
-                said = f"{title(self.results, each)}: {estimate(each)} ({needs(each)}):"
-                yield Row(("The model itself.", said, each.verdict), required=True)
+        """What gates, and what was found in the very examples that the methods were judged on."""
+        for each in self.results.judged:
+            if each.method != MODEL or not each.n:
+                continue
+            said = f'For the model, "{title(self.results, each)}" is {estimate(each)}'
+            if each.required:
+                yield Row((f"{said}, and {needs(each)}:", each.verdict), required=True)
+            elif not self.results.definitions.check(each.check).whole_data:
+                yield Row((f"{said}.",))
 
 
 def _cell(line: MethodLine, result: Result | None) -> Cell:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from auditor._config.definitions import MODEL
+from auditor._config.definitions import CITATIONS, MODEL
 from auditor._render.sections.cautions import cautions
 from auditor._render.sections.commands import Commands, NextStep
+from auditor._render.sections.methods import tested_methods
 from auditor._render.sections.next_steps import next_steps
 from auditor._render.sections.reasons import answer, reason
 from auditor._render.sections.slices import coverage
@@ -39,7 +40,7 @@ def headline(results: Results, method_verdicts: Mapping[str, Verdict], commands:
     return Headline(
         results.verdict,
         answer(results, blamed or judged or required),
-        [reason(results, name, verdicts[name]) for name in judged or required]
+        [reason(results, name, verdicts[name]) for name in dict.fromkeys([*blamed, *(judged or required)])]
         + coverage(results)
         + _by_default(results, judged),
         cautions(results),
@@ -61,18 +62,20 @@ def _by_default(results: Results, judged: Sequence[str]) -> list[str]:
 
 
 def _passed(results: Results, verdicts: Mapping[str, Verdict]) -> str:
-    tested = results.ranked_methods
+    tested = tested_methods(results)
     if not (passing := [method for method in tested if verdicts.get(method) == "pass"]):
         if not tested:
             has_controls = any(each.n for each in results.judged.of("erasure"))
             return "Only the controls were tested." if has_controls else "No method was tested."
         if len(tested) == 1:
-            return f"Only {tested[0]} was tested."
+            return f"Only {tested[0]} {'were' if tested[0] == CITATIONS else 'was'} tested."
         undecided = sum(verdicts.get(method) == "inconclusive" for method in tested)
         failed = len(tested) - undecided
         counts = [f"{failed} failed"] * bool(failed) + [f"{undecided} undecided"] * bool(undecided)
         return f"No method has passed: {', '.join(counts)}."
-    groups = [listed(group) + (" (tied)" if len(group) > 1 else "") for group in tied_groups(results, passing)]
+    ranked = tied_groups(results, [method for method in passing if method in results.ranked_methods])
+    groups = [listed(group) + (" (tied)" if len(group) > 1 else "") for group in ranked]
+    groups += [method for method in passing if method not in results.ranked_methods]
     return f"Passed{', best first' if len(passing) > 1 else ''}: {'; '.join(groups)}."
 
 

@@ -87,6 +87,13 @@ def comparison(results: Results, rows: list[Described], verdicts: Mapping[str, V
     return Comparison({path: heading for path, heading in _COLUMNS.items() if path in taken}, lines)
 
 
+def tested_methods(results: Results) -> list[str]:
+    """Best first, and then those that have no gain to be ranked by, as citations have none. No controls."""
+    measured = {each.method for each in results.judged if each.n}
+    unranked = (name for name in results.info.design.methods if not results.definitions.concerns("erasure", name))
+    return [*results.ranked_methods, *(name for name in unranked if name in measured)]
+
+
 def methods_section(results: Results, compared: Comparison) -> Section | None:
     """With intervals. A mark is that figure's own verdict, which need not be the method's."""
     if not compared.measured:

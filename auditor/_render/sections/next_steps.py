@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from auditor._config.definitions import MODEL
 from auditor._render.sections.advice import MOST_IN_ROUNDS, advice
 from auditor._render.sections.commands import Commands, NextStep
-from auditor._render.sections.phrases import REACTS
+from auditor._render.sections.methods import tested_methods
 from auditor._render.sections.reasons import is_unfaithful
 from auditor._render.sections.titles import in_slice
 from auditor._results.judge import UNDER_FLOOR
@@ -22,7 +22,7 @@ _LATE = ("out-of-time", "not-reached")
 _WORKS_ON_ANY_MODEL = {"loo", "shap"}
 _TEXT_CLASSIFIERS = ("average", "cnn", "bilstm")  # of `auditor train`
 _MANY = "in the order of the model's outputs"
-_POOLED = "pooling weights"
+_POOLED, _OF_A_LABEL = "pooling weights", ", in the explained label's row"  # as a model describes its attention
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,8 @@ class _Outcome:
             yield self._mending(doubts[0].cause)
             return
         failed = [each for each in results.judged.required if each.verdict == "fail"]
-        if checks := list(dict.fromkeys(each.check for each in failed if each.method == MODEL)):
-            sentence = f"It is the model that fails {listed(checks)}, so no other heatmap helps: mend the model."
-            yield self._with_details(sentence)
+        if any(each.method == MODEL for each in failed):
+            yield self._with_details("It is the model that fails, so no other heatmap helps: mend the model.")
         if failed and all(each.definition.paired for each in failed):
             yield self._with_details("Keep the last release, or accept the drop and make this report the baseline.")
         if results.verdict == "inconclusive":
@@ -79,7 +78,7 @@ class _Outcome:
             yield NextStep("Audit again, with no time limit:", check(time_limit=None))
         elif any(not cause and not each.definition.paired for each, cause in zip(skipped, causes, strict=True)):
             yield NextStep("Audit again, so that what is now required is measured:", check())
-        elif lacking := [each for each in skipped if each.check != "erasure" and self._was_measured(each.method)]:
+        elif lacking := [each for each in skipped if self._was_measured(each.method)]:
             checks = listed(list(dict.fromkeys(each.check for each in lacking)))
             yield NextStep(f"Give the audit what {checks} needs, or leave that out of the policy's checks.")
         if skipped:
@@ -93,7 +92,7 @@ class _Outcome:
 
     def _replacing(self, unfit: Sequence[str], kept: Sequence[str]) -> Iterator[NextStep]:
         results, old = self.results, listed(unfit)
-        others = [method for method in results.ranked_methods if method not in results.info.policy.require]
+        others = [method for method in tested_methods(results) if method not in results.info.policy.require]
         opening = "Or switch" if results.verdict == "inconclusive" else "Switch"
         green = f"or CI turns green while users still see {old}:"
         was_shown = any(map(self._was_measured, unfit))
@@ -114,7 +113,7 @@ class _Outcome:
     def _requiring(self, methods: Sequence[str]) -> list[str]:
         """The saved figures serve, unless a method was spared what the required ones were put through."""
         results = self.results
-        is_short = any(len(results.values(REACTS, each)) < results.info.policy.min_examples for each in methods)
+        is_short = any(self._examples(each) < results.info.policy.min_examples for each in methods)
         troubled = {
             sliced[0] for each in results.judged.required if (sliced := in_slice(results, each)) is not None
         } - {EVERYTHING}
@@ -136,6 +135,9 @@ class _Outcome:
         elif (late or info.settings.methods) and not set(results.ranked_methods) >= _WORKS_ON_ANY_MODEL:
             command = self.commands.check(methods=None, time_limit=None)
             yield NextStep("To find a heatmap that you can show, test the other methods:", command)
+        elif not _WORKS_ON_ANY_MODEL & {*info.design.methods}:
+            command = self.commands.check(methods=("loo",))
+            yield NextStep(f"To find what you could show in place of {listed(info.policy.require)}, test loo:", command)
         elif results.verdict == "fail":
             command = self.commands.report("--html", "audit.html")
             sentence = "Show no heatmap until one has passed."
@@ -143,13 +145,17 @@ class _Outcome:
 
     def _training(self) -> Iterator[NextStep]:
         model, opening = self.results.info.model, "For attention that may pass,"
-        if model.attention != _POOLED or self.results.info.terms.nouns.kind != "text":
+        if (model.attention or "").removesuffix(_OF_A_LABEL) != _POOLED or self.results.info.terms.nouns.kind != "text":
             return
         if model.kind in _TEXT_CLASSIFIERS and not self.results.info.settings.loader:
             command = ["auditor train", "TRAINING-DATA", f"--arch {model.kind}", "--faithful", "-o faithful.pt"]
             yield NextStep(f"{opening} train the model again:", command)
         else:
             yield NextStep(f"{opening} train again with auditor.faithfulness_loss added to your loss.")
+
+    def _examples(self, method: str) -> int:
+        gating = self.results.judge.results_if_required(self.results.judged, method)
+        return max((len(self.results.values(each.path, method)) for each in gating), default=0)
 
     def _was_measured(self, method: str) -> bool:
         return method == MODEL or any(each.method == method and each.n for each in self.results.judged)
@@ -168,7 +174,7 @@ class _Outcome:
     def _may_yet_pass(self, method: str) -> bool:
         results = self.results
         gating: list[Result] = results.judge.results_if_required(results.judged, method)
-        has_room = len(results.values(REACTS, method)) < min(results.info.sample.available, MOST_IN_ROUNDS)
+        has_room = self._examples(method) < min(results.info.sample.available, MOST_IN_ROUNDS)
         looks_good = not any(each.looks_bad or each.verdict == "skipped" or not each.n for each in gating)
         return self.verdicts[method] == "inconclusive" and has_room and looks_good and self._is_affordable(method)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from auditor._config.policy import Policy
 from auditor._render.sections.blocks import Fact
 from auditor._results.run import Run
 
@@ -19,7 +18,7 @@ def hashes(info: Run) -> dict[str, str]:
 
 def provenance(info: Run, shown: Mapping[str, str], short: bool = False) -> list[Fact]:
     """With the hashes in `shown`. `short` abbreviates them, and gives them one line."""
-    facts = [Fact("Policy", _policy(info.policy))]
+    facts = [Fact("Policy", _policy(info))]
     if changed := _changed_thresholds(info):
         facts.append(Fact("Thresholds", "; ".join(changed)))
     if baseline := info.baseline:
@@ -53,8 +52,13 @@ def _date(time: str) -> str:
     return f"{time[:10]} {time[11:16]} UTC"
 
 
-def _policy(policy: Policy) -> str:
-    rules = [f"gates on {', '.join(policy.checks)}"]
+def _policy(info: Run) -> str:
+    """Without the checks that are for one method alone, if that is not required."""
+    policy = info.policy
+    checks = [
+        name for name in policy.checks if not (only := info.definitions.check(name).only) or {*only} & {*policy.require}
+    ]
+    rules = [f"gates on {', '.join(checks)}"]
     rules += [f"needs {policy.min_examples:,} examples"] if policy.min_examples else []
     rules += ["inconclusive only warns"] if policy.inconclusive == "warn" else []
     rules += ["accepts a weak model"] if policy.accept_weak_model else []

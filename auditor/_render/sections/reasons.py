@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from auditor._config.definitions import MODEL
+from auditor._render.sections import invariance
 from auditor._render.sections.advice import advice
 from auditor._render.sections.phrases import (
     CHANCE,
@@ -15,6 +16,7 @@ from auditor._render.sections.phrases import (
     is_generic,
     is_proven_above,
     named,
+    question,
     rule,
     with_range,
 )
@@ -26,7 +28,7 @@ from auditor._results.summary import Result
 from auditor._util.wording import listed
 
 _WINS = {HIDING: "hiding its top", KEEPING: "keeping only its top"}
-_MOST_STATED = 2  # of the results that could go either way
+_MOST_STATED = 2  # results, in one sentence
 
 
 def answer(results: Results, methods: Sequence[str]) -> str:
@@ -51,6 +53,8 @@ def answer(results: Results, methods: Sequence[str]) -> str:
         return f"{listed(partly)} {f'{what} of this model' if is_ours else 'fails the policy'}, for a part of the data."
     if worse := _methods_of([result for result in failed if result.check == "regression"]):
         return f"{listed(worse)} {'are' if len(worse) > 1 else 'is'} less faithful than in the baseline."
+    if results.info.policy.file is None and len(asked := {question(results, each.check) for each in failed}) == 1:
+        return f'{names} failed the test "{asked.pop() or failed[0].check}"'
     return f"{names} {'do' if several else 'does'} not meet the policy."
 
 
@@ -58,11 +62,13 @@ def reason(results: Results, method: str, verdict: str, with_advice: bool = True
     gating = [result for result in results.judged.required if result.method == method]
     name, units = named(method), results.info.terms.nouns.units
     if verdict == "pass":
-        sentences = [_success(name, gating, units)]
+        sentences = [_success(results, name, gating, units)]
     elif verdict == "fail":
         sentences = _failure(results, name, gating, units)
     else:
         sentences = _doubt(results, name, gating, with_advice)
+    if any(each.check == invariance.CHECK and each.verdict != "pass" for each in gating):
+        sentences += invariance.worst_edit(results)
     changes = (each for each in gating if each.check == "regression")
     sentences += [
         _change(results, each)
@@ -101,7 +107,7 @@ def _beats_chance(gating: list[Result]) -> bool:
     return bool(wins) and all(is_proven_above(result, CHANCE) for result in wins)
 
 
-def _success(name: str, gating: list[Result], units: str) -> str:
+def _success(results: Results, name: str, gating: list[Result], units: str) -> str:
     claims = [f"the {units} it highlights matter more than random ones"] if _beats_chance(gating) else []
     if claims and any(result.path == SHOWN and is_proven_above(result, CHANCE) for result in gating):
         claims.append("it shows those that decide the prediction")
@@ -109,6 +115,8 @@ def _success(name: str, gating: list[Result], units: str) -> str:
         claims.append("they act through its weights")
     if claims and (further := list(dict.fromkeys(result.check for result in gating if is_generic(result.check)))):
         claims.append(f"it passes {listed(further)}")
+    if all(is_generic(result.check) for result in gating):
+        claims = [f"{_stated(results, each)}, where {rule(each)} is needed" for each in gating[:_MOST_STATED]]
     said = ", and ".join(filter(None, [", ".join(claims[:-1]), *claims[-1:]]))
     return f"For {name}, {said or 'every measure meets its threshold'}."
 

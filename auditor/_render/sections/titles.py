@@ -16,6 +16,7 @@ _METHODS = {
     "keep-one": "keeps each {unit} alone",
     "rollout": "follows attention through the layers",
     "fitted": "was learnt by auditor fit",
+    "context-cite": "fits a line to random hidings",
     "rarity": "marks rare {units}",
 }
 

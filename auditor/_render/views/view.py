@@ -36,6 +36,9 @@ class View(ABC):
     def change(self, witness: Row) -> str:
         """What its edit does, with no cell of the data."""
         before, after = witness["prediction"], witness["prediction_after"]
+        if statement := witness.get("target"):
+            figures = f"from {witness['probability']:.2g} to {witness['probability_after']:.2g}"
+            return f"the probability of the answer's statement {statement} falls {figures}"
         if self.info.terms.predicts_text:
             return "the answer changes"
         if self.info.design.score_output:

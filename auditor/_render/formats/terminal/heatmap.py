@@ -27,8 +27,9 @@ def heatmap_lines(drawn: Drawing, with_text: bool) -> Iterator[Text]:
     bars = _ASCII_BARS if Console().options.ascii_only else _BARS
     shown, lines = (_side_by_side if drawn.in_line else _one_to_a_line)(drawn, labels, bars)
     yield from lines
-    key = [f"{bars[0]} is no weight, and {bars[-1]} the most"]
+    key = [f"{bars[0]} is no weight, and {bars[-1]} the most" if drawn.in_line else "A longer bar is more weight"]
     key += [f"- {drawn.against}"] * any(level <= -_FAINT for at in shown for level in drawn.units[at].levels)
+    key += [drawn.remark] * bool(drawn.remark)
     key += [f"{method} passed" for method in drawn.methods[1:]]
     how = "--show-text or --witnesses" if drawn.witness else "--show-text"
     withheld = f" A log gets no text, unless `auditor report` has {how}." * is_withheld
@@ -82,7 +83,8 @@ def _one_to_a_line(drawn: Drawing, labels: Sequence[str], bars: str) -> tuple[li
         unit = drawn.units[at]
         line = Text.assemble((left_to_right(set_cell_size(f"  {text}", margin)), "bold" * unit.is_taken_out))
         for level, width in zip(unit.levels, widths, strict=True):
-            line.append("  ").append(_bar(level, width, bars))
+            line.append("  ").append(_lying_bar(level, width, bars))
+        line.rstrip()
         lines.append(line)
     return shown, lines
 
@@ -114,6 +116,15 @@ def _bar(level: int, width: int, bars: str) -> Text:
         return Text(bars[0] * width, "dim")
     bar = bars[max(1, round(abs(level) * (len(bars) - 1) / 100))]
     return Text(bar * width, _FOR) if level > 0 else Text("-" + bar * (width - 1), _AGAINST)
+
+
+def _lying_bar(level: int, width: int, bars: str) -> Text:
+    """Its length is the weight, since tall bars on neighbouring lines would run together."""
+    length = 0 if abs(level) < _FAINT else max(1, round(abs(level) * (_BAR - 1) / 100))
+    bar = Text(f"{'-' if level < 0 else ' '}{bars[-3] * length}", _FOR if level > 0 else _AGAINST)
+    bar = bar if length else Text(f" {bars[0]}", "dim")
+    bar.pad_right(width - bar.cell_len)
+    return bar
 
 
 def _bracketed(drawn: Drawing, at: int, text: str) -> str:

@@ -25,7 +25,9 @@ def section_lines(section: Section, margin: str = "  ") -> Iterator[Text]:
         yield from table_lines(table, margin)
     width = max((cell_len(one_line(label)) for label, _ in section.legend), default=0)
     for label, meaning in section.legend:
-        yield paragraph(meaning, f"  {set_cell_size(one_line(label), width)}  ", style="dim")
+        line = paragraph(meaning, f"  {set_cell_size(one_line(label) + ':', width + 1)} ")
+        line.stylize("dim", 0, len(one_line(label)) + 3)  # as the heading that it explains
+        yield line
     if section.key:
         yield paragraph(section.key, "  ", style="dim")
     for text in section.paragraphs:
@@ -33,7 +35,8 @@ def section_lines(section: Section, margin: str = "  ") -> Iterator[Text]:
 
 
 def witness_lines(witness: Witness, with_text: bool) -> list[Text]:
-    quote = [paragraph(witness.quote, "    ", style="italic")] if with_text and witness.quote else []
+    parts = (witness.parts or [witness.quote]) if with_text and witness.quote else ()
+    quote = [paragraph(part, "    ", style="italic") for part in parts]
     return [paragraph(witness.place, "- "), *quote]
 
 

@@ -17,8 +17,13 @@ from auditor._util.wording import counted, listed
 
 HEIGHT = 45
 _MOST_COLUMNS = 5
-_FEWEST_METHODS = 3  # while anything but a warning could give way in their place
 _LONGEST_REASON = 6 * WIDTH
+# Each part of `_Room`, and how few of it may be left.
+_FIRST_TO_GO = (("notes", 0), ("methods", 3))
+_LAST_TO_GO = (
+    *(("heads", 0), ("steps", 1), ("evidence", 0), ("methods", 1), ("table", 0)),
+    *(("whole_reason", 0), ("warnings", 0), ("commands", 0)),
+)
 
 Blocks = list[list[Text]]
 
@@ -28,6 +33,7 @@ class _Room:
     """How many of each part are shown."""
 
     notes: int
+    asked: int  # the sections of the checks that were asked for by name
     methods: int
     steps: int
     warnings: int
@@ -52,14 +58,11 @@ class Screen:
     def _rooms(self) -> Iterator[_Room]:
         """Ever smaller. The warnings are the last to go, but for the reason and a next step."""
         said = self.account.overview.headline
-        room = _Room(len(self._notes), len(self._methods), len(said.next_steps), len(said.warnings))
-        yield room
-        for part, least in (
-            *(("notes", 0), ("methods", _FEWEST_METHODS), ("heads", 0), ("steps", 1), ("evidence", 0)),
-            *(("methods", 1), ("table", 0), ("whole_reason", 0), ("warnings", 0), ("commands", 0)),
-        ):
-            while getattr(room, part) > least:
-                yield (room := replace(room, **{part: getattr(room, part) - 1}))
+        counts = len(self._notes), len(self.account.asked_for), len(self._methods)
+        whole = _Room(*counts, len(said.next_steps), len(said.warnings))
+        for asked in range(whole.asked, 0, -1):
+            yield from _shrunk(replace(whole, asked=asked), _FIRST_TO_GO)
+        yield from _shrunk(replace(whole, asked=0), (*_FIRST_TO_GO, *_LAST_TO_GO))
 
     @property
     def _notes(self) -> list[str]:
@@ -97,17 +100,22 @@ class Screen:
         if not room.commands:
             steps = [replace(step, sentence="--details gives the command.", command=[]) for step in steps]
         details = account.commands.report("--details") if room.commands else []
+        details = [] if any(step.command == details for step in steps) else details
+        asked = list(account.asked_for.values())[: room.asked]
         heads = account.heads.paragraphs if account.heads and room.heads else ()
         return [
             opening(said.verdict, said.answer, ()) + warnings(cautions),
             list(map(paragraph, reasons)),
             list(self._evidence()) if room.evidence else [],
             list(section_lines(table)) if table else [],
+            *(list(section_lines(each)) for number, each in enumerate(asked) if each not in asked[:number]),
             [paragraph(finding, "Heads: ", "") for finding in heads],
             [*[paragraph(said.passed)] * bool(room.table), *step_lines(steps)],
             [
                 *(paragraph(note, "Note: ", "  ", "dim") for note in self._notes[: room.notes]),
-                paragraph(f"{in_brief(account.results)} {self._rest(room, methods)}", style="dim"),
+                paragraph(
+                    f"{in_brief(account.results)} {self._rest(room, methods)}{':' if details else '.'}", style="dim"
+                ),
                 *([command_line(details, "dim")] if details else []),
             ],
         ]
@@ -123,6 +131,7 @@ class Screen:
     def _rest(self, room: _Room, methods: Sequence[MethodLine]) -> str:
         account, said = self.account, self.account.overview.headline
         others = [each.name for each in account.checks if each.rows and not any(r.result.required for r in each.rows)]
+        others = [name for name in others if name not in account.asked_for]
         others += ["heads"] * bool(account.heads)
         notes = len(account.private_notes if self.with_text else account.overview.notes)
         counts = {
@@ -131,8 +140,21 @@ class Screen:
             "other check": len(others),
             "note": notes - room.notes,
         }
-        rest = listed(["intervals", *(counted(count, what) for what, count in counts.items() if count)])
-        return f"--details adds {rest}{':' if account.folder and room.commands else '.'}"
+        rest = listed(
+            [
+                *list(account.asked_for)[room.asked :],
+                "intervals",
+                *(counted(count, what) for what, count in counts.items() if count),
+            ]
+        )
+        return f"--details adds {rest}"
+
+
+def _shrunk(room: _Room, parts: Sequence[tuple[str, int]]) -> Iterator[_Room]:
+    yield room
+    for part, least in parts:
+        while getattr(room, part) > least:
+            yield (room := replace(room, **{part: getattr(room, part) - 1}))
 
 
 def _height(blocks: Blocks) -> int:
