@@ -36,9 +36,9 @@ def flat(text):
 
 
 def junit_results(path):
-    """For each test case, the kinds of its results: none if it passed."""
+    """For each test case, by its name without the title, the kinds of its results: none if it passed."""
     cases = [case for suite in JUnitXml.fromfile(str(path)) for case in suite]
-    return {case.name: [type(result).__name__ for result in case.result] for case in cases}
+    return {case.name.partition(" (")[0]: [type(result).__name__ for result in case.result] for case in cases}
 
 
 def contents(folder):

@@ -44,5 +44,5 @@ def page_of(source):
 
 
 def said_of(source, *options):
-    """At a terminal, without its line breaks."""
-    return " ".join(shown(source, "terminal", *options).split())
+    """At a terminal, in detail, without its line breaks."""
+    return " ".join(shown(source, "terminal", "--details", *options).split())

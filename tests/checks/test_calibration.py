@@ -103,7 +103,7 @@ def test_a_gate_on_ece_fails_only_the_overconfident_model(count, sharpness, verd
     run = cli("report", tmp_path / "out", *files)
     assert run.code == report.exit_code and "the model" in run.out.splitlines()[0] and "Passed: loo" in run.out
     assert [case.get("name") for case in ElementTree.parse(tmp_path / "junit").iter("testcase")] == [
-        "model: calibration.ece"
+        "model: calibration.ece (Expected calibration error)"
     ]
 
 
@@ -115,7 +115,7 @@ def test_a_saved_report_is_judged_again_on_calibration_beside_the_method(tmp_pat
     assert (
         run.code == 1
         and "For loo, the words it highlights matter" in reason
-        and "For the model, calibration.ece" in reason
+        and 'For the model, "Expected calibration error"' in reason
     )
 
 
@@ -186,7 +186,7 @@ def test_abstaining_by_margin_matches_sorting_the_cases(tmp_path):
         assert value(report, f"recall_at_{percent}_by_margin") == pytest.approx(said[truth].mean())
     assert "--samples" in summary_row(report, "model", "error_rate_at_10")["reason"]
     assert f"leaves {left[0]}, {left[1]} and {left[2]} of those false negatives" in " ".join(
-        cli("report", tmp_path / "out").out.split()
+        cli("report", tmp_path / "out", "--details").out.split()
     )
 
 

@@ -1,6 +1,7 @@
 """`--heads`: a planted transformer whose right answer is known, and a BERT checked by brute force."""
 
 import random
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -76,6 +77,12 @@ def test_the_planted_head_is_found_confirmed_and_recommended(report):
     assert "--require attention:1.2" in said_of_heads(report)
 
 
+def test_the_best_heads_figure_is_given_with_the_examples_that_it_rests_on(report):
+    fewer = report.heads.set_column(report.heads.column_names.index("n"), "n", [[14] * 3])
+    said = " ".join(shown(replace(report, further_tables=report.further_tables | {"heads": fewer}), "terminal").split())
+    assert "on the 14 of 40 examples that react" in said
+
+
 def test_an_idle_head_gets_no_credit_for_its_neighbour(report):
     assert summary_row(report, "attention:1.1", "moved")["verdict"] == "fail"
     assert summary_row(report, "attention:1.2", "moved")["verdict"] == "pass"
@@ -145,7 +152,7 @@ def test_the_table_is_saved_and_mapped(report, tmp_path):
     report.save(tmp_path)
     loaded = auditor.Report.load(tmp_path)
     assert (tmp_path / "heads.parquet").is_file() and loaded.heads.equals(report.heads)
-    lines = shown(loaded, "terminal").partition("Which heads")[2].splitlines()
+    lines = shown(loaded, "terminal", "--details").partition("Which heads")[2].splitlines()
     rates = [f"{100 * rate:.0f}" for rate in report.heads["win_rate"].to_pylist()]
     assert lines[2].split() == ["layer", "1", rates[0], f"{rates[1]}*", rates[2]]
     assert max(map(len, lines)) <= 80

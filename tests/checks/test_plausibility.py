@@ -98,7 +98,7 @@ def test_a_heatmap_of_the_rationale_is_plausible_without_being_faithful(tmp_path
     assert summary_row(report, "custom", "auprc")["value"] == summary_row(report, "custom", "token_f1")["value"] == 1
     assert summary_row(report, "random", "token_f1")["value"] < 0.3
     assert run.code == 1
-    assert "not faithfulness" in run.out
+    assert "not faithfulness" in cli("report", tmp_path / "audit", "--details").out
 
 
 def test_records_that_cannot_be_scored_are_null_with_their_reason():

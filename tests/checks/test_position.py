@@ -48,7 +48,7 @@ def test_attention_that_leans_where_the_evidence_does_not_is_found(slope, end, o
     assert summary_row(report, "attention", f"excess_{other}")["value"] < 0
     report.save(tmp_path / "report")
     said = f"attention leans to the {end} more than the evidence does"
-    assert said in " ".join(cli("report", tmp_path / "report").out.split())
+    assert said in " ".join(cli("report", tmp_path / "report", "--details").out.split())
     assert said in (page := page_of(report)) and "Position profile of attention" in page
 
 

@@ -30,7 +30,7 @@ def test_lost_reactions_and_a_fall_in_gain_count(baseline, tmp_path):
     assert summary_row(report, "attention", "win_rate_change")["verdict"] == "pass"
     assert summary_row(report, "attention", "reacts_change")["value"] == pytest.approx(-0.5, abs=0.08)
     assert summary_row(report, "attention", "gain_change")["verdict"] == report.verdict == "fail"
-    lines = [line.split() for line in cli("report", tmp_path).out.splitlines()]
+    lines = [line.split() for line in cli("report", tmp_path, "--details").out.splitlines()]
     assert ["accuracy", "1.00", "-"] in lines and ["*", "attention:", "reacts", "1.00"] in [line[:4] for line in lines]
 
 

@@ -64,20 +64,19 @@ def test_a_fail_offers_a_command_that_passes():
     failed = check("--require", "random", "--hide", "mask", *QUICK)
     assert (failed.code, failed.out[:5]) == (1, "FAIL:")
     assert "is not a faithful explanation" in failed.out
-    command = failed.out[failed.out.index("auditor check") :].split("\n\n")[0].replace("\\\n", "")
-    assert "--hide mask" in command
+    command = failed.out[failed.out.index("  auditor report") :].splitlines()[0]
     assert cli(*shlex.split(command)[1:]).code == 0
 
 
 def test_too_few_examples_are_inconclusive_and_say_how_many_would_do():
     run = check("--require", "loo", "--examples", 10, *QUICK)
     assert (run.code, run.out[:13]) == (3, "INCONCLUSIVE:")
-    assert "--examples" in run.out.split("Do the highlighted")[0]
+    assert "--examples" in run.out.split("\n\n")[1]
 
 
 def test_a_required_method_that_cannot_run_is_no_pass():
     run = check("--require", "rollout", "--require", "loo", *QUICK)
-    assert run.code == 3 and "no self-attention layers" in run.out
+    assert run.code == 3 and "no self-attention layers" in " ".join(run.out.split())
 
 
 def test_json_is_all_that_stdout_holds():
@@ -136,7 +135,8 @@ def test_unusable_and_long_texts_are_counted(tmp_path):
     assert len(audited(report)) == 3
     assert [(row["row"], row["units"]) for row in rows(report.examples, truncated=True)] == [(4, 12)]
     assert sorted(report.run["sample"]["skipped"].values()) == [1, 1, 2]
-    assert "one word" in run.out and "Accuracy" not in run.out
+    details = cli("report", "audit", "--details").out
+    assert "4 skipped, 1 cut short" in " ".join(run.out.split()) and "one word" in details and "Accuracy" not in details
 
 
 def test_swapped_labels_are_a_warning_in_the_headline():

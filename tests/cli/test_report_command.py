@@ -51,7 +51,8 @@ def test_attention_does_not_pass_on_erasure_alone(folder, tmp_path):
         SAMPLE_MODEL, SAMPLE_DATA, examples=64, require="loo", methods="attention", checks="erasure", out=folder
     )
     policy = policy_file(tmp_path, "[thresholds.erasure]\nwin_hiding = 0.01\nwin_keeping = 0.01\nshown = 0.01")
-    assert "attention cannot pass here: permutation did not run" in flat(cli("report", folder, "--policy", policy).out)
+    details = cli("report", folder, "--policy", policy, "--details")
+    assert "attention cannot pass here: permutation did not run" in flat(details.out)
     run = cli("report", folder, "--policy", policy, "--require", "attention")
     assert run.code == 3 and "permutation could not run" in flat(run.out)
 

@@ -109,7 +109,7 @@ def test_a_missing_file_never_turns_the_gate_off(option, value):
 
 
 def test_a_stricter_threshold_fails_without_calling_the_method_unfaithful(tmp_path):
-    run = judged(tmp_path, "thresholds.erasure.win_hiding = 1.0")
+    run = judged(tmp_path, "thresholds.erasure.win_hiding = 1.0", "--details")
     assert run.code == 1
     assert run.out.startswith("FAIL: loo does not meet the policy.")
     assert "wrong words" not in run.out and "erasure.win_hiding 1 (default 0.667)" in run.out
@@ -126,7 +126,7 @@ def test_a_threshold_gates_unless_checks_leaves_it_out_and_then_it_warns(tmp_pat
     text = 'require = ["attention"]\nthresholds.agreement.tau_loo = 0.9\n'
     assert judged(tmp_path, text).code == 1
     run = judged(tmp_path, text + 'checks = ["permutation"]\nthresholds.permutation.moved = 0.01')
-    assert run.code == 0 and "agreement.tau_loo gates nothing" in flat(run.out)
+    assert run.code == 0 and "(agreement.tau_loo) gates nothing" in flat(run.out)
     assert "agreement does not apply to loo" in flat(judged(tmp_path, text, "--require", "loo").out)
 
 
@@ -145,7 +145,7 @@ def test_a_gating_check_that_cannot_run_blocks(tmp_path, text, reason):
 
 def test_a_threshold_on_any_measure_is_shown(tmp_path):
     run = judged(tmp_path, "thresholds.erasure.sufficiency = -0.9")
-    assert run.code == 1 and "at most -0.9: fail" in flat(run.out)
+    assert run.code == 1 and "Drop on keeping only its top words (needs at most -0.90)" in flat(run.out)
 
 
 def test_min_examples_withholds_a_pass_but_not_a_fail(tmp_path):
@@ -154,7 +154,7 @@ def test_min_examples_withholds_a_pass_but_not_a_fail(tmp_path):
     assert {row["verdict"] for row in rows(report.summary, required=True)} == {"inconclusive"}
     run = judged(tmp_path, "min_examples = 256")
     assert run.code == 3 and "min_examples is 256" in flat(run.out) and "--examples 256" in flat(run.out)
-    assert "To ship" not in run.out
+    assert "your product" not in run.out
     assert judged(tmp_path, "min_examples = 256\nthresholds.erasure.win_hiding = 1.0").code == 1
 
 

@@ -79,14 +79,16 @@ def test_a_budget_picks_the_best_within_it_and_changes_no_verdict(folder):
     for budget in (cost["gradient"], cost["loo"], cost["shap"]):
         within = [method for method in ("gradient", "loo", "shap") if cost[method] <= budget]
         assert gain[asked("--budget", budget)["recommended"]["chosen"]] == max(gain[method] for method in within)
-    assert 'require=["gradient"]' in cli("report", folder, "--budget", 3).out
+    assert "--budget 3 --require gradient" in said(cli("report", folder, "--budget", 3))
     nothing = said(cli("report", folder, "--budget", 2.5))
     assert "None that passed fits the budget of 2.5 passes" in nothing
-    assert "auditor fit" in nothing and "To ship" not in nothing
+    assert "auditor fit" in nothing and "Switch" not in nothing
 
 
 def test_every_format_shows_the_costs(folder, tmp_path):
-    run = cli("report", folder, "--budget", 3, "--html", tmp_path / "a.html", "--markdown", tmp_path / "a.md")
+    run = cli(
+        "report", folder, "--budget", 3, "--details", "--html", tmp_path / "a.html", "--markdown", tmp_path / "a.md"
+    )
     page = (tmp_path / "a.html").read_text()
     for text in (said(run), page, (tmp_path / "a.md").read_text()):
         assert "plain prediction" in text and "Within the budget of 3 passes, the best is gradient (3 passes)" in text
@@ -108,7 +110,7 @@ def test_the_fit_that_a_fail_proposes_runs_and_costs_one_pass(tmp_path, monkeypa
     (tmp_path / "strict.toml").write_text('checks = ["erasure"]\n[thresholds]\nerasure.win_hiding = 0.99')
     command = ["check", SAMPLE_MODEL, data, "--methods", "attention", "--checks", "erasure", "--text-field", "review"]
     run = cli(*command, "--policy", "strict.toml", "--examples", 32)
-    proposed = shlex.split(said(run).partition("auditor fit ")[2].partition(" Do the ")[0])
+    proposed = shlex.split(run.out.replace("\\\n", "").partition("  auditor fit ")[2].splitlines()[0])
     assert run.code == 1 and "--text-field" in proposed
     assert cli("fit", *proposed, "--examples", 40).code == 0
     fitted = json.loads(cli(*command, "--fitted", "heatmap.json", "--examples", 4, "--json").out)

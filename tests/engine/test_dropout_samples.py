@@ -89,7 +89,7 @@ def test_methods_of_many_passes_are_sampled_only_on_request():
 
 def test_a_model_without_dropout_says_so(tmp_path):
     options = ("--methods", "attention", "--checks", "abstention", "--examples", 2, "--out", tmp_path)
-    run = cli("check", SAMPLE_MODEL, SAMPLE_DATA, "--samples", 5, *options)
+    run = cli("check", SAMPLE_MODEL, SAMPLE_DATA, "--samples", 5, "--details", *options)
     assert "WARNING: There are no samples: the model has no dropout" in run.out
     assert "errors, by margin" in run.out and "by spread" not in run.out
     assert_refused(cli("check", SAMPLE_MODEL, SAMPLE_DATA, "--samples", 0), "--samples", "at least 1")

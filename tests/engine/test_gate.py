@@ -156,7 +156,7 @@ def test_the_headline_names_what_could_not_be_judged(tmp_path):
     data[0]["source"] = data[2]["source"] = None
     report = auditor.audit(wrapped(), data, slice_by=["source"], out=tmp_path, **GATE)
     reason = json.loads(cli("report", tmp_path, "--json").out)["reason"]
-    assert report.verdict == "pass" and "100% of the examples react" in reason and "to judge source=s1," in reason
+    assert report.verdict == "pass" and " examples react: hiding words" in reason and "to judge source=s1," in reason
     many = [record | {"n": str(n), "tag": f"t{n % 60}"} for n, record in enumerate(texts(120))]
     names = set(auditor.audit(wrapped(), many, slice_by=["n", "tag"], **GATE).slices["slice"].to_pylist())
     assert "tag=(rarer)" in names and sum(name.startswith("n=") for name in names) == 4

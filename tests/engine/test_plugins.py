@@ -149,7 +149,8 @@ def test_a_check_is_averaged_gates_and_is_drawn_and_judged_again_where_it_is_abs
     (tmp_path / "mine.py").unlink()
     files = [piece for kind in ("html", "markdown", "junit") for piece in (f"--{kind}", kind)]
     no_torch = "import sys; sys.modules['torch'] = None; from auditor._cli import main; main()"
-    run = cli_process("report", "saved", "--policy", policy(0.999), *files, command=[sys.executable, "-c", no_torch])
+    options = ["--policy", policy(0.999), "--details", *files]
+    run = cli_process("report", "saved", *options, command=[sys.executable, "-c", no_torch])
     assert run.code == 1, run.err
     for shown in (run.out, (tmp_path / "html").read_text(), (tmp_path / "markdown").read_text()):
         assert "Is the heatmap short enough to read?" in flat(shown) and f"{row['value']:.2f}" in shown

@@ -18,7 +18,7 @@ def test_jain_and_wallaces_finding_on_sst(arch, code, shared, tmp_path):
     assert cli("train", sst / "train.jsonl", "--dev", sst / "dev.jsonl", "--arch", arch, "-o", model).code == 0
     run = cli("check", model, sst / "test.jsonl", "--methods", "attention", "--out", tmp_path / "audit")
     assert run.code == code, run.out
-    assert ("points at words that matter" in " ".join(run.out.split())) == (arch == "bilstm")
+    assert ("not what drives the prediction" in " ".join(run.out.split())) == (arch == "bilstm")
 
 
 def audit_distilbert(shared, examples):

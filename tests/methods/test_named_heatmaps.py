@@ -46,7 +46,8 @@ def test_the_command_takes_several_files_and_repeats_them_in_its_advice(tmp_path
     report = auditor.Report.load(tmp_path / "audit")
     for name, method in (("custom", "loo"), ("noise", "random")):
         assert summary_row(report, name, "gain")["value"] == pytest.approx(summary_row(own, method, "gain")["value"])
-    assert run.out.count("--attributions") == 2 and shlex.quote(f"noise={file}#random") in run.out
+    again = cli("report", tmp_path / "audit", "--require", "loo").out
+    assert run.code == 1 and again.count("--attributions") == 2 and shlex.quote(f"noise={file}#random") in again
     assert_refused(cli(*command, "--attributions", f"{file}#loo", "--attributions", f"{file}#random"), "my-random")
     assert_refused(cli(*command, *["--attributions", f"a={file}#loo"] * 2), "a name of its own")
     assert_refused(cli(*command[:-1], tmp_path / "own", "--attributions", f"a={file}#loo"), "an input")

@@ -235,4 +235,4 @@ def test_bare_weights_print_a_loader_that_works(tmp_path):
     (tmp_path / "loader.py").write_text(code)
     (tmp_path / "my_code.py").write_text("from test_own_series import MEAN, STD, VARIABLES, Retain as MyModel")
     options = ("--loader", f"{tmp_path}/loader.py:load", "--methods", "attention", "--out", tmp_path / "audit")
-    assert "each cell's term" in cli("check", weights, data, *options).out
+    assert "each cell's term" in cli("check", weights, data, *options, "--details").out

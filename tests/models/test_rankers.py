@@ -85,7 +85,7 @@ def test_gates_are_shuffled_as_they_are_and_the_adversarys_keep_the_score(tmp_pa
 def test_the_plain_gru_has_no_attention_and_says_so(tmp_path):
     run = cli(
         *("check", save_ranker(tmp_path / "m.pt", ranker("gru")), write_jsonl(tmp_path / "data.jsonl", RECORDS)),
-        *("--out", tmp_path / "out", "--methods", "loo"),
+        *("--out", tmp_path / "out", "--methods", "loo", "--details"),
     )
     assert run.code == 3 and "the model has no attention" in run.out and "MAP" in run.out
 

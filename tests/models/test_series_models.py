@@ -302,6 +302,7 @@ def test_the_terminal_speaks_of_cells_and_names_the_least_certain_variable(tmp_p
         "abstention",
         "--out",
         tmp_path / "out",
+        "--details",
     )
     said = " ".join(run.out.split())
     assert "Most certain variables: pulse" in said and "Least certain variables: noise" in said

@@ -47,7 +47,7 @@ def even_share(report):
 
 @pytest.mark.parametrize("kind", ["terminal", "markdown", "html"])
 def test_it_has_a_section(report, kind):
-    text = unescape(shown(report, kind)).replace("\u200b", "")
+    text = unescape(shown(report, kind, "--details")).replace("\u200b", "")
     section = " ".join(re.sub("<[^>]+>", " ", text.partition("Does it keep to few words?")[2]).split())
     assert "The record's number is even" in section and "at least 0.9" in section
     for method in ("loo", "gradient", "random"):
@@ -56,9 +56,15 @@ def test_it_has_a_section(report, kind):
     assert f"{small:.{3 if kind == 'html' else 4}f}" in section
 
 
+def test_it_has_a_column_with_its_title_where_it_gates(report):
+    screen = shown(report, "terminal")
+    assert re.search(rf"\* loo .* {even_share(report):.2f}x +128 .* fail", screen)
+    assert "The record's number is even (needs 0.90)" in screen
+
+
 def test_it_is_a_test_case_where_it_gates(report):
     (suite,) = JUnitXml.fromstring(shown(report, "junit").encode())
-    assert {case.name: case.is_passed for case in suite} == {
+    assert {case.name.partition(" (")[0]: case.is_passed for case in suite} == {
         "loo: erasure.win_hiding": True,
         "loo: erasure.win_keeping": True,
         "loo: erasure.shown": True,
@@ -71,7 +77,7 @@ def test_it_is_a_test_case_where_it_gates(report):
     [
         (0.9, "FAIL: loo does not meet the policy.", "and the policy wants at least 0.9."),
         (0.1, "PASS: loo passed every required check.", "and it passes parity."),
-        (0.5, "INCONCLUSIVE: this audit cannot tell whether loo meets the policy.", "For loo, parity.win_hiding is 0."),
+        (0.5, "INCONCLUSIVE: this audit cannot tell whether loo meets the policy.", 'number is even" is 0.'),
     ],
 )
 def test_the_headline_does_not_take_it_for_faithfulness(report, tmp_path, threshold, answer, reason):
@@ -86,11 +92,11 @@ def test_it_is_in_a_batch(report):
     headings, first = (
         next(line.split() for line in lines if line.startswith(start)) for start in ("checkpoint", "a.pt")
     )
-    cells = dict(zip(headings, first, strict=True))
-    assert cells["win_hiding"] == f"{even_share(report):.2f}x" and float(cells["hide"]) > 0.8
+    cells = dict(zip(reversed(headings), reversed(first), strict=False))
+    assert cells["win"] == f"{even_share(report):.2f}x" and float(cells["hide"]) > 0.8
     assert 0 < float(cells["tvd"]) < 0.01
     for text in (shown(named, "markdown"), page_of(named)):
-        assert "parity.win_hiding" in text and "parity.tvd" in text
+        assert "number is even" in text and "parity.tvd" in text
 
 
 def test_it_says_why_it_was_skipped(tmp_path):
@@ -99,7 +105,7 @@ def test_it_says_why_it_was_skipped(tmp_path):
     )
     policy = policy_file(tmp_path, 'require = ["shap"]')
     for kind in ("terminal", "markdown"):
-        assert "Skipped for shap: it was not measured." in shown(report, kind, "--policy", policy)
+        assert "Skipped for shap: it was not measured." in shown(report, kind, "--policy", policy, "--details")
     assert "shap: it was not measured" in shown(report, "html", "--policy", policy).partition("few words?")[2]
 
 
@@ -108,21 +114,23 @@ def test_its_words_stay_text():
     report = auditor.audit(SAMPLE_MODEL, sample_records(4), checks=[parity(AWKWARD, AWKWARD)], methods=[long_name])
     report = replace(report, run=report.run | {"plugins": {AWKWARD: "ab" * 32}})
     for source in (report, [("a.pt", report)]):
-        texts = {kind: shown(source, kind) for kind in ("terminal", *FILES)}
+        texts = {kind: shown(source, kind, "--details") for kind in ("terminal", *FILES)}
         for kind, text in texts.items():
-            has_provenance = source is report or kind != "html"
-            assert "\x1b" not in text and "[31m" in text and ("ab" * 6 in text) == has_provenance, kind
+            assert "\x1b" not in text and "[31m" in text and "ab" * 6 in text, kind
         assert max(map(cell_len, texts["terminal"].splitlines())) <= 80
         assert "<script>x" not in texts["html"] and "<b>*c*" not in texts["html"]
         markdown = MarkdownIt("commonmark").enable("table").render(texts["markdown"])
         assert not set(re.findall(r"<(\w+)", markdown)) & {"a", "b", "em", "script", "h1"} and "@team" not in markdown
-    assert "長" * 40 in "".join(shown(report, "terminal").split())
+    screen = shown(report, "terminal")
+    assert (
+        "長" * 40 in "".join(screen.split()) and "\x1b" not in screen and max(map(cell_len, screen.splitlines())) <= 80
+    )
     assert json.loads(shown(report, "json"))["plugins"] == {AWKWARD: "ab" * 32}
 
 
 def test_the_suggested_command_names_each_plug_in(report, tmp_path):
     settings = report.run["settings"] | {"plugin": ["my checks,1.py", "other"]}
-    policy = policy_file(tmp_path, 'require = ["random"]\nchecks = ["erasure"]')
+    policy = policy_file(tmp_path, 'require = ["shap"]\nchecks = ["erasure"]')
     run = report.run | {"settings": settings, "used": report.run["used"] | {"from_files": True}}
     text = shown(replace(report, run=run), "markdown", "--policy", policy)
     words = shlex.split(re.search("auditor check.*", text)[0])
