@@ -68,7 +68,10 @@ def beside_context_cite(data: Path) -> None:
 
     explainer = auditor.Explainer(auditor.wrap(net, tokenizer), "context-cite", prompt=prompt, answer_field="answer")
     began = time.process_time()
-    ours = {"scores": [each.scores for each in explainer(records)], "seconds": time.process_time() - began}
+    ours: dict[str, Any] = {
+        "scores": [each.scores for each in explainer(records)],
+        "seconds": time.process_time() - began,
+    }
     (file := WORK / "answers.json").write_text(json.dumps(records))
     command = [environment("context_cite"), "-m", "benchmarks.tools.with_context_cite", SMOLLM, file]
     done = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, cwd=ROOT)

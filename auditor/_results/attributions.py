@@ -1,5 +1,6 @@
 """A report's heatmaps, indexed by example and method."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ Row = dict[str, Any]  # of examples.parquet or attributions.parquet
 class Attributions:
     results: Results
     _units: dict[int, list[Row]] = field(default_factory=dict)
+    _further: dict[str, dict[int, list[Row]]] = field(default_factory=dict)
 
     @cached_property
     def examples(self) -> list[Row]:
@@ -45,6 +47,14 @@ class Attributions:
             found = self._sorted.slice(place.start, place.stop - place.start)
             self._units[row] = found.select(["text", "segment", "start", "end"]).to_pylist()
         return self._units[row]
+
+    def rows_of(self, table: str, row: int) -> list[Row]:
+        """One example's, in a further table of the report."""
+        if table not in self._further:
+            self._further[table] = defaultdict(list)
+            for each in self.results.further_tables[table].to_pylist() if table in self.results.further_tables else ():
+                self._further[table][each["row"]].append(each)
+        return self._further[table][row]
 
     @cached_property
     def _sorted(self) -> pa.Table:

@@ -15,6 +15,7 @@ from support import SAMPLE_MODEL, audited, cli, rows, sample_records, scores
 
 import auditor
 from auditor._render.plain_text import inert
+from validation.generators.planted import KINDS, planted
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 FLAGS += ["--disable-component-update", "--disable-sync"]
@@ -412,3 +413,18 @@ def test_a_dark_phone_needs_no_sideways_scrolling(show, sample_page, sample_repo
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         red = int(page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]"))
         assert red < 128
+
+
+def test_picking_a_statement_lights_its_sources(show):
+    kind = next(kind for kind in KINDS if kind.name == "three statements, two cited wrongly")
+    model, (record,) = planted(kind, np.random.default_rng(0), 1)
+    report = auditor.audit(model, [record], require="citations", methods="loo", checks="citations", units="document")
+    page, cases = show(page_of(report)), report.further_tables["citations"].to_pylist()
+    assert page.locator(".statements [aria-selected=true]").inner_text().startswith(cases[1]["text"])  # the first fault
+    page.select_option("#method", "loo")
+    for number, case in enumerate(cases):
+        page.locator(".statements span").nth(number).click()
+        (holding,) = [text for text in record["documents"] if " ".join(case["text"].split()[:7]) in text]
+        assert page.locator(".source [data-level='100']").all_inner_texts() == [holding]
+        assert page.locator(".source:has(.used) .passage").all_inner_texts() == [holding]
+        assert page.locator(".source:has(.cited) b").all_inner_texts() == [f"[{case['cited'][0]}]"]

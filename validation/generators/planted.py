@@ -135,7 +135,7 @@ def _question(words: list[str]) -> str:
 def planted(kind: Kind, rng: np.random.Generator, count: int) -> tuple[Any, list[dict[str, Any]]]:
     """The wrapped model, and its data."""
     cited: dict[str, list[list[int]]] = {}
-    net, records = Planted(kind, rng, cited), []
+    net, records = Planted(kind, rng, cited), list[dict[str, Any]]()
     while len(records) < count:
         record, facts = _record(kind, rng, " ".join(FILLERS[: net.wordy]))
         if record["question"] not in cited:

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import auditor
 from auditor._results.methods import method_verdicts
@@ -23,7 +24,12 @@ def planted_generators(results: Results, seeds: Sequence[int]) -> None:
             report = auditor.audit(model, records, require="citations", seed=seed, device="cpu")
             found.setdefault((kind.name, "citations", kind.verdict), Counter())[report.verdict] += 1
             if kind is KINDS[0]:
-                options = {"require": list(_HEATMAPS), "methods": ["loo"], "checks": ["erasure"], "examples": 64}
+                options: dict[str, Any] = {
+                    "require": list(_HEATMAPS),
+                    "methods": ["loo"],
+                    "checks": ["erasure"],
+                    "examples": 64,
+                }
                 verdicts = method_verdicts(auditor.audit(model, records, seed=seed, device="cpu", **options))
                 for method, right in _HEATMAPS.items():
                     found.setdefault((kind.name, method, right), Counter())[verdicts[method]] += 1

@@ -32,8 +32,8 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
         plain = vars(self) | {"units": [dict(vars(unit)) for unit in self.units], "scores": self.scores.tolist()}
-        statements = [each.to_dict() for each in plain.pop("statements")]
-        return plain | ({"statements": statements} if statements else {})
+        del plain["statements"]
+        return plain | ({"statements": [each.to_dict() for each in self.statements]} if self.statements else {})
 
     def __repr__(self) -> str:
         parts = [f"prediction={self.prediction!r}"]

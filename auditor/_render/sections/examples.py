@@ -17,7 +17,7 @@ from auditor._results.win_rates import WIN_RATE
 from auditor._util.wording import listed
 
 _ADVERSARY = "adversarial"  # the check, and the name under which it keeps its heatmaps
-_MEASURED = (WIN_RATE, GAIN, MOVED, SHOWN)
+_MEASURED = (WIN_RATE, GAIN, MOVED, "citations.faithful", SHOWN)
 
 
 @dataclass

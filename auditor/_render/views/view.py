@@ -17,6 +17,7 @@ class View(ABC):
     scripts: ClassVar[tuple[str, ...]] = ()  # further ones that the page needs to draw it
     filter_hint: ClassVar[str] = "An id or a record's number"
     underlines: ClassVar[bool] = False  # the units that speak against the prediction; these can also show their scores
+    explained: ClassVar[str] = "the prediction"
     how_to_read: ClassVar[str] = ""
     without_text: ClassVar[str] = ""  # what to say when the report does not hold the inputs
 

@@ -71,7 +71,8 @@ def of_batch(batch: Batch) -> str:
 
 def of_explanation(shown: Explanation) -> str:
     entries = {
-        each.method: method_entry(MethodInfo(each.method, signed=each.signed), "words") for each in shown.heatmaps
+        each.method: method_entry(MethodInfo(each.method, signed=each.signed), f"{shown.unit}s")
+        for each in shown.heatmaps
     }
     said = {"outcome": outcome(shown), "caution": ONE_INPUT, "glossary": entries}
     return fill("explain.html", shown=shown, data=page_data(shown), **said)

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from auditor._render.heatmaps import Explanation, HeadWeights, packed_heatmap
+from auditor._render.plain_text import inert
+from auditor._render.views.sources import packed_sources
 from auditor._render.views.text import marked_units, passages
 
 _FULL_WEIGHT = 2**16 - 1
 
 
 def page_data(shown: Explanation) -> dict[str, Any]:
-    return {
+    of_words = {
         "passages": passages([shown.text, shown.pair], shown.units),
         "marked": marked_units(shown.units, shown.target_span, shown.answer),
         "truncated": shown.truncated,
@@ -22,6 +24,15 @@ def page_data(shown: Explanation) -> dict[str, Any]:
         ],
         "heads": shown.heads and _heads(shown.heads),
     }
+    if not shown.statements:
+        return of_words
+    statements = [
+        {"text": inert(each.text), "cited": each.cited, "from_memory": each.from_memory}
+        | {"heatmaps": [packed_heatmap(own.get(heatmap.method)) for heatmap in shown.heatmaps]}
+        for each in shown.statements
+        for own in [{heatmap.method: np.array(heatmap.scores) for heatmap in each.heatmaps}]
+    ]
+    return of_words | packed_sources(shown.pair, shown.text, shown.documents, shown.units) | {"statements": statements}
 
 
 def _heads(heads: HeadWeights) -> dict[str, Any]:

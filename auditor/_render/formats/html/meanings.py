@@ -56,7 +56,10 @@ OF_CHECKS = {  # for their measures that have no words of their own
     "answers": "The model's answer is compared with the nearest given one, without case, punctuation or articles.",
 }
 OF_METHODS = {
-    "attention": ("Attention", "The weights that the model puts on the {units}; in a transformer, the last layer's."),
+    "attention": (
+        "Attention",
+        "The model's weights on the {units}: in a transformer, the last layer's; in a generator, all layers'.",
+    ),
     "rollout": ("Attention rollout", "The attention of every layer, multiplied through."),
     "attention-gradient": ("Attention times gradient", "Each weight times its effect on the output, in every layer."),
     "gradient": ("Gradient times input", "How the output would move if each of the {units} were a little stronger."),

@@ -3,7 +3,8 @@ let listed = [];
 let shown = null;
 
 const chosenMethod = () => byId("method").selectedIndex;
-const textOf = (example) => example.passages.map((each) => each.text).join(" ▸ ");
+const asked = (example) => (example.statements ? [example.question, example.prediction] : []);
+const textOf = (example) => [...asked(example), ...example.passages.map((each) => each.text)].join(" ▸ ");
 const isolated = (text) => element("bdi", {}, text ?? "(withheld)");
 
 // Examples without the value go last, whichever way the rest are ordered.
@@ -33,7 +34,8 @@ function matches(example) {
 }
 
 function result(example, method) {
-  const [winRate, gain, moved, showsCause] = example.measured[method];
+  const [winRate, gain, moved, faithful, showsCause] = example.measured[method];
+  if (faithful !== null) return `${Math.round(100 * faithful)}% of its cited statements hold`;
   if (winRate === null) return gain === null ? "not measured" : `hiding ${data.units} changes little`;
   const faults = [showsCause === 0 && "misses the cause", moved === 0 && "shuffling does little"].filter(Boolean);
   return [...(data.methods[method].control ? ["a control"] : []), `wins ${Math.round(100 * winRate)}%`, ...faults].join(", ");
@@ -82,14 +84,17 @@ function show(option) {
   markSelected(list, option);
   shown = listed[[...list.children].indexOf(option)] ?? null;
   if (!shown) return byId("example").replaceChildren(element("p", { class: "muted" }, "No example matches."));
+  const heading = element("h3", {}, `Record ${shown.row} `, shown.id === null ? "" : element("small", {}, isolated(shown.id)));
+  const lacks = shown.lacks.length ? element("p", { class: "notice small" }, shown.lacks.join(" ")) : "";
+  if (shown.statements) return byId("example").replaceChildren(heading, lacks, ...answerView(shown, chosenMethod()));
   const facts = ["Predicted: ", realOutput(shown)];
   if (shown.marked.length) facts.push(", for the outlined words");
   if (shown.label !== null) facts.push(". Label: ", isolated(shown.label));
   if (shown.truncated) facts.push(". The input was cut to the model's limit");
   byId("example").replaceChildren(
-    element("h3", {}, `Record ${shown.row} `, shown.id === null ? "" : element("small", {}, isolated(shown.id))),
+    heading,
     element("p", { class: "muted" }, ...facts, "."),
-    shown.lacks.length ? element("p", { class: "notice small" }, shown.lacks.join(" ")) : "",
+    lacks,
     ...(shown.cells ? [] : rivals(shown)),
     element("h4", {}, "The methods side by side"),
     ...methodHeatmaps(shown),
