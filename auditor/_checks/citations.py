@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from auditor._core.example import Example
 from auditor._core.method import Method
 from auditor._core.model import Traits
 from auditor._core.probe import Probe
-from auditor._core.statement import SURVIVES, statement_of
+from auditor._core.statement import KEY_FACT, SLIGHT, SURVIVES, statement_of
 from auditor._data.sourced import sourced
 from auditor._results import statements
 from auditor._util.causes import Cause
@@ -34,8 +33,7 @@ INFO = CheckInfo(
     only=(CITATIONS,),
     gates=True,
 )
-UNDOES, BEARS = 0.5, 0.1  # shares of a statement's fall
-KEY_FACT = log(20)  # one wrong name or number costs more than this, however long the statement
+UNDOES = 0.5  # of a statement's fall
 _FROM_MEMORY = Cause("from-memory", "the answer comes from the model's memory")
 _UNCITED = Cause("uncited", "the answer has no marker such as [2], and no entry in a column 'citations'", "user")
 
@@ -58,7 +56,7 @@ class Losses:
 
     @property
     def bears(self) -> np.ndarray:
-        return self.bearing >= max(SURVIVES / 2, min(KEY_FACT, BEARS * self.fall))
+        return self.bearing >= max(SURVIVES / 2, min(KEY_FACT, SLIGHT * self.fall))
 
 
 def _losses(probe: Probe, example: Example, cited: np.ndarray) -> Losses:
@@ -73,7 +71,7 @@ def _claims(example: Example) -> list[Example]:
     if not statement_of(example).answer.cites_as_a_whole:
         return [example]
     falls = {each: statement_of(each).fall for each in example.each_target}
-    least = min(max(falls.values()), max(SURVIVES, BEARS * max(falls.values())))
+    least = SLIGHT * max(falls.values())
     return [each for each, fall in falls.items() if fall >= least]
 
 
@@ -90,7 +88,7 @@ def _judge(audit: Audit, example: Example) -> dict[str, float | None]:
     undone = lost.without_cited >= half
     # Where hiding them does nothing, another source may repeat them, or only look like them. In the first case they
     # lack nothing, and no uncited one adds anything.
-    is_repeated = lost.only_cited < min(half, max(KEY_FACT, BEARS * lost.fall))
+    is_repeated = lost.only_cited < min(half, max(KEY_FACT, SLIGHT * lost.fall))
     deciding = of_uncited >= (half if undone else min(half, KEY_FACT))
     bears = np.any([_losses(audit.probe, each, cited).bears for each in claims], 0)
     precise = float((bears & cited).sum() / len(numbers))

@@ -14,6 +14,8 @@ from auditor._core.target import Target
 
 MOST_STATEMENTS = 64  # the width of a row's `logits`, which are each statement's log-probability
 SURVIVES = log(2)  # a statement that loses less than this keeps over half its probability
+KEY_FACT = log(20)  # one wrong name or number costs more than this, however long the statement
+SLIGHT = 0.1  # as a share
 _NOISE = 1e-4  # of a log-probability, between two ways of computing it
 
 
@@ -60,13 +62,15 @@ class Statement(Target):
 
     @property
     def fall(self) -> float:
-        """How much of its log-probability it owes to these sources. Every change is measured against this."""
+        """How much of its log-probability it owes to these sources, or 0. Every change is measured against this."""
         answer, number = self.answer, self.index
-        return max(0.0, answer.whole[number] - max(answer.unsourced[number], answer.unrelated[number]))
+        owed = answer.whole[number] - max(answer.unsourced[number], answer.unrelated[number])
+        # Any change of the prompt moves an unlikely statement by some part of its log-probability.
+        return owed if owed >= min(KEY_FACT, max(SURVIVES, SLIGHT * -answer.whole[number])) else 0.0
 
     @property
     def is_from_memory(self) -> bool:
-        return self.fall < SURVIVES
+        return not self.fall
 
     @property
     def reads(self) -> Hashable:

@@ -10,6 +10,7 @@ import numpy as np
 
 from auditor._core.example import Example, ModelInputs, Unit
 from auditor._core.input_kind import InputKind
+from auditor._core.probe import TOO_LONG
 from auditor._core.statement import Answer, Said
 from auditor._data import Record
 from auditor._data.sourced import KIND, SourcedRecord, sourced
@@ -25,6 +26,7 @@ from auditor._util.words import word_spans
 
 _UNRELATED = "This page was left blank on purpose. Its margins are wide, and its paper is plain."
 _LEAD = 48  # characters of the prompt's end, which may change how the answer's start is spelled
+_LONGEST_ANSWER = 16_000  # characters. Each of its tokens has a logit for every word of the vocabulary
 EMPTY_ANSWER = Cause("empty-answer", "its answer is empty", "user")
 
 
@@ -117,6 +119,8 @@ class Sources(InputKind):
 
     def answer_in(self, text: str, record: SourcedRecord, lead: str, is_stored: bool = True) -> Answer | Cause:
         """`lead` is the end of the prompt. A log keeps an answer without the space that parted it from that."""
+        if len(text) > _LONGEST_ANSWER:
+            return TOO_LONG
         found = parsed(text, record.citations)
         is_open = not lead[-1:].isspace() and not lead.endswith(tuple(self.tokenizer.all_special_tokens))
         gap = " " * (is_stored and self.is_causal and is_open and not found.bare[:1].isspace())

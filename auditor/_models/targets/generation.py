@@ -71,7 +71,8 @@ class Generation(Task):
             for number in missing_in(example)
         ]:
             more = f", and {len(missing) - _LISTED:,} more" if len(missing) > _LISTED else ""
-            found.append(f"Some citations name a document that does not exist: {', '.join(missing[:_LISTED])}{more}.")
+            named = ", ".join(missing[:_LISTED]) + more
+            found.append(f"Some citations name a document that does not exist (they count from 1): {named}.")
         return found
 
 

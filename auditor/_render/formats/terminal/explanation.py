@@ -74,8 +74,8 @@ def _lists(explanation: Explanation) -> Iterator[Iterator[Text]]:
     for number, each in enumerate(explanation.statements, 1):
         cites = "".join(f" [{document}]" for document in each.cited)
         memory = " (From the model's memory: it survives with no sources.)" * each.from_memory
-        heading = labelled([(f"Statement {number}", f"{each.text}{cites}{memory}")], "bold")
-        yield chain(heading, () if each.from_memory else _list(explanation, each.heatmaps))
+        heading = paragraph(f"Statement {number}: {each.text}{cites}{memory}", style="bold")
+        yield chain([heading], () if each.from_memory else _list(explanation, each.heatmaps))
 
 
 def _list(explanation: Explanation, heatmaps: Sequence[Heatmap]) -> Iterator[Text]:
