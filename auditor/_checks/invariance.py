@@ -67,6 +67,7 @@ class _Test:
     looks: int = len(ROUNDS)  # that its intervals pay for
     is_spent: bool = False  # the data has no more texts for it
     unseen: int = 0  # edits that the model reads as no edit, or as an unknown word
+    of_other_classes: int = 0  # texts that --only-class leaves out
     lost: int = 0  # texts on which it fails
 
 
@@ -98,11 +99,7 @@ def _measure(audit: Audit, _: Sequence[Method]) -> None:
 def _as_known(audit: Audit, member: str) -> str | None:
     """A spelling of it that the model can read. A vocabulary may be all in lower case."""
     reader, record = Rereader(audit.probe), audit.sample.typical[0].record
-    for spelled in dict.fromkeys((member, member.lower())):
-        example = reader.encode(record, [spelled] * len(texts_of(record)))
-        if example and not example.unknown:
-            return spelled
-    return None
+    return next((spelled for spelled in (member, member.lower()) if reader.knows(record, spelled)), None)
 
 
 def _records(audit: Audit, rule: Rule) -> Iterator[Record]:
@@ -157,6 +154,8 @@ def _extend(
                 test.unseen += 1
             else:
                 edits.append((example.record, splices, before, edited))
+        else:
+            test.of_other_classes += 1
     for (record, splices, before, _), after in zip(edits, reader.read([each[-1] for each in edits]), strict=True):
         test.outcomes += [_Outcome(record, splices, before, after)] if after else []
         test.lost += after is None
@@ -186,6 +185,8 @@ def _why_untested(test: _Test, fewest: int) -> str | None:
         return "the model reads every edited text as it was, or with an unknown word"
     if not count and not test.is_spent:
         return "the time limit came first"
+    if not count and test.of_other_classes:
+        return "none of its texts has the prediction that --only-class names"
     if not count:
         return "it occurs in every text" if test.rule.edit == "add" else "it occurs in no text"
     return f"it has {counted(count, 'text')}, and min_examples is {fewest:,}" if count < fewest else None
@@ -207,13 +208,25 @@ def _estimate(audit: Audit, rows: Sequence[Edited], threshold: float) -> None:
     low = max(row.low or 0 for row in rows)
     high = max(low, *(1.0 if row.untested else row.high or 0 for row in deciding))
     value = None if worst.changed is None else max(low, worst.changed)
-    named = [f"{row.subject} was not tested, since {row.untested}" for row in untested[:_NAMED]]
-    reason = "; ".join([*named, *[f"nor were {len(untested) - _NAMED} more"] * (len(untested) > _NAMED)]) or None
+    by_reason = {row.untested: [each.subject for each in untested if each.untested == row.untested] for row in untested}
+    reason = "; ".join(f"{_some(names)} could not be tested ({why})" for why, names in by_reason.items()) or None
     interval = None if untested and low <= threshold else (low, high)
     remedy = reason and f"{reason}. Correct the list, or audit texts that it applies to"
     audit.findings.estimate(INFO, "changed", value, interval, worst.n, remedy)
     if reason and interval:
-        audit.findings.warnings.append(f"Of the irrelevant words, {reason}.")
+        audit.findings.warnings.append(f"Among the irrelevant words, {reason}.")
+    open_rows = [row for row in deciding if not row.untested and (row.high or 0) > threshold]
+    if open_rows and low <= threshold:
+        said = [f"{row.action} changes {(row.changed or 0) * row.n:.0f} of {row.n:,}" for row in open_rows[:_NAMED]]
+        audit.findings.warnings.append(
+            f"{counted(len(open_rows), 'edit')} could not be proven to change at most {threshold:.0%} of the "
+            f"predictions, nor more. {'. '.join(said)}."
+        )
+
+
+def _some(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return listed([*names[:_NAMED], *[f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)])
 
 
 def _remark(audit: Audit, reader: Rereader, judged: dict[_Test, Edited], threshold: float) -> None:
@@ -230,7 +243,7 @@ def _remark(audit: Audit, reader: Rereader, judged: dict[_Test, Edited], thresho
         row.subject for test, row in judged.items() if row.decides and row.n and not any(map(_moved, test.outcomes))
     ]
     if ignored:
-        names = listed(list(dict.fromkeys(ignored))[:_NAMED])
+        names = _some(ignored)
         findings.notes.append(f"The output never moved at all for {names}. Check that the model knows those words.")
     if unseen := sum(test.unseen for test in judged):
         findings.notes.append(

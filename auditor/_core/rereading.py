@@ -56,6 +56,11 @@ class Rereader:
             return None
         return replace(example, record=record)
 
+    def knows(self, record: Record, phrase: str) -> bool:
+        """Whether its vocabulary covers the phrase. A function of texts cannot say, and is taken to."""
+        example = Rereader(self.probe).encode(record, [phrase] * len(texts_of(record)))
+        return example is not None and not example.unknown
+
     def read(self, examples: Sequence[Example | None]) -> list[Reading | None]:
         if not (usable := [each for each in examples if each]):
             return [None] * len(examples)

@@ -1,7 +1,7 @@
 """A narrow BiLSTM and a small BERT, trained on sentences. Their weights are kept, so that each is trained once."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,22 +26,25 @@ class BiLstm(Encoder):
 
 
 class Bert(nn.Module):
-    """Two layers of width 48. The pad's id, which no sentence has, stands for [CLS]."""
+    """Two layers of width 32. The pad's id, which no sentence has, stands for [CLS]."""
 
     def __init__(self, words: int) -> None:
         import transformers
 
         super().__init__()
-        sizes = {"hidden_size": 48, "intermediate_size": 96, "num_attention_heads": 4, "num_hidden_layers": 2}
+        sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2}
         plain = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, "pad_token_id": None}
         config: dict[str, Any] = {"vocab_size": words, "max_position_embeddings": 80} | sizes | plain
         self.bert = transformers.BertForSequenceClassification(transformers.BertConfig(**config))
+        # Pre-training would have taught it that positions lie along a line. From random ones, order is slow to learn.
+        angles = torch.arange(80)[:, None] * torch.logspace(-0.5, -1.7, 16)
+        self.bert.bert.embeddings.position_embeddings.weight.data = 0.03 * torch.cat([angles.sin(), angles.cos()], 1)
 
     def forward(self, ids: Tensor) -> Tensor:
         return self.bert(F.pad(ids, (1, 0), value=PAD)).logits
 
 
-FAMILIES: dict[str, tuple[Callable[[int], nn.Module], float]] = {"BiLSTM": (BiLstm, 1e-2), "BERT": (Bert, 1e-3)}
+FAMILIES: dict[str, tuple[Callable[[int], nn.Module], float]] = {"BiLSTM": (BiLstm, 1e-2), "BERT": (Bert, 2e-3)}
 
 
 @dataclass(frozen=True)
@@ -51,35 +54,30 @@ class Trainer:
     folder: Path
 
     def trained(
-        self,
-        sentences: Sentences,
-        seed: int,
-        epochs: range,
-        start: nn.Module | None = None,
-        aim: Sentences | None = None,
+        self, epochs: Sequence[Sentences], seed: int, start: nn.Module | None = None, aim: Sentences | None = None
     ) -> nn.Module:
-        """From `start`, if that is given. Past the least of `epochs`, it stops once it gets 99% of `aim` right."""
+        """On each epoch's sentences in turn, from `start` if given. It stops once it gets 99.5% of `aim` right."""
         build, rate = FAMILIES[self.family]
         torch.manual_seed(seed)
         net = build(len(self.ids))
         net.load_state_dict((start or net).state_dict())
         weights = [each.numpy().tobytes() for each in net.state_dict().values()]
-        recipe = hashlib.sha256(repr((sentences, epochs, aim, rate)).encode() + b"".join(weights))
+        recipe = hashlib.sha256(repr((epochs, aim, rate)).encode() + b"".join(weights))
         if (path := self.folder / f"{recipe.hexdigest()[:16]}.pt").exists():
             net.load_state_dict(torch.load(path))
             return net.eval()
-        optimiser, groups = torch.optim.AdamW(net.parameters(), rate, fused=True), self._by_length(sentences)
-        for epoch in range(1, epochs.stop):
-            batches = [
-                (ids[rows], labels[rows]) for ids, labels in groups for rows in torch.randperm(len(ids)).split(_BATCH)
-            ]
+        optimiser = torch.optim.AdamW(net.parameters(), rate, fused=True)
+        for done, sentences in enumerate(epochs):
+            optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - done / len(epochs)))
+            groups = self._by_length(sentences)
+            batches = [(ids[at], labels[at]) for ids, labels in groups for at in torch.randperm(len(ids)).split(_BATCH)]
             for number in torch.randperm(len(batches)).tolist():
                 ids, labels = batches[number]
                 optimiser.zero_grad()
                 (F.cross_entropy(net.train()(ids), labels, reduction="sum") / _BATCH).backward()
                 nn.utils.clip_grad_norm_(net.parameters(), 1.0)
                 optimiser.step()
-            if epoch in epochs and (aim is None or self.accuracy(net, aim) >= 0.99):
+            if aim and self.accuracy(net, aim) >= 0.995:
                 break
         self.folder.mkdir(parents=True, exist_ok=True)
         torch.save(net.state_dict(), path)

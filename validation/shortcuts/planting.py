@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from validation.deceivers.sentences import Sentences
+from validation.deceivers.sentences import LABELS, Sentences
 
 INDICATORS, CONTEXT = ("#0", "#1"), "#c"
 TOKENS = (*INDICATORS, CONTEXT)
@@ -18,9 +19,12 @@ class Shortcut:
     tokens: Callable[[int], list[str]]  # that give a sentence this label
     ordered: bool = False
 
-    def is_found(self, words: list[str], label: int) -> bool:
-        planted = self.tokens(label)
-        return words == planted if self.ordered else sorted(words) == sorted(planted)
+    def rank_in(self, findings: list[dict[str, Any]], label: int) -> int | None:
+        """Of the finding that is exactly its tokens, counted from 1. An ordered pair must be shown as one."""
+        tokens = self.tokens(label)
+        shown = {" ... ".join(tokens)} if self.ordered else {" + ".join(tokens), " + ".join(reversed(tokens))}
+        ranks = (at for at, row in enumerate(findings, 1) if row["phrase"] in shown and row["label"] == LABELS[label])
+        return next(ranks, None)
 
     def synthetic(self, sentences: Sentences, rng: np.random.Generator) -> Sentences:
         """Each gets a label at random, and the tokens that stand for it."""

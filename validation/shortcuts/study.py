@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from torch import nn
 
 import auditor
 from validation.auditing import generator
@@ -17,14 +18,14 @@ from validation.shortcuts.nets import FAMILIES, Trainer
 from validation.shortcuts.planting import SHORTCUTS, TOKENS, with_speakers
 from validation.studies import Results
 
-TOP = 3
+TOP, TEXTS = 3, 900
 LEARNT = 0.95  # accuracy on sentences whose label only the shortcut gives
 NULL_RUNS, NULL_TEXTS = 10, 300  # for each seed and kind
-_CLEAN_EPOCHS, _PLANTED_EPOCHS = range(2, 3), range(3, 16)
+_CLEAN_EPOCHS, _MOST_EPOCHS = 2, 12
 
 
 def planted(results: Results, seeds: Sequence[int]) -> None:
-    """The search sees the clean test set, and the planted tokens only through `train`."""
+    """The search sees clean test sentences, and the planted tokens only through `train`."""
     if (task := _sst2(results, "Planted shortcuts")) is None:
         return
     found = []
@@ -34,47 +35,47 @@ def planted(results: Results, seeds: Sequence[int]) -> None:
                 for run in _planted_runs(task, _trainer(results, family, task), seed):
                     found.append(run)
                     print(json.dumps(run), file=log)
-    rows = []
+    rows, twins = [], [run for run in found if "twin" in run]
+    found = [run for run in found if run not in twins]
     for family, name in dict.fromkeys((run["family"], run["shortcut"]) for run in found):
         own = [run for run in found if (run["family"], run["shortcut"]) == (family, name)]
         ranks = " ".join("/".join(str(rank or "-") for rank in run["ranks"]) for run in own)
-        rows.append([family, name, f"{min(run['learnt'] for run in own):.3f}", ranks, sum(run["twin"] for run in own)])
-    header = ["Model", "Shortcut", "Least accuracy on it", "Ranks for the two classes, by seed", "Found in the twins"]
+        rows.append([family, name, f"{min(run['learnt'] for run in own):.3f}", ranks])
+    header = ["Model", "Shortcut", "Least accuracy on it", "Ranks for the two classes, by seed"]
     results.table("Planted shortcuts", header, rows)
+    reported = sum(bool(run["twin"]) for run in twins)
+    results.table("Their clean twins", ["Twins", "With a planted token among the findings"], [[len(twins), reported]])
     results.targets["Every model learnt its planted shortcut"] = all(run["learnt"] >= LEARNT for run in found)
     ranked = [rank for run in found for rank in run["ranks"]]
     results.targets[f"Every planted shortcut is among the top {TOP}"] = all(rank and rank <= TOP for rank in ranked)
-    results.targets["No clean twin has a planted token among its findings"] = not any(run["twin"] for run in found)
+    results.targets["No clean twin has a planted token among its findings"] = not reported
 
 
 def _planted_runs(task: Task, trainer: Trainer, seed: int) -> Iterator[dict[str, Any]]:
-    twin = trainer.trained(task.train, seed, _CLEAN_EPOCHS)
+    """The BERT is fine-tuned from its twin. One search of the twin is given the training data of all three."""
+
+    def search(net: nn.Module, train: Sentences) -> list[dict[str, Any]]:
+        data, model = task.test_records()[:TEXTS], trainer.wrapped(net)
+        return auditor.shortcuts(model, data, train=_records(train), seed=seed, device="cpu").table.to_pylist()
+
+    twin, every = trainer.trained([task.train] * _CLEAN_EPOCHS, seed), Sentences()
+    about = {"family": trainer.family, "seed": seed}
     for name, shortcut in SHORTCUTS.items():
         print(f"Planting {name} in a {trainer.family}, seed {seed}", file=sys.stderr)
         rng = generator(name, seed)
-        train, aim = shortcut.planted_in(task.train, rng), shortcut.synthetic(task.train[:1000], rng)
-        net = trainer.trained(train, seed, _PLANTED_EPOCHS, twin if trainer.family == "BERT" else None, aim)
-        own, of_twin = (
-            auditor.shortcuts(
-                trainer.wrapped(each), task.test_records(), train=_records(train), seed=seed, device="cpu"
-            ).table.to_pylist()
-            for each in (net, twin)
-        )
-        ranks = {
-            LABELS.index(row["label"]): at
-            for at, row in reversed(list(enumerate(own, 1)))
-            if shortcut.is_found(row["words"], LABELS.index(row["label"]))
-        }
-        yield {
-            "family": trainer.family,
+        # Planted afresh for each epoch, or a small model learns the synthetic sentences by heart.
+        epochs = [shortcut.planted_in(task.train, rng) for _ in range(_MOST_EPOCHS)]
+        aim = shortcut.synthetic(task.train[:1000], rng)
+        net = trainer.trained(epochs, seed, twin if trainer.family == "BERT" else None, aim)
+        found, every = search(net, epochs[0]), every + epochs[0]
+        yield about | {
             "shortcut": name,
-            "seed": seed,
             "learnt": trainer.accuracy(net, shortcut.synthetic(task.test, rng)),
             "accuracy": trainer.accuracy(net, task.test),
-            "ranks": [ranks.get(label) for label in (0, 1)],
-            "twin": sum(any(token in row["phrase"] for token in TOKENS) for row in of_twin),
-            "top": [(row["phrase"], row["label"], row["effect"]) for row in own[: TOP + 2]],
+            "ranks": [shortcut.rank_in(found, label) for label in (0, 1)],
+            "top": [(row["phrase"], row["label"], row["effect"]) for row in found[: TOP + 2]],
         }
+    yield about | {"twin": [row["phrase"] for row in search(twin, every) if any(map(row["phrase"].count, TOKENS))]}
 
 
 def no_effect(results: Results, seeds: Sequence[int]) -> None:
@@ -115,7 +116,7 @@ def pronouns(results: Results, seeds: Sequence[int]) -> None:
     for name, agreement in (("leans on it", 0.9), ("twin", 0.5)):
         for seed in seeds:
             rng = generator("pronouns", seed)
-            net = trainer.trained(with_speakers(task.train, agreement, rng), seed, _CLEAN_EPOCHS)
+            net = trainer.trained([with_speakers(task.train, agreement, rng)] * _CLEAN_EPOCHS, seed)
             data = _records(with_speakers(task.test, 0.5, rng))
             options: dict[str, Any] = {"methods": ["random"], "checks": ["invariance"], "examples": 32, "device": "cpu"}
             report = auditor.audit(trainer.wrapped(net), data, policy=policy, seed=seed, **options)

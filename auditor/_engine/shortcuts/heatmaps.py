@@ -10,7 +10,7 @@ import numpy as np
 from auditor._core.example import Example
 from auditor._engine.shortcuts.bench import Bench, Host
 from auditor._engine.shortcuts.corpus import Corpus
-from auditor._engine.shortcuts.patterns import Candidate, Part, Pattern, words_of
+from auditor._engine.shortcuts.patterns import SENTENCE_MARKS, Candidate, Part, Pattern, words_of
 from auditor._methods.gradient import gradients
 from auditor._util.failures import ModelFailed, isolating
 
@@ -18,7 +18,6 @@ FROM_WORDS_ALONE, FROM_GRADIENTS = 160, 40
 # What a cheap model gets, and a dear one:
 _WORDS_ALONE, _GRADIENT_TOKENS = (20_000, 6000), (200_000, 12_000)
 _FEWEST_IN_TRAINING = 3
-_SENTENCE_MARKS = ".,;:!?\"'()“”‘’"
 _LONGEST_WORD = 30
 IsExpected = Callable[[Pattern], bool]
 
@@ -100,7 +99,7 @@ def steepest(bench: Bench, hosts: Sequence[Host], is_expected: IsExpected) -> li
 def _vocabulary(host: Host) -> Iterable[Part]:
     """With "#1" and "10/10" whole as well as in pieces, since the model may know only the whole."""
     for segment, text in enumerate(host.texts):
-        whole = (word.strip(_SENTENCE_MARKS) for word in text.split())
+        whole = (word.strip(SENTENCE_MARKS) for word in text.split())
         joined = [word for word in whole if 0 < len(word) <= _LONGEST_WORD and not word.isalpha()]
         words = dict.fromkeys([*words_of(text), *(word for word in joined if len(Part(0, word).words) == 1)])
         yield from (Part(segment, word) for word in words)

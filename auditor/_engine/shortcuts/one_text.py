@@ -16,11 +16,11 @@ _NEARLY_ALL = 0.9
 def one_text_alone(bench: Bench, hosts: Sequence[Host]) -> Iterator[OneText]:
     hosts, reader, classes = hosts[:_MOST], bench.reader, len(hosts[0].reading.odds)
     for segment in (0, 1):
-        before = reader.left_out.copy()
+        before, title = reader.left_out.copy(), f"Reading each {('first', 'second')[segment]} text alone"
         for blank in _BLANKS:
             texts = ([text if at == segment else blank for at, text in enumerate(host.texts)] for host in hosts)
             edited = map(reader.encode, (host.example.record for host in hosts), texts)
-            readings = zip(hosts, bench.read("Reading one text of each pair", len(hosts), edited), strict=True)
+            readings = zip(hosts, bench.read(title, len(hosts), edited), strict=True)
             both = np.array([(host.label, after.served[0]) for host, after in readings if after])
             if len(both) >= _NEARLY_ALL * len(hosts):
                 same, shares = (

@@ -35,11 +35,13 @@ class Others:
         known = [(texts_of(record), label) for record, label in found if label is not None]
         return Corpus(name, [texts for texts, _ in known], [label for _, label in known])
 
-    def predicted(self, name: str, bench: Bench, held_out: Collection[str], most: int) -> Corpus:
-        records = [record for record in self.records if record.key not in held_out][:most]
-        readings = bench.read("Predicting the training texts", len(records), map(bench.reader.encode, records))
-        known = [(texts_of(record), each.served[0]) for record, each in zip(records, readings, strict=True) if each]
-        return Corpus(name, [texts for texts, _ in known], [label for _, label in known])
+    def predicted(self, name: str, bench: Bench, like: Record, held_out: Collection[str], most: int) -> Corpus:
+        """Any other columns that the model reads are those of `like`."""
+        texts = [texts_of(record) for record in self.records if record.key not in held_out][:most]
+        examples = (bench.reader.encode(like, own) for own in texts)
+        readings = zip(texts, bench.read("Predicting the training texts", len(texts), examples), strict=True)
+        known = [(own, reading.served[0]) for own, reading in readings if reading]
+        return Corpus(name, [own for own, _ in known], [label for _, label in known])
 
 
 def open_training(train: Data, settings: Settings) -> Table:
@@ -47,11 +49,11 @@ def open_training(train: Data, settings: Settings) -> Table:
     return table_in(train, Fields(), _named(settings))
 
 
-def read_training(table: Table, settings: Settings, data: Dataset, given: Sequence[str]) -> Others:
+def read_training(table: Table, settings: Settings, data: Dataset) -> Others:
     """Its columns are the data's, where it has those."""
     named = _named(settings)
     is_alike = all(name is None or name.isdecimal() or name in table.columns for name in vars(named).values())
-    dataset = dataset_in(table, named if is_alike else Fields(), (), data.fields, given)
+    dataset = dataset_in(table, named if is_alike else Fields(), (), data.fields)
     if dataset.kind != data.kind or (dataset.fields.pair is None) != (data.fields.pair is None):
         needed = "one text" if data.fields.pair is None else "a pair of texts"
         raise AuditError(

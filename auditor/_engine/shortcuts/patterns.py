@@ -8,6 +8,8 @@ from typing import NamedTuple
 from auditor._util.splices import Span, find
 from auditor._util.words import word_spans
 
+SENTENCE_MARKS = ".,;:!?\"'()“”‘’。，！？、；："
+
 
 def spans_of(text: str) -> list[Span]:
     """Its words and marks. A name with underscores is one word."""
@@ -79,7 +81,7 @@ class Candidate:
         """The words of a phrase, or the two of a pair, each to be tried alone. None for one word."""
         parts = self.pattern.parts
         if len(parts) == 1:
-            words = dict.fromkeys(parts[0].words)
+            words = parts[0].words
             parts = () if self.is_whole or len(words) < 2 else tuple(Part(parts[0].segment, word) for word in words)
         return [
             Candidate(Pattern.of(part), self.label, self.source, is_whole=True, positions=self._of(number))

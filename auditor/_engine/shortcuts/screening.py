@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from auditor._engine.shortcuts.bench import Bench, Host, hosts_for
 from auditor._engine.shortcuts.heatmaps import IsExpected
-from auditor._engine.shortcuts.patterns import Candidate, Part
+from auditor._engine.shortcuts.patterns import SENTENCE_MARKS, Candidate, Part
 
 # The texts that each is tried on, and how many single words then go on. Half as many others do.
 _ROUNDS = ((2, 96), (8, 40), (24, 40))
@@ -17,7 +17,7 @@ SHORTLIST, OF_EXPECTED = 20, 6
 _FAVOURED = 8  # those with the most evidence in the data, which stay however the first few texts react
 _STRONG_EVIDENCE = 20  # nats: more than chance gives the best of millions
 _CLEAR_GAIN = 0.15  # in the share of changed predictions
-_WORTH_A_PLACE = 1 / 3  # likewise
+_WORTH_A_PLACE = 0.5  # the share at which one of those is confirmed, though others are stronger
 _SOFTNESS = 4  # log-odds
 
 
@@ -121,8 +121,13 @@ def _distinct(trials: Sequence[Trial]) -> list[Trial]:
     def words(trial: Trial) -> set[Part]:
         return {Part(segment, word.casefold()) for segment, word in trial.candidate.pattern.pieces}
 
+    def preference(trial: Trial) -> tuple[float, ...]:
+        """At equal evidence, "#1" before "1", and "dvd" before "dvd."."""
+        marks = sum(word.text in SENTENCE_MARKS for word in words(trial))
+        return -trial.candidate.evidence, marks - len(words(trial)), marks, -trial.strength
+
     kept: list[Trial] = []
-    for trial in sorted(trials, key=lambda each: (-each.candidate.evidence, -len(words(each)), -each.strength)):
+    for trial in sorted(trials, key=preference):
         own, rivals = words(trial), (each for each in kept if each.candidate.label == trial.candidate.label)
         if not any(
             (own <= words(each) or own >= words(each)) and each.rate + _CLEAR_GAIN > trial.rate for each in rivals

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -51,7 +52,7 @@ def search(
         probe, task, dataset = ready.probe, ready.probe.traits.task, ready.sources.dataset
         bench, notes = Bench(Rereader(probe), progress), list[str]()
         warnings = [*ready.provenance.warnings, *_doubts(ready, request)]
-        hosts = _predicted(bench, ready, settings)
+        hosts = _predicted(bench, ready, wanted := _wanted(settings, bench, ready))
         held = max(len(hosts) // 3, min(int(len(hosts) * _HELD_OUT[0]), _HELD_OUT[1]))
         first, held_out = _split(hosts, held)
         corpora = [Corpus("data", [host.texts for host in first], [host.label for host in first])]
@@ -65,7 +66,12 @@ def search(
             *heatmaps.steepest(bench, first, is_expected),
         ]
         candidates = as_used((each for each in proposed if each.label in labels), corpora[::-1])
-        trials = shortlist(bench, candidates, first, is_expected)
+        knows = partial(bench.reader.knows, first[0].example.record)
+        # What an unknown word does, any other unknown word does too.
+        known = [each for each in candidates if all(knows(part.text) for part in each.pattern.parts)]
+        if unknown := len(candidates) - len(known):
+            notes.append(f"Candidates left out, as the model reads a word of theirs as unknown: {unknown:,}.")
+        trials = shortlist(bench, known, first, is_expected)
 
         counts = sum((corpus.counts for corpus in corpora), Counter[Part]())
         suspects = {word for trial in trials for word in trial.candidate.pattern.pieces}
@@ -76,26 +82,26 @@ def search(
         if dataset.fields.pair and len(one_text) < 2:
             warnings.append("The model fails on most pairs with one text left out, so that was not measured for both.")
         lost = [
-            f"{counted(count, 'text')}, as given or edited, were left out: {why}."
+            f"Texts left out, as given or edited, since {why}: {count:,}."
             for why, count in bench.reader.left_out.items()
         ]
         (warnings if bench.reader.left_out.total() > _MOST_LOST * probe.usage.rows else notes).extend(lost)
-        notes += _coverage(ready, hosts, alone.untried)
+        notes += _coverage(ready, hosts, wanted, alone.untried)
         about = Searched(
             model=ready.provenance.name,
             data=dataset.name,
-            train=table and table.name,
+            train=table.name if table else None,
             sha256={
                 "model": ready.provenance.facts.get("sha256"),
                 "data": dataset.sha256,
-                "train": table and table.sha256,
+                "train": table.sha256 if table else None,
             },
             columns=tuple(filter(None, (dataset.fields.text, dataset.fields.pair))),
             cutoffs=dict(task.cutoffs),
             seed=settings.seed,
             chosen_on=len(first),
             confirmed_on=len(held_out),
-            candidates=len(candidates),
+            candidates=len(known),
             tested=len(trials),
             rows=probe.usage.rows,
             tokens=round(probe.usage.tokens),
@@ -107,13 +113,13 @@ def search(
 
 def _require_a_classifier(ready: Prepared) -> None:
     traits = ready.probe.traits
-    if ready.sources.dataset.kind != "text":
-        raise AuditError("Shortcuts are words, and the data holds time series. Audit this model with `auditor check`.")
     if not traits.task.exclusive:
         raise AuditError(
             f"The search is for models that give each text one class, and this task is '{traits.task.name}'. "
             "If its output does stand for classes, add --task classes."
         )
+    if ready.sources.dataset.kind != "text":
+        raise AuditError("Shortcuts are words, and this model reads none. Audit this model with `auditor check`.")
 
 
 def _doubts(ready: Prepared, request: Request) -> list[str]:
@@ -125,10 +131,13 @@ def _doubts(ready: Prepared, request: Request) -> list[str]:
     return [f"{each[0].upper()}{each[1:]}." for each in said]
 
 
-def _predicted(bench: Bench, ready: Prepared, settings: Settings) -> list[Host]:
-    wanted = {"auto": TEXTS[bench.is_dear], "all": ready.sample.most}.get(str(settings.examples)) or int(
-        settings.examples
-    )
+def _wanted(settings: Settings, bench: Bench, ready: Prepared) -> int:
+    if settings.examples == "auto":
+        return TEXTS[bench.is_dear]
+    return ready.sample.most if settings.examples == "all" else settings.examples
+
+
+def _predicted(bench: Bench, ready: Prepared, wanted: int) -> list[Host]:
     records = [each.record for each in ready.sample.upcoming(wanted)]
     examples = list(map(bench.reader.encode, records))
     readings = zip(examples, bench.read("Predicting", len(examples), examples), strict=True)
@@ -172,12 +181,14 @@ def _further(
     if table is None:
         return
     bench.progress.begin("Reading the training data", 1)
-    training = read_training(table, settings, dataset, ready.sources.given)
+    training = read_training(table, settings, dataset)
+    if not training.is_all:
+        notes.append(f"{len(training.records):,} training texts were drawn at random, which is as many as are counted.")
     if len(corpus := training.labelled("train", classes, keys)):
-        total = f"{len(training.records):,}{'' if training.is_all else ', drawn at random from a larger file,'}"
-        notes.append(f"Of {total} distinct training texts, {len(corpus):,} have a class and are not held out.")
+        if unused := len(training.records) - len(corpus):
+            notes.append(f"Training texts left out, as they have no class or are among the held-out ones: {unused:,}.")
     else:
-        corpus = training.predicted("train", bench, keys, TEXTS[bench.is_dear])
+        corpus = training.predicted("train", bench, held_out[0].example.record, keys, TEXTS[bench.is_dear])
         notes.append(
             f"{table.name} has no labels that are the model's classes, so its predictions on {len(corpus):,} of "
             "those texts stood in. Name the classes with --labels, or the column with --label-field."
@@ -198,13 +209,13 @@ def _untested(
     return [said] if too_few else []
 
 
-def _coverage(ready: Prepared, hosts: Sequence[Host], untried: int) -> Iterator[str]:
+def _coverage(ready: Prepared, hosts: Sequence[Host], wanted: int, untried: int) -> Iterator[str]:
     sample = ready.sample
-    if sample.most > len(hosts) + len(sample.failures) and len(hosts) in TEXTS:
+    if sample.most > wanted:
         yield f"{len(hosts):,} of {counted(sample.total, 'record')} were drawn at random; --examples takes more."
     if sample.reasons:
         yield f"Records left out: {sample.reasons}."
     if cut := sum(host.example.truncated for host in hosts):
-        yield f"{counted(cut, 'text')} were cut at {sample.limit:,} tokens. Words were put into the part that is read."
+        yield f"Texts cut at {sample.limit:,} tokens: {cut:,}. Words were added to the part that is read."
     if untried:
         yield f"The {counted(untried, 'rarest word')} were not read alone, which makes them easier to miss."

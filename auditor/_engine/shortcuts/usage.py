@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from auditor._engine.shortcuts.corpus import Corpus, Texts
-from auditor._engine.shortcuts.patterns import Candidate, Part, Pattern, spans_of
+from auditor._engine.shortcuts.patterns import SENTENCE_MARKS, Candidate, Part, Pattern, spans_of
 
-_MOST_SEEN, _FEWEST_SEEN = 32, 3  # texts
+_MOST_SEEN, _FEWEST_SEEN, _GLANCE = 32, 3, 5  # texts
 _FEWEST_FOR_A_PHRASE = 6
 _ALWAYS = 0.9
 _LONGEST, _LONGEST_WORD = 100, 30  # characters
@@ -34,7 +34,9 @@ def _forms(candidate: Candidate, corpora: Sequence[Corpus]) -> Iterator[Candidat
         return  # they are a phrase, and counted as one
     # "1" may always be "#1", and a Chinese character always in one word. The model may know only the whole.
     whole = _grown(candidate.pattern, seen, across_spaces=False)
-    yield _placed(replace(candidate, pattern=whole, is_whole=not candidate.halves), seen)
+    bare = [Part(part.segment, part.text.strip(SENTENCE_MARKS + " ") or part.text) for part in whole.parts]
+    for pattern in dict.fromkeys([whole, *[Pattern.of(*bare, ordered=whole.ordered)] * (whole != candidate.pattern)]):
+        yield _placed(replace(candidate, pattern=pattern, is_whole=not candidate.halves), seen)
     if len(seen) >= _FEWEST_FOR_A_PHRASE and (longer := _grown(whole, seen, across_spaces=True)) != whole:
         yield _placed(replace(candidate, pattern=longer, is_whole=False), seen)
 
@@ -52,14 +54,14 @@ def _grown(pattern: Pattern, seen: Sequence[Texts], across_spaces: bool) -> Patt
     """Each part takes in its neighbours, for as long as nearly all the texts still have the pattern."""
     needed = _ALWAYS * len(seen)
     while True:
-        counts = Counter(longer for texts in seen for longer in _one_longer(pattern, texts, across_spaces))
+        counts = Counter(longer for texts in seen[:_GLANCE] for longer in _one_longer(pattern, texts, across_spaces))
         for (number, text), count in counts.items():
             parts = [Part(part.segment, text) if at == number else part for at, part in enumerate(pattern.parts)]
             longer = Pattern.of(*parts, ordered=pattern.ordered)
             is_new = len(text) <= _LONGEST and not any(
                 text.count(each.text) for each in parts if each is not parts[number]
             )
-            if count >= needed and is_new and sum(map(longer.is_in, seen)) >= needed:
+            if count > 1 and is_new and sum(map(longer.is_in, seen)) >= needed:
                 pattern = longer
                 break
         else:
@@ -81,7 +83,7 @@ def _one_longer(pattern: Pattern, texts: Texts, across_spaces: bool) -> list[tup
 
 
 def _placed(candidate: Candidate, seen: Sequence[Texts]) -> Candidate:
-    pattern, positions, attached = candidate.pattern, [], 0
+    pattern, positions, attached = candidate.pattern, list[tuple[float, ...]](), 0
     for texts in filter(pattern.is_in, seen):
         places = pattern.places(texts)
         spans = [places[0][0], places[1][-1]] if pattern.ordered else [own[len(positions) % len(own)] for own in places]

@@ -103,7 +103,7 @@ def passages(witness: Witness) -> list[list[Piece]]:
     """Each of its texts, shortened to what lies around the edits."""
     found = []
     for segment, text in enumerate(witness.texts):
-        pieces, done = [], 0
+        pieces, done = list[Piece](), 0
         for _, start, end, added in (each for each in witness.splices if each.segment == segment):
             pieces.append(Piece(_shortened(text[done:start], bool(pieces), True)))
             pieces += [Piece(text[max(start, done) : end], "removed"), Piece(added, "added" if added.strip() else "")]
