@@ -7,6 +7,7 @@ import numpy as np
 from auditor._config.definitions import CheckInfo, Measure
 from auditor._core.audit import Audit
 from auditor._core.check import Check, Explained
+from auditor._core.example import Example
 from auditor._core.method import Method
 from auditor._core.model import Model
 from auditor._core.probe import Probe
@@ -38,10 +39,17 @@ _SAME_OUTPUT = Cause(
 _UNDEFINED = Cause("no-second-heatmap", "a heatmap is constant, or the redrawn model gives none")
 
 
+def _any_target(audit: Audit) -> Target:
+    """A generator has outputs only for a given answer."""
+    found = (audit.probe.predict([each])[0] for each in audit.sample.typical if audit.traits.task.generates)
+    return next((each.target for each in found if isinstance(each, Example)), Target())
+
+
 def _redrawn(audit: Audit) -> Model | None:
     model, inputs = audit.probe.model, audit.sample.typical[0].inputs
     other = model.redrawn(np.random.default_rng(int.from_bytes(digest(audit.settings.seed, INFO.name))))
-    (same,) = isolating([inputs], lambda rows: [other.score(rows, [Target()]).equal(model.score(rows, [Target()]))])
+    targets = [_any_target(audit)]
+    (same,) = isolating([inputs], lambda rows: [other.score(rows, targets).equal(model.score(rows, targets))])
     return None if same is True else other
 
 

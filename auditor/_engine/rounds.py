@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
+from auditor._core.audit import Audit
 from auditor._core.example import Example
 from auditor._core.meter import OutOfTime
 from auditor._engine.doubts import doubts_from_losses, doubts_from_outputs
@@ -96,7 +98,7 @@ def _measure_up_to(size: int, standing: Standing, runner: Runner) -> None:
     work, is_first = plan.gating_after(len(sample.drawn)), not sample.drawn
     while True:
         before = len(sample.drawn)
-        with audit.meter.stage("predict"):
+        with audit.meter.stage("predict", _begin_answers(audit, size - before)):
             if not (examples := sample.draw_to(size, audit.probe)):
                 return
             if is_first:
@@ -106,3 +108,11 @@ def _measure_up_to(size: int, standing: Standing, runner: Runner) -> None:
         is_first, title = False, f"Auditing examples {before + 1} to {len(sample.drawn)}"
         for example, failure in runner.measure(examples, work, title, before):
             sample.drop(example, failure)
+
+
+def _begin_answers(audit: Audit, count: int) -> int:
+    """Returns their tokens. Other predictions are too quick to need a bar."""
+    tokens = sum(each.length for each in islice(audit.sample.waiting, max(0, count))) * audit.traits.task.generates
+    if tokens:
+        audit.meter.progress.begin("Scoring the answers" if audit.settings.answer_field else "Writing answers", tokens)
+    return tokens

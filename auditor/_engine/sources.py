@@ -69,6 +69,11 @@ class SourceReader:
                 if not (has_sources(self.table) or self._fields.pair):
                     raise
                 self.as_texts = error
+        if self._request.settings.attributions or self._request.heatmap_objects:
+            raise self.as_texts or AuditError(
+                "--attributions gives a record one heatmap, and a generator needs one for each statement. "
+                "Make them in a method of your own, with --plugin."
+            )
         try:
             others = OtherColumns(self.table, self._columns)
             return read_sourced(self.table, self._fields, self._request.settings.answer_field, others)

@@ -284,11 +284,19 @@ def test_a_heatmap_is_fitted_to_a_generators_heads(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", [{"hide": "mask"}, {"heads": True}, {"labels": "a,b"}, {"cutoff": "a=0.2"}, {"samples": 3}]
+    "option",
+    [
+        {"hide": "mask"},
+        {"heads": True},
+        {"labels": "a,b"},
+        {"cutoff": "a=0.2"},
+        {"samples": 3},
+        {"attributions": [[1.0]]},
+    ],
 )
 def test_what_is_for_classifiers_is_refused(option):
     with pytest.raises(auditor.AuditError, match=f"--{next(iter(option))}"):
-        auditor.audit(auditor.wrap(*generator("llama")), records(1), **option)
+        auditor.audit(auditor.wrap(*generator("llama")), records(1), task="generation", **option)
 
 
 @pytest.mark.parametrize("option", [{"answer_field": "answer"}, {"task": "generation"}, {"max_new_tokens": 3}])

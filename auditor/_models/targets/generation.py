@@ -60,9 +60,10 @@ class Generation(Task):
         answers, found = [statement_of(example).answer for example in examples], []
         if cut := sum(answer.is_cut for answer in answers):
             found.append(f"The model had not finished {counted(cut, 'answer')}. Raise --max-new-tokens.")
-        if answers and (usual := np.median([sum(each.whole) / len(each.ids) for each in answers])) < _UNLIKELY:
+        are_stored = bool(examples) and sourced(examples[0].record).answer is not None
+        if are_stored and (usual := np.median([sum(each.whole) / len(each.ids) for each in answers])) < _UNLIKELY:
             found.append(
-                f"This model finds these answers unlikely ({exp(usual):.1%} a token). If another model or prompt "
+                f"This model finds these answers unlikely (probability {exp(usual):.1g} a token). If another model or prompt "
                 "wrote them, name that one: the verdict is on how this one would come to them."
             )
         if missing := [
