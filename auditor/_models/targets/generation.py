@@ -63,8 +63,8 @@ class Generation(Task):
         are_stored = bool(examples) and sourced(examples[0].record).answer is not None
         if are_stored and (usual := np.median([sum(each.whole) / len(each.ids) for each in answers])) < _UNLIKELY:
             found.append(
-                f"This model finds these answers unlikely (probability {exp(usual):.1g} a token). If another model or prompt "
-                "wrote them, name that one: the verdict is on how this one would come to them."
+                f"This model finds these answers unlikely (probability {exp(usual):.1g} a token). If another "
+                "model or prompt wrote them, name that one: the verdict is on how this one would come to them."
             )
         if missing := [
             f"[{number}] in record {example.record.row}"
