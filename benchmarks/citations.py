@@ -3,7 +3,8 @@
 import json
 import subprocess
 import time
-from itertools import count
+from collections.abc import Iterator
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from benchmarks.setting import ROOT, WORK, checked, print_table, value_of
 
 SMOLLM, FLAN = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 ANSWERS, TOP, DISTRACTORS = 8, 3, 3
+_ANSWERING = ((FLAN, None), (SMOLLM, "answer"), (SMOLLM, None))
 _PEERS_PROMPT = "Context: {{ documents|join('\\n\\n') }}\n\nQuery: {{ question }}"
 
 
@@ -29,20 +31,29 @@ def with_distractors(data: Path) -> list[dict[str, Any]]:
         others = [text for text in paragraphs if each["answer"] not in text]
         documents = [others[at] for at in rng.choice(len(others), DISTRACTORS, replace=False)]
         documents.insert(place := int(rng.integers(DISTRACTORS + 1)), each["context"])
-        records.append({"question": each["question"], "documents": documents, "citations": [place + 1]})
+        records.append(each | {"documents": documents, "citations": [place + 1]})
     return records
 
 
 def verdicts(data: Path) -> None:
     right = with_distractors(data)
     wrong = [each | {"citations": [each["citations"][0] % (DISTRACTORS + 1) + 1]} for each in right]
-    rows = []
-    for model in (FLAN, SMOLLM):
-        for cited, records in (("the paragraph with the answer", right), ("a distractor", wrong)):
-            report = auditor.audit(model, records, require="citations")
+
+    def rows() -> Iterator[list[object]]:
+        for (model, field), (cited, records) in product(_ANSWERING, (("a distractor", wrong), ("its own", right))):
+            report = auditor.audit(model, records, require="citations", answer_field=field, max_new_tokens=48)
             shares = (value_of(report, *each) for each in (("citations", "faithful"), ("model", "share")))
-            rows.append([model, cited, report.verdict, report.run["sample"]["audited"], *(f"{s:.2f}" for s in shares)])
-    print_table("Citations on SQuAD", ["Model", "Cites", "Verdict", "Answers", "Faithful", "From memory"], rows)
+            said = [
+                model,
+                "SQuAD's" if field else "the model's",
+                cited,
+                report.verdict,
+                report.run["sample"]["audited"],
+            ]
+            yield [*said, *(f"{share:.2f}" for share in shares)]
+
+    columns = ["Model", "Answer", "Cited paragraph", "Verdict", "Answers", "Faithful", "From memory"]
+    print_table("Citations on SQuAD", columns, rows())
 
 
 def memory(data: Path) -> None:
