@@ -17,8 +17,9 @@ from auditor._results.folder import write_file
 from auditor._util.access import PUBLIC, Access
 from auditor._util.errors import AuditError, brief
 
-FORMAT_VERSION = 2
-_CLASSIFIER_VERSION = 1  # they have not changed since, so an older auditor can still read them
+FORMAT_VERSION = 3
+# A checkpoint states the lowest version that describes it, so that an older auditor reads all that it can.
+_LATER_SETTINGS = {"reads_missing": 3}  # each is off where it is absent
 ARCHITECTURES = (*ENCODERS, *RANKERS, *SERIES_MODELS)
 
 Net = PooledClassifier | Ranker | Retain
@@ -36,11 +37,15 @@ class Checkpoint:
     training: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path, access: Access = PUBLIC) -> None:
+        settings = {
+            name: value for name, value in asdict(self.settings).items() if value or name not in _LATER_SETTINGS
+        }
+        oldest = 1 if self.architecture in ENCODERS else 2
         content = {
             "format": FORMAT,  # first, which is how a checkpoint is recognised without loading it
-            "format_version": _CLASSIFIER_VERSION if self.architecture in ENCODERS else FORMAT_VERSION,
+            "format_version": max(_LATER_SETTINGS.get(name, oldest) for name in settings),
             "architecture": self.architecture,
-            "settings": asdict(self.settings),
+            "settings": settings,
             _names_key(self.architecture): self.vocabulary,
             "labels": self.labels,
             "max_length": self.max_length,

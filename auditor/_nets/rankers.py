@@ -20,7 +20,7 @@ _LEAST_OCCAM = 0.05
 
 @dataclass(frozen=True)
 class RankerSettings:
-    embedding_size: int = 100
+    embedding_size: int = 300
     hidden_size: int = 165
     similarity: str = "cosine"
     occam: bool = False

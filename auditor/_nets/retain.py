@@ -11,7 +11,9 @@ from torch.nn.functional import one_hot, softplus
 
 SERIES_MODELS = ("retain", "retain-stochastic", "ua-independent", "ua", "ua-plus")
 GAUSSIAN = ("ua-independent", "ua", "ua-plus")
+INPUT_DEPENDENT = ("ua", "ua-plus")
 SAMPLES = 30
+_PRESENCE_SLOPE = 10
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class SeriesSettings:
     hidden_size: int = 32
     dropout: float = 0.25
     mc_dropout: bool = True  # whether a stochastic model's predictions leave dropout on
+    reads_missing: bool = False  # whether the LSTMs are told which values are missing
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,12 @@ class Retain(nn.Module):
         self.output = nn.Linear(size, 1)
         if architecture == "ua-independent":
             self.step_constant, self.dimension_constant = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(size))
-        elif architecture in GAUSSIAN:
+        elif architecture in INPUT_DEPENDENT:
             self.step_spread, self.dimension_spread = nn.Linear(hidden, 1), nn.Linear(hidden, size)
         if architecture == "ua-plus":
             self.logit_spread = nn.Linear(size, 1)
+        if settings.reads_missing:
+            self.presence = nn.Linear(settings.variables, size, bias=False)
 
     @property
     def is_stochastic(self) -> bool:
@@ -102,8 +107,9 @@ class Retain(nn.Module):
 
     def attend(self, inputs: Tensor, noise: Noise, present: Tensor | None = None) -> Attended:
         embedded = self.embedding(inputs)
-        step_states, dimension_states = self.states(embedded, noise)
-        scores, gates = self.step_mean(step_states)[..., 0], self.dimension_mean(dimension_states)
+        step_states, dimension_states = self.states(inputs)
+        step_states, dimension_states = step_states * noise.step_states, dimension_states * noise.dimension_states
+        scores, gates = self.means(step_states, dimension_states)
         if self.architecture in GAUSSIAN:
             step_spread, dimension_spread = self.spreads(step_states, dimension_states)
             scores, gates = scores.addcmul(step_spread, noise.steps), gates.addcmul(dimension_spread, noise.dimensions)
@@ -113,12 +119,19 @@ class Retain(nn.Module):
         beta = gates.tanh()
         return Attended(scores.softmax(-1) if alpha is None else alpha, beta, beta * embedded[:, None])
 
-    def states(self, embedded: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
-        """Dropout comes after the LSTMs, so that all the samples share one pass through them."""
+    def states(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """`[rows, 1, steps, hidden]`. Dropout comes after the LSTMs, so that all the samples share their pass."""
+        embedded = self.embedding(inputs)
+        if self.settings.reads_missing:  # a missing value is 0. A flag with no jump there keeps gradients whole
+            embedded = embedded + self.presence((_PRESENCE_SLOPE * inputs).tanh().square())
         latest_first = embedded.flip(1)
         readers = (self.step_reader, self.dimension_reader)
         steps, dimensions = (read(latest_first)[0].flip(1).contiguous() for read in readers)
-        return steps[:, None] * noise.step_states, dimensions[:, None] * noise.dimension_states
+        return steps[:, None], dimensions[:, None]
+
+    def means(self, step_states: Tensor, dimension_states: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores behind alpha and beta, without their noise."""
+        return self.step_mean(step_states)[..., 0], self.dimension_mean(dimension_states)
 
     def spreads(self, step_states: Tensor, dimension_states: Tensor) -> tuple[Tensor, Tensor]:
         """The standard deviations of the noise in the scores behind alpha and beta."""

@@ -41,6 +41,7 @@ class Course:
     evaluate: Callable[[int], Evaluation]  # given the most items to run at once
     learning_rate: float = 1e-3
     weight_decay: float = 1e-5
+    undecayed: tuple[str, ...] = ()  # the names of submodules
 
 
 @contextmanager
@@ -54,8 +55,10 @@ def seeded(seed: int, device: torch.device) -> Iterator[np.random.Generator]:
 
 def best_epoch(start: Checkpoint, course: Course, progress: Progress, after_epoch: AfterEpoch | None) -> Checkpoint:
     net = start.net
-    trainable = [parameter for parameter in net.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(trainable, lr=course.learning_rate, weight_decay=course.weight_decay, fused=True)
+    trainable = {name: parameter for name, parameter in net.named_parameters() if parameter.requires_grad}
+    undecayed = [trainable.pop(name) for name in list(trainable) if name.partition(".")[0] in course.undecayed]
+    groups: list[dict[str, Any]] = [{"params": [*trainable.values()]}, {"params": undecayed, "weight_decay": 0}]
+    optimiser = torch.optim.Adam(groups, lr=course.learning_rate, weight_decay=course.weight_decay, fused=True)
     progress.begin(f"Training {start.architecture}", course.epochs * course.items)
     best: tuple[Evaluation, int, dict[str, Any]] | None = None
     training, evaluating = BatchLimit(progress), BatchLimit(progress)

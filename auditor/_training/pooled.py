@@ -10,7 +10,7 @@ from auditor._core.devices import choose_device
 from auditor._data import Data, Fields
 from auditor._nets.checkpoint import Checkpoint
 from auditor._nets.encoders import ENCODERS
-from auditor._nets.pooled import ATTENTIONS, PooledClassifier, PooledSettings
+from auditor._nets.pooled import ATTENTIONS, EMBEDDING_STD, PooledClassifier, PooledSettings
 from auditor._nets.vocabulary import RESERVED, count_vocabulary
 from auditor._training.batches import BATCH, accuracy_and_loss, encode, inputs_of, shuffled_batches
 from auditor._training.corpus import read_corpus, remembered
@@ -77,6 +77,8 @@ def train(
         if vectors and start:
             net.embedding.weight.detach()[start.ids] = start.vectors
             facts |= {"embeddings": vectors.name, "pretrained_words": len(start.ids)}
+        elif corpus.pairs:  # matching words to the query takes products of states, which small ones hardly learn
+            net.embedding.weight.detach().div_(EMBEDDING_STD)
         net.to(device)
 
         def loss(rows: list[int]) -> Tensor:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from auditor._core.devices import choose_device
 from auditor._data import Data, Fields
@@ -25,7 +24,9 @@ from auditor._training.pretrained import VectorSource, starting_vectors
 from auditor._util.errors import unknown_name
 from auditor._util.progress import Progress
 
-MARGIN = 0.15
+TEMPERATURE = 0.1  # of the softmax over a question's scores
+# At the paper's full price, closing every gate saves more than ranking well can.
+OCCAM_WEIGHT = 0.01
 QUESTIONS_PER_BATCH = 16
 MOST_CANDIDATES = 32  # of each kind for one question in one step, so that a pool of thousands fits in memory
 LEARNING_RATE = 1e-3
@@ -126,13 +127,13 @@ def scored(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device
 
 
 def _loss(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device) -> Tensor:
-    """The hinge over every pair of a right and a wrong answer. Each question counts the same."""
+    """Cross-entropy over each question's candidates, in the units of the score. Each question counts the same."""
     by_question, penalty = scored(net, items, device)
-    scores = pad_sequence(list(by_question), batch_first=True)
-    right, wrong = (pad_sequence([item.right == kind for item in items], batch_first=True) for kind in (True, False))
-    pairs = right[:, :, None] & wrong[:, None]
-    hinges = (MARGIN - scores[:, :, None] + scores[:, None]).relu()
-    return ((hinges * pairs).sum((1, 2)) / pairs.sum((1, 2))).mean() + penalty
+    surprises = [
+        -(scores / TEMPERATURE).log_softmax(0)[item.right].mean()
+        for scores, item in zip(by_question, items, strict=True)
+    ]
+    return TEMPERATURE * torch.stack(surprises).mean() + OCCAM_WEIGHT * penalty
 
 
 def _evaluate(net: Ranker, items: Sequence[EncodedCandidates], device: torch.device, most: int) -> Evaluation:

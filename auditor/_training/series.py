@@ -15,11 +15,12 @@ from auditor._data import Data, Fields, open_dataset
 from auditor._data.labels import label_text
 from auditor._data.series import SeriesDataset, column_order
 from auditor._nets.checkpoint import Checkpoint
-from auditor._nets.retain import GAUSSIAN, SAMPLES, Retain, SeriesSettings
+from auditor._nets.retain import GAUSSIAN, INPUT_DEPENDENT, SAMPLES, Retain, SeriesSettings
 from auditor._stats.calibration import Forecasts, auroc
 from auditor._training.batches import shuffled_batches
 from auditor._training.classes import class_names
 from auditor._training.corpus import Labelled, held_out, in_classes, say_what_was_read, with_classes
+from auditor._training.damage import spread_loss
 from auditor._training.epochs import AfterEpoch, Course, Evaluation, best_epoch, check_finite, seeded
 from auditor._training.spread import measure_spread
 from auditor._util.errors import AuditError
@@ -88,7 +89,10 @@ def train(
     facts = {"seed": recipe.seed, "epochs": recipe.epochs, "train_records": len(items), "dev_records": len(dev_items)}
 
     stochastic = recipe.mc_dropout and recipe.architecture != "retain"
-    settings = SeriesSettings(count, recipe.embedding_size, recipe.hidden_size, mc_dropout=stochastic)
+    doubts_its_input = recipe.architecture in INPUT_DEPENDENT
+    settings = SeriesSettings(
+        count, recipe.embedding_size, recipe.hidden_size, mc_dropout=stochastic, reads_missing=doubts_its_input
+    )
     with seeded(recipe.seed, device) as rng:
         net = Retain(recipe.architecture, settings)
         net.mean, net.deviation = _statistics(items)
@@ -98,7 +102,8 @@ def train(
         def loss(rows: list[int]) -> Tensor:
             inputs, present = train_set.batch(rows, device)
             logits = net(inputs, net.noise(len(rows), 1, inputs.shape[1], dropout=True), present)[:, 0]
-            return nn.functional.binary_cross_entropy_with_logits(logits, train_set.classes[rows].to(logits))
+            error = nn.functional.binary_cross_entropy_with_logits(logits, train_set.classes[rows].to(logits))
+            return error + spread_loss(net, inputs, present) if doubts_its_input else error
 
         lengths = [len(series) for series in train_set.inputs]
         course = Course(
@@ -109,6 +114,7 @@ def train(
             lambda most: _evaluate(net, dev_set, device, min(most, BATCH // 4)),
             LEARNING_RATE,
             WEIGHT_DECAY,
+            undecayed=("step_spread", "dimension_spread"),
         )
         checkpoint = Checkpoint(recipe.architecture, settings, names, labels, recipe.max_length, net, facts)
         return best_epoch(checkpoint, course, progress, after_epoch)

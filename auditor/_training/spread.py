@@ -1,4 +1,4 @@
-"""What became of the attention's noise. Nothing in the loss keeps it alive, or ties it to the input."""
+"""What became of the attention's noise."""
 
 from collections.abc import Iterable, Mapping
 
@@ -17,7 +17,7 @@ def measure_spread(net: Retain, batches: Iterable[tuple[Tensor, Tensor]]) -> Spr
     """For alpha and beta: the noise's mean standard deviation, and by what share of that it varies with the input."""
     found: dict[str, list[Tensor]] = {"alpha": [], "beta": []}
     for inputs, present in batches:
-        states = net.states(net.embedding(inputs), net.noise(1, 1, 1, False, torch.Generator()))
+        states = net.states(inputs)
         of_alpha, of_beta = net.spreads(*states)
         found["alpha"].append(of_alpha.expand(len(inputs), 1, inputs.shape[1])[:, 0][present][:, None])
         found["beta"].append(of_beta.expand(len(inputs), 1, inputs.shape[1], -1)[:, 0][present])

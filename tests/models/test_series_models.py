@@ -10,6 +10,7 @@ from support import assert_refused, audited, cli, rows, scores, summary_row, wri
 
 import auditor
 from auditor._nets.retain import SERIES_MODELS
+from auditor._training.damage import spread_loss
 from auditor._training.spread import measure_spread, state_of
 
 RECORDS = stays(6)
@@ -22,13 +23,16 @@ def by_the_equations(net, inputs, noise, sample):
     eps = {name: value[0, sample].double().numpy() for name, value in vars(noise).items()}
     embedded = inputs[0].double().numpy() @ weights["embedding.weight"].T
 
+    presence = np.tanh(10 * inputs[0].double().numpy()) ** 2
+    read = embedded + presence @ weights["presence.weight"].T if net.settings.reads_missing else embedded
+
     def linear(name, values):
         return values @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
 
     def read_backwards(name):
         h = c = np.zeros(net.settings.hidden_size)
         states = []
-        for v in embedded[::-1]:
+        for v in read[::-1]:
             parts = [
                 weights[f"{name}.weight_{kind}_l0"] @ x + weights[f"{name}.bias_{kind}_l0"]
                 for kind, x in (("ih", v), ("hh", h))
@@ -55,9 +59,9 @@ def by_the_equations(net, inputs, noise, sample):
     return (linear("output", summary) + extra).item()
 
 
-@pytest.mark.parametrize("architecture", SERIES_MODELS)
-def test_each_sample_follows_the_equations_and_its_contributions_sum_to_its_logit(architecture):
-    net = retain(architecture)
+@pytest.mark.parametrize(("architecture", "reads_missing"), [*((name, False) for name in SERIES_MODELS), ("ua", True)])
+def test_each_sample_follows_the_equations_and_its_contributions_sum_to_its_logit(architecture, reads_missing):
+    net = retain(architecture, reads_missing=reads_missing)
     inputs = standardised(net, RECORDS[0])
     noise = net.noise(1, 5, inputs.shape[1], dropout=True)
     logits = net(inputs, noise)[0]
@@ -255,6 +259,8 @@ def test_training_learns_from_series_of_any_length(architecture, tmp_path):
     assert f"AUROC {facts['dev_auroc']:.3f}, ECE {facts['dev_ece']:.3f}" in run.out and facts["dev_auroc"] > 0.9
     assert "1 of the records with nothing observed left out" in run.err
     assert ("The spread of alpha" in run.out) == architecture.startswith("ua")
+    is_new = architecture in ("ua", "ua-plus")  # an older auditor still reads the others
+    assert (saved["format_version"], "reads_missing" in saved["settings"]) == (2 + is_new, is_new)
     values = np.concatenate([np.array(record["series"], dtype=float) for record in records])
     assert saved["weights"]["mean"].tolist() == pytest.approx(np.nanmean(values, 0), abs=1e-4)
     assert saved["weights"]["deviation"].tolist() == pytest.approx(np.nanstd(values, 0), rel=1e-4)
@@ -273,6 +279,23 @@ def test_training_with_one_class_in_the_dev_set_or_three_in_all(tmp_path):
     three = [record | {"label": number % 3} for number, record in enumerate(RECORDS)]
     assert_refused(train(tmp_path, three, "--arch", "ua"), "two classes", "has 3")
     assert_refused(train(tmp_path, RECORDS, "--arch", "retain", "--embeddings", "x.txt"), "does not apply")
+
+
+def test_the_trained_spread_rises_on_damaged_records():
+    net, present = (
+        retain("ua", reads_missing=True, hidden_size=12).requires_grad_(),
+        torch.ones(64, 3, dtype=torch.bool),
+    )
+    net.dimension_spread.bias.detach().fill_(-2)
+    optimiser = torch.optim.Adam([*net.dimension_spread.parameters(), *net.presence.parameters()], 0.05)
+    for _ in range(100):
+        optimiser.zero_grad()
+        spread_loss(net, torch.randn(64, 3, 3), present).backward()
+        optimiser.step()
+    whole = torch.randn(64, 3, 3)
+    with torch.no_grad():
+        clean, withheld = (measure_spread(net, [(each, present)])["beta"]["mean"] for each in (whole, whole.triu(1)))
+    assert withheld > 1.2 * clean
 
 
 def test_a_spread_is_told_to_vary_to_be_constant_or_to_have_collapsed():

@@ -115,6 +115,19 @@ def test_the_figures_are_drawn_from_the_reports(first_run):
     assert set(shuffled) == set(rows) and shuffled != adversarial
 
 
+@pytest.mark.slow
+def test_the_faithful_study_audits_under_both_ways_of_hiding(root):
+    run = reproduce(root, "--paper", "faithful", "--sets", "sst2", "--models", "faithful", "--seeds", 1, "--epochs", 1)
+    folder = root / "out" / "faithful" / "sst2"
+    assert plain_model(folder / "faithful-0.pt")[0].training["faithful"], run.err
+    accuracy = f"{plain_accuracy(folder / 'faithful-0.pt'):.3f}"
+    assert [cells[:2] for cells in table_rows(run.out, "sst2", "faithful")] == [
+        ["default", accuracy],
+        ["mask", accuracy],
+    ]
+    assert auditor.Report.load(folder / "faithful-0-masked").run["used"]["hide"] == "mask"
+
+
 def work_done(run):
     assert run.code == 0, run.err
     return run.err.count("Training "), run.err.count("Auditing examples 1 ")

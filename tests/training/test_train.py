@@ -205,7 +205,7 @@ def test_the_data_is_never_overwritten(train, tmp_path):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"format_version": 3, "settings": "a new layout"}, ["format version 3", "Upgrade"]),
+        ({"format_version": 4, "settings": "a new layout"}, ["format version 4", "Upgrade"]),
         ({"weights": {}}, ["damaged"]),
         ({"vocabulary": ["<pad>", "<unk>"]}, ["damaged"]),
         ({"architecture": "mamba"}, ["'mamba'", "Upgrade"]),
