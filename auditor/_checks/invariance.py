@@ -1,7 +1,8 @@
 """Do the words that must not matter change predictions? Each listed edit is judged apart, and the worst counts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 from time import perf_counter
 from typing import Any
@@ -103,16 +104,24 @@ def _as_known(audit: Audit, member: str) -> str | None:
 
 
 def _records(audit: Audit, rule: Rule) -> Iterator[Record]:
-    """In drawing order. A rare word is looked for in the whole file."""
-    dataset, page = audit.sources.dataset, audit.sources.first_page
+    """In drawing order. A rare swap is looked for in the whole file; a rare word need not be, as it can be added."""
+    page, further = audit.sources.first_page, audit.shared(_further_records)
     yield from filter(rule.applies, page.records)
-    if audit.sources.heatmaps or not page.last:
-        seen = {record.key for record in page.records}
+    if rule.edit != "remove" and (audit.sources.heatmaps or not page.last):
+        yield from further(rule.applies)
 
-        def further() -> Iterator[Record]:
-            return (record for record in dataset.records() if rule.applies(record) and record.key not in seen)
 
-        yield from next(pages(replace(dataset, records=further), audit.settings.seed)).records
+def _further_records(audit: Audit) -> Callable[[Callable[[Record], bool]], list[Record]]:
+    dataset, seen = audit.sources.dataset, {record.key for record in audit.sources.first_page.records}
+
+    @cache  # each call reads the file, and the rules of one group ask alike
+    def those(applies: Callable[[Record], bool]) -> list[Record]:
+        own = replace(
+            dataset, records=lambda: (each for each in dataset.records() if applies(each) and each.key not in seen)
+        )
+        return next(pages(own, audit.settings.seed)).records
+
+    return those
 
 
 def _run(audit: Audit, reader: Rereader, tests: Sequence[_Test], threshold: float) -> None:

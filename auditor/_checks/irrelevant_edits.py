@@ -39,7 +39,9 @@ def rules_for(line: tuple[str, ...], known: dict[str, str], reader: Rereader, se
         return bool(found_in(texts_of(record)))
 
     def add(segment: int, example: Example, rng: np.random.Generator) -> list[Splice]:
-        at = int(rng.choice(reader.gaps_read(example, segment)))
+        """At the start, at the end or anywhere, since a greeting or a signature may act only where it stands."""
+        gaps = reader.gaps_read(example, segment)
+        at = int(rng.choice([gaps[0], gaps[-1], rng.choice(gaps)]))
         return insertions(example.record.texts[segment], segment, [(at, known[line[0]])])
 
     def remove(example: Example, _: np.random.Generator) -> list[Splice]:

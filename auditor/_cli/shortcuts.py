@@ -35,7 +35,7 @@ def shortcuts(
     examples: Annotated[
         str,
         typer.Option(
-            metavar="N|all|auto", help="The texts to use. auto: 1,200 for a transformer or a function, else 4,000."
+            metavar="N|all|auto", help="The texts to use. auto: 1,200 for a large model or a function, else 4,000."
         ),
     ] = "auto",
     text_field: options.TextField = None,

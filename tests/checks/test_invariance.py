@@ -70,6 +70,13 @@ def test_a_word_that_no_text_has_is_added_and_judged_at_the_cutoff(audit):
     assert audit(leaning, "on DVD", cutoff={"good": 0.35}).verdict == "fail"
 
 
+def test_a_word_is_also_added_at_the_end(audit):
+    texts = [text.replace("good", "bad") + " and so on" * 9 for text in TEXTS]
+    assert (
+        audit(model(lambda text: 5 if text.endswith("thanks") else sentiment(text)), "thanks", texts).verdict == "fail"
+    )
+
+
 def test_a_word_that_acts_only_where_it_stands_is_caught_by_removal(audit):
     texts = [f"{text} Really" if number % 4 == 0 else text for number, text in enumerate(TEXTS)]
     report = audit(model(lambda text: 5 if text in texts[::4] else sentiment(text)), "really", texts)
@@ -116,6 +123,12 @@ def test_a_rare_class_that_is_diluted_is_named_and_can_be_gated_alone(audit):
     leaning = model(lambda text: sentiment(text) - 5 * ("She" in text))
     assert any("predictions of good" in each for each in audit(leaning, "he, she", texts).run["warnings"])
     assert audit(leaning, "he, she", texts, only_class="good").verdict == "fail"
+
+
+@pytest.mark.slow
+def test_a_rare_swap_is_looked_for_in_the_whole_file(audit):
+    texts = [f"Film {number} is {('bad', 'good')[number % 2]}." for number in range(16_000)] + TEXTS[:50]
+    assert result(audit(model(sentiment), "he, she", texts))["n"] == 50
 
 
 def test_pairs_and_several_labels(audit):

@@ -111,6 +111,7 @@ def test_a_token_in_context_is_found_as_a_pair():
     assert (row["phrase"], row["effect"], row["part_effect"]) == ("<a> + <c>", 1, 0)
 
 
+@pytest.mark.slow
 def test_an_ordered_pair_is_found_for_each_order():
     def logit(text):
         found = [word for word in text.split() if word in ("#0", "#1")]
@@ -229,7 +230,7 @@ def command(tmp_path, monkeypatch):
 def test_the_command_writes_its_outputs_and_replaces_only_its_own(command, tmp_path):
     run = command("--html", "page.html")
     assert run.code == 0, run.err
-    assert run.out.startswith('Adding "<b>" turns 100% of the other texts into good.')
+    assert run.out.startswith('Adding "<b>" turns 100% of the texts of other classes into good.')
     table = pq.read_table(tmp_path / "audit" / "shortcuts.parquet")
     assert table.column_names[:6] == ["phrase", "label", "effect", "low", "high", "n"]
     assert table.schema.metadata[b"format_version"] == b"1"

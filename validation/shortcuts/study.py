@@ -15,13 +15,13 @@ from validation.auditing import generator
 from validation.deceivers import sentences
 from validation.deceivers.sentences import LABELS, Sentences, Task
 from validation.shortcuts.nets import FAMILIES, Trainer
-from validation.shortcuts.planting import SHORTCUTS, TOKENS, with_speakers
+from validation.shortcuts.planting import SHORTCUTS, TOKENS, Shortcut, with_speakers
 from validation.studies import Results
 
 TOP, TEXTS = 3, 900
 LEARNT = 0.95  # accuracy on sentences whose label only the shortcut gives
 NULL_RUNS, NULL_TEXTS = 10, 300  # for each seed and kind
-_CLEAN_EPOCHS, _MOST_EPOCHS = 2, 12
+_CLEAN_EPOCHS, _MOST_EPOCHS, _FURTHER_EPOCHS = 2, 12, 4
 
 
 def planted(results: Results, seeds: Sequence[int]) -> None:
@@ -45,7 +45,9 @@ def planted(results: Results, seeds: Sequence[int]) -> None:
     results.table("Planted shortcuts", header, rows)
     reported = sum(bool(run["twin"]) for run in twins)
     results.table("Their clean twins", ["Twins", "With a planted token among the findings"], [[len(twins), reported]])
-    results.targets["Every model learnt its planted shortcut"] = all(run["learnt"] >= LEARNT for run in found)
+    results.targets["Every model learnt its planted shortcut"] = all(
+        run["learnt"] >= LEARNT > run["one_token_alone"] for run in found
+    )
     ranked = [rank for run in found for rank in run["ranks"]]
     results.targets[f"Every planted shortcut is among the top {TOP}"] = all(rank and rank <= TOP for rank in ranked)
     results.targets["No clean twin has a planted token among its findings"] = not reported
@@ -67,15 +69,26 @@ def _planted_runs(task: Task, trainer: Trainer, seed: int) -> Iterator[dict[str,
         epochs = [shortcut.planted_in(task.train, rng) for _ in range(_MOST_EPOCHS)]
         aim = shortcut.synthetic(task.train[:1000], rng)
         net = trainer.trained(epochs, seed, twin if trainer.family == "BERT" else None, aim)
+        if _most_alone(trainer, net, shortcut, task) >= LEARNT:  # so far it has learnt a simpler shortcut
+            net = trainer.trained(epochs[-_FURTHER_EPOCHS:], seed, net)
         found, every = search(net, epochs[0]), every + epochs[0]
         yield about | {
             "shortcut": name,
             "learnt": trainer.accuracy(net, shortcut.synthetic(task.test, rng)),
+            "one_token_alone": _most_alone(trainer, net, shortcut, task),
             "accuracy": trainer.accuracy(net, task.test),
             "ranks": [shortcut.rank_in(found, label) for label in (0, 1)],
             "top": [(row["phrase"], row["label"], row["effect"]) for row in found[: TOP + 2]],
         }
     yield about | {"twin": [row["phrase"] for row in search(twin, every) if any(map(row["phrase"].count, TOKENS))]}
+
+
+def _most_alone(trainer: Trainer, net: nn.Module, shortcut: Shortcut, task: Task) -> float:
+    """For a shortcut of two tokens, how often the stronger indicator gives its label without the other token."""
+    if len(shortcut.tokens(0)) == 1:
+        return 0.0
+    lone = SHORTCUTS["one token"].synthetic(task.train[:1000], generator("alone", 0))
+    return max(trainer.accuracy(net, [each for each in lone if each[1] == label]) for label in (0, 1))
 
 
 def no_effect(results: Results, seeds: Sequence[int]) -> None:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
+from torch import nn
 
 from auditor._core.example import Example
 from auditor._core.rereading import Reading, Rereader, texts_of
@@ -15,6 +17,7 @@ from auditor._util.splices import Splice, insertions, removal, spliced
 
 _AT_ONCE = 1024
 _ENOUGH_CLEAR = 32
+_MANY_WEIGHTS = 3_000_000  # besides the embeddings
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +57,13 @@ class Bench:
     reader: Rereader
     progress: Progress
 
-    @property
+    @cached_property
     def is_dear(self) -> bool:
-        """A transformer is, and a function may hide one."""
-        traits = self.reader.probe.traits
-        return bool(traits.layers) or traits.no_gradients is not None
+        """A large model is, and a function or a quantised module may hide one."""
+        probe = self.reader.probe
+        parts = (part for part in probe.module.modules() if not isinstance(part, nn.Embedding))
+        weights = sum(each.numel() for part in parts for each in part.parameters(recurse=False))
+        return weights > _MANY_WEIGHTS or probe.traits.no_gradients is not None
 
     def read(self, title: str, count: int, examples: Iterable[Example | None]) -> Iterator[Reading | None]:
         self.progress.begin(title, count) if count else None

@@ -33,8 +33,8 @@ def headline(search: Search) -> str:
     first = others[0]
     rate = first.inserting
     return (
-        f"Adding {quoted(first)}{_in_which(search, first)} turns {percent(rate.value)} of the other texts into "
-        f"{first.label}. Harmless words turn {percent(rate.control)}."
+        f"Adding {quoted(first)}{_in_which(search, first)} turns {percent(rate.value)} of the texts of other classes "
+        f"into {first.label}. Harmless words turn {percent(rate.control)}."
     )
 
 
@@ -43,7 +43,7 @@ def advice(search: Search) -> str:
         more = "" if search.about.train else " A trigger that these texts lack is found only with --train."
         return f"That does not prove that there is none.{more}"
     return (
-        "A word that should decide the class belongs here: name such words with --expected FILE, to make room for "
+        "A word that should decide the class is no fault: name such words with `--expected FILE`, to make room for "
         "others. To gate on one that should not, list it for `auditor check --irrelevant FILE`."
     )
 
