@@ -77,7 +77,8 @@ def train(
         if vectors and start:
             net.embedding.weight.detach()[start.ids] = start.vectors
             facts |= {"embeddings": vectors.name, "pretrained_words": len(start.ids)}
-        elif corpus.pairs:  # matching words to the query takes products of states, which small ones hardly learn
+        elif corpus.pairs and len(words) <= size:
+            # So few words need no meaning, only matching to the query, which small states hardly learn.
             net.embedding.weight.detach().div_(EMBEDDING_STD)
         net.to(device)
 
