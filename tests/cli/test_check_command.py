@@ -254,8 +254,8 @@ def test_the_python_api_refuses_what_the_command_would():
     with pytest.raises(auditor.AuditError, match="Did you mean 'examples'"):
         auditor.audit(SAMPLE_MODEL, SAMPLE_DATA, example=3)
     assert auditor.__all__ == [
-        *("AuditError", "Explainer", "Measure", "Report"),
-        *("audit", "check", "method", "wrap", "wrap_predict", "wrap_series"),
+        *("AuditCallback", "AuditError", "Explainer", "Measure", "Report"),
+        *("audit", "check", "faithfulness_loss", "method", "shortcuts", "wrap", "wrap_predict", "wrap_series"),
     ]
 
 

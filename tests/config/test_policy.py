@@ -19,7 +19,11 @@ erasure.win_hiding = 0.8
 """
 
 DEFAULT = Policy(
-    require=("attention",), checks=("erasure", "permutation"), thresholds={}, min_examples=0, inconclusive="block"
+    require=("attention",),
+    checks=("erasure", "permutation", "citations"),
+    thresholds={},
+    min_examples=0,
+    inconclusive="block",
 )
 
 

@@ -116,7 +116,11 @@ def _require_a_classifier(ready: Prepared) -> None:
     if not traits.task.exclusive:
         raise AuditError(
             f"The search is for models that give each text one class, and this task is '{traits.task.name}'. "
-            "If its output does stand for classes, add --task classes."
+            + (
+                "Use `auditor check`."
+                if traits.task.generates
+                else "If its output does stand for classes, add --task classes."
+            )
         )
     if ready.sources.dataset.kind != "text":
         raise AuditError("Shortcuts are words, and this model reads none. Audit this model with `auditor check`.")
