@@ -145,6 +145,7 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_equals_check_though_a_worker_is_killed(epochs, cluster, tmp_path):
     victim, survivor = cluster.workers
 

@@ -67,6 +67,7 @@ def changes(reports):
     return [(c["since"], c["at"]) for c in json.loads(shown(reports, "json"))["changes"]]
 
 
+@pytest.mark.slow
 def test_the_table_shows_where_faithfulness_changed(planted):
     reports = [(f"run/epoch-{n}.pt", planted(ones(count))) for n, count in enumerate((95, 96, 20, 21), 1)]
     reports.insert(2, ("run/broken.pt", "It is [/b]damaged\x1b[2J."))

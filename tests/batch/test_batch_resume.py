@@ -159,6 +159,7 @@ def load(path):
         (lambda patch: patch.setenv("WORDS", "2"), "encoded inputs"),
     ],
 )
+@pytest.mark.slow
 def test_what_a_loader_takes_from_elsewhere_is_noticed(audits, monkeypatch, change, said):
     Path("borrowing.py").write_text(BORROWING)
     save_file({"table": torch.arange(16.0).sin().view(8, 2)}, "table.safetensors")

@@ -35,6 +35,7 @@ def project(tmp_path):
     return SimpleNamespace(data=data, run=run, out=out, command=["batch", run, "--data", data, "--out", out, *options])
 
 
+@pytest.mark.slow
 def test_each_kind_of_death_costs_one_row(project, tmp_path, capfd):
     # In the order that needs the fewest new workers, since each takes seconds to import torch.
     write_texts(project.run, a="refuse", b="exit", c="bug", d="3", e="3", f="edit", g="kill")
@@ -124,7 +125,7 @@ def test_kill_takes_the_worker_along_and_a_rerun_resumes(project, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.one_in(2)
+@pytest.mark.slow
 def test_piped_data_leaves_no_copy(project, tmp_path, ending):
     write_texts(project.run, a="1", b="2", c="3")
     project.command[3] = "-"

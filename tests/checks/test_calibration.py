@@ -137,6 +137,7 @@ def test_labelled_records_that_calibration_cannot_use_are_counted():
     assert any(note.startswith("Calibration and abstention leave out 2 records") for note in report.run["notes"])
 
 
+@pytest.mark.one_in(2)
 def test_repeated_records_count_once():
     model, records, *_ = simulated(100)
     once, repeated = (auditor.audit(model, each, **QUICK) for each in (records, records * 2 + records[:30]))

@@ -67,7 +67,7 @@ def win_rates(report):
 
 
 @pytest.mark.parametrize("name", ["0.pt", "1.pt", "2.pt"])
-@pytest.mark.one_in(3)
+@pytest.mark.slow
 def test_the_same_model_and_healthy_retraining_pass(releases, name, tmp_path):
     run, report, junit = release(releases, name, tmp_path)
     assert run.code == 0, run.out

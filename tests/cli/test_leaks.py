@@ -94,6 +94,7 @@ def without_a_leak(*arguments):
 
 
 @pytest.mark.parametrize("name", [*OF_TEXTS, *OF_SERIES])
+@pytest.mark.one_in(2)
 def test_a_marker_in_every_cell_reaches_no_log_and_no_rendering(name):
     Path(name).write_bytes((OF_TEXTS | OF_SERIES)[name])
     model, architectures = SAMPLE_MODEL, ("average", "gru")

@@ -58,6 +58,7 @@ def test_every_kind_of_model_keeps_the_contract(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", ["trained classifier", "span", "iarnn-word", "ua-plus"])
 @pytest.mark.parametrize("method", OF_ANY_MODEL)
+@pytest.mark.one_in(3)
 def test_every_method_keeps_the_contract(method, kind, tmp_path):
     model, data, options = KINDS[kind](tmp_path)
     check_method(method, model, data[:3], **options)

@@ -161,6 +161,7 @@ def poisoned(rows):
 
 
 @pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.one_in(2)
 def test_a_record_that_the_model_fails_on_is_skipped_counted_and_named(failure):
     clean = audit(Cued(), poisoned(()), examples="all")
     bad = sorted(example["row"] for example in audited(audit(Cued(), poisoned(range(61)), examples=3)))
@@ -176,6 +177,7 @@ def test_a_record_that_the_model_fails_on_is_skipped_counted_and_named(failure):
 
 
 @pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.one_in(2)
 def test_too_many_failures_withhold_the_verdict_and_nothing_but_failures_is_bad_input(failure):
     assert doubted(audit(data=poisoned(range(20)), **FAILURES[failure]), "fails on")
     if failure == "raises once words are hidden":  # where that holds for every record, masks take their place

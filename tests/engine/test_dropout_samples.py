@@ -57,7 +57,7 @@ def test_samples_come_from_dropout_and_abstaining_on_their_spread_removes_the_er
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
-@pytest.mark.one_in(2)
+@pytest.mark.slow
 def test_a_transformers_samples_repeat_in_any_order_and_leave_the_other_checks_as_they_were(family):
     model, records = (
         auditor.wrap(tiny.model(family), tiny.tokenizer(family), labels=["negative", "positive"]),

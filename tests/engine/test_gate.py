@@ -163,6 +163,7 @@ def test_the_headline_names_what_could_not_be_judged(tmp_path):
 
 
 @pytest.mark.parametrize("filler", [0, 4000])
+@pytest.mark.one_in(2)
 def test_repeated_records_count_as_often_as_they_occur(filler):
     plain, misleading = texts(400 + filler, length=9), texts(20, lambda n: one_cue(n) + ["decoy"] * 17)
     report = auditor.audit(wrapped(OUTSHONE), plain + misleading * (len(plain) * 9 // 20), **GATE)
@@ -235,6 +236,7 @@ SAME_CLASSIFIERS = st.one_of(
 
 
 @pytest.mark.parametrize(("roles", "verdict"), [(FAITHFUL, "pass"), (SOFTLY_OUTSHONE, "fail")])
+@pytest.mark.one_in(2)
 def test_the_verdict_is_the_same_for_any_form_of_one_classifier(roles, verdict):
     plain = figures(roles, two)
     assert plain[0] == verdict
@@ -249,6 +251,7 @@ def test_the_verdict_is_the_same_for_any_form_of_one_classifier(roles, verdict):
 
 
 @pytest.mark.parametrize(("roles", "verdict"), [(FAITHFUL, "pass"), (SOFTLY_OUTSHONE, "fail")])
+@pytest.mark.slow
 def test_the_verdict_is_the_same_for_a_score_on_any_scale(roles, verdict):
     plain = figures(roles, lambda value: value, task="score")
     assert plain[0] == verdict

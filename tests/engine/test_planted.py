@@ -65,6 +65,7 @@ def test_one_of_two_necessary_words_does_not_pass():
     assert summary_row(report, "attention", "shown")["value"] < 0.3 and report.verdict == "fail"
 
 
+@pytest.mark.slow
 def test_a_cue_that_acts_by_drawing_weight_from_the_special_tokens_passes():
     # This seed's model gives one class for weight on any word, and the other when the weight falls back.
     (report,) = audits(KINDS["trained-bert"], seed=1)

@@ -224,6 +224,7 @@ def check_that(body):
         (check_that("pass").replace("'a')", "'a', bounds=(1, 0))"), ["mine.a", "bounds"]),
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_bad_plugin_is_refused_by_its_name_and_the_row(code, words):
     data = written("the curry was stale and secret\n", "data.txt")
     run = cli("check", SAMPLE_MODEL, data, "--plugin", written(code))

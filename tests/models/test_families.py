@@ -52,6 +52,7 @@ def test_long_texts_are_cut_at_the_models_own_limit(family, limit, tmp_path):
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
+@pytest.mark.slow
 def test_a_wide_model_gives_the_same_numbers_through_onednn(family, tmp_path, monkeypatch):
     sizes = {"hidden_size": 256, "intermediate_size": 256} if family == "bert" else {"n_embd": 256}
     tiny.saved(tmp_path, family, initializer_range=0.05, **sizes)

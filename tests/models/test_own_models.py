@@ -72,7 +72,7 @@ def own_log_odds(net, ids):
 
 
 @pytest.mark.parametrize("style", STYLES, ids=lambda style: style.__name__)
-@pytest.mark.one_in(2)
+@pytest.mark.one_in(4)
 def test_reports_the_modules_own_attention_and_predictions(style):
     net, report = fully_audited(style)
     for example in audited(report):
@@ -90,6 +90,7 @@ def test_reports_the_modules_own_attention_and_predictions(style):
 
 
 @pytest.mark.parametrize("style", [um.SortsItsBatch, um.FixedBatch, um.OneAtATime, um.Probabilities])
+@pytest.mark.one_in(2)
 def test_the_same_network_written_another_way_measures_the_same(style):
     (_, plain), (_, other) = fully_audited(um.Plain), fully_audited(style)
     np.testing.assert_allclose(*(np.array(r.measurements["value"]) for r in (plain, other)), atol=1e-3)

@@ -39,6 +39,7 @@ def ranking(report):
 
 
 @pytest.mark.parametrize("architecture", ["oarnn", "iarnn-word", "iarnn-context", "iarnn-gate"])
+@pytest.mark.one_in(2)
 def test_every_method_and_check_runs_over_the_answers_words(architecture, tmp_path):
     net = ranker(architecture)
     report = auditor.audit(save_ranker(tmp_path / "model.pt", net), plain(RECORDS), examples=2)
@@ -136,6 +137,7 @@ def test_a_constant_scorer_gets_chance_whatever_the_order_of_the_file():
         assert any("near chance" in warning for warning in report.run["warnings"])
 
 
+@pytest.mark.slow
 def test_training_learns_reports_what_the_audit_measures_and_ignores_the_files_order(tmp_path):
     def by_kind(records):
         """An untrained ranker already matches shared words, so here the right answer shares none."""

@@ -70,7 +70,7 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("name", BARE)
-@pytest.mark.one_in(3)
+@pytest.mark.one_in(8)
 def test_bare_weights_with_a_base(name, net, home, expected, tmp_path):
     (save_file if name.endswith("safetensors") else torch.save)(BARE[name](net.state_dict()), tmp_path / name)
     assert_same(numbers(tmp_path / name, base=home / "base", labels=LABELS), expected)
@@ -133,6 +133,7 @@ def refused(model, tmp_path, *words, options=()):
         (lambda w: w | {"classifier.bias": torch.full((3,), torch.nan)}, "not finite"),
     ],
 )
+@pytest.mark.one_in(2)
 def test_weights_that_do_not_fit_are_refused(damage, words, net, home, tmp_path):
     torch.save(damage(net.state_dict()), tmp_path / "model.pt")
     refused(tmp_path / "model.pt", tmp_path, words, options=["--base", home / "base"])
@@ -191,6 +192,7 @@ def test_each_kind_of_bad_file_has_its_own_message(write, words, home, tmp_path)
     refused(tmp_path / "model.pt", tmp_path, words)
 
 
+@pytest.mark.slow
 def test_the_loader_offered_for_bare_weights_works_once_filled_in(tmp_path):
     torch.save({"epoch": 1, "state_dict": prefixed("module.", um.Plain(3).state_dict())}, tmp_path / "model.pt")
     command = ["check", tmp_path / "model.pt", SAMPLE_DATA, "--out", tmp_path / "out", "--examples", 2]

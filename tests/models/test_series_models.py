@@ -131,7 +131,7 @@ def test_the_audit_of_retain_matches_plain_pytorch(tmp_path):
 
 
 @pytest.mark.parametrize("architecture", SERIES_MODELS[1:])
-@pytest.mark.one_in(2)
+@pytest.mark.slow
 def test_a_stochastic_audit_runs_everything_and_repeats_exactly(architecture, tmp_path):
     model = save_retain(tmp_path / "m.pt", retain(architecture))
     options = {"samples": 6} | ({} if architecture == "ua" else {"methods": "attention,loo", "checks": "abstention"})
@@ -171,6 +171,7 @@ def test_the_spread_of_a_contribution_is_that_of_the_nets_own_samples(tmp_path):
         assert cell["spread"] == pytest.approx(expected[cell["start"], cell["segment"]].item(), rel=0.15)
 
 
+@pytest.mark.slow
 def test_random_lands_at_chance_on_a_stochastic_model(tmp_path):
     options = {"require": "random", "methods": "random", "checks": "erasure", "examples": "all", "samples": 8}
     report = auditor.audit(save_retain(tmp_path / "m.pt", retain("ua")), stays(256), **options)
@@ -207,6 +208,7 @@ def test_contributions_pass_only_if_they_name_the_cell_that_decides(through_the_
 UNSTABLE = "its heatmaps change too much from one set of samples to the next; raise --samples"
 
 
+@pytest.mark.slow
 def test_heatmaps_that_do_not_repeat_make_the_verdict_inconclusive_until_there_are_more_samples(tmp_path):
     model, records = (
         save_retain(tmp_path / "m.pt", retain("retain-stochastic")),

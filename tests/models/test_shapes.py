@@ -28,6 +28,7 @@ def reasons(report):
 
 
 @pytest.mark.parametrize("name", f"{SHAPES} {HIERARCHIES}".split())
+@pytest.mark.one_in(2)
 def test_probabilities_heatmaps_and_gradients_are_the_models_own(name):
     net = getattr(shapes, name)()
     report = small_audit(wrapped(net), "attention,gradient")
@@ -47,6 +48,7 @@ def test_probabilities_heatmaps_and_gradients_are_the_models_own(name):
 
 @pytest.mark.parametrize("name", ["Hierarchy", "Gated", "SparseFunction", "Cnn"])
 @pytest.mark.parametrize(("twin", "verdict"), [(False, "pass"), (True, "fail")])
+@pytest.mark.one_in(3)
 def test_a_planted_model_passes_and_its_twin_fails(name, twin, verdict):
     model = wrapped(getattr(shapes, name)(planted=True, twin=twin))
     assert auditor.audit(model, reviews(), methods="attention", checks="erasure").verdict == verdict

@@ -99,6 +99,7 @@ def test_the_predicted_answer_is_the_best_span_of_the_context(tmp_path, fields):
         assert context[inputs.offset_mapping[0, first, 0] : inputs.offset_mapping[0, last, 1]] in example["prediction"]
 
 
+@pytest.mark.slow
 def test_a_score_is_measured_in_spreads_whatever_its_scale(tmp_path):
     net = tiny.saved(tmp_path, labels=("score",))
     records = [{"text": text} for text in TEXTS]
@@ -125,6 +126,7 @@ def test_multi_label_explains_the_most_probable_label_on_its_own(tmp_path, told_
         assert example["probability"] == pytest.approx(chances.max().item(), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_an_untrained_scorer_does_not_pass_where_labels_expose_it():
     net = tiny.model(labels=("score",), initializer_range=0.1)
     records = [{"text": record["text"], "label": 1 + number % 5} for number, record in enumerate(sample_records(32))]

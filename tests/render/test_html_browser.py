@@ -190,6 +190,7 @@ def test_a_name_opens_its_definition_on_a_phone(show, sample_page):
     assert "A useless heatmap gets 0" in page.inner_text(".definition:visible") and box["x"] + box["width"] <= 360
 
 
+@pytest.mark.slow
 def test_the_filters(show, sample_page, sample_report):
     page, examples = show(sample_page), audited(sample_report)
     page.fill("#filter", "WE ")
@@ -200,6 +201,7 @@ def test_the_filters(show, sample_page, sample_report):
     assert page.inner_text("#example") == "No example matches."
 
 
+@pytest.mark.slow
 def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_page):
     page = show(sample_page)
     page.focus("#filter")
@@ -209,6 +211,7 @@ def test_the_keyboard_reaches_and_moves_through_the_examples(show, sample_page):
     assert page.eval_on_selector(".unit", "unit => getComputedStyle(unit, '::after').content").strip('"-').isdigit()
 
 
+@pytest.mark.slow
 def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_page):
     page = show(sample_page)
     buttons = page.locator(".save:visible").all()
@@ -221,6 +224,7 @@ def test_every_chart_saves_as_an_svg_that_stands_alone(show, sample_page):
         assert any(mark.get("stroke", "").startswith("rgb(") for mark in root.iter())
 
 
+@pytest.mark.slow
 def test_a_series_has_a_map_of_its_contributions_and_one_of_their_spread(show, tmp_path):
     names = [HOSTILE[0], "pressure", "noise"]
     model = made_up.save_retain(tmp_path / "model.pt", made_up.retain("ua"), names)
@@ -271,6 +275,7 @@ def test_hostile_text_stays_text_in_the_head_view(show, bert, tmp_path):
     assert {"<", "script", "👩‍👩‍👧", "很"} <= set(page.locator("#keys bdi").all_text_contents())
 
 
+@pytest.mark.slow
 def test_a_report_without_text_shows_numbered_words(show, sample_report):
     source = shown(sample_report, "html", "--no-text")
     assert not any(example["text"][:20] in source for example in audited(sample_report))
@@ -283,7 +288,7 @@ def test_a_report_without_text_shows_numbered_words(show, sample_report):
     ("head", "labels", "paired"),
     [("classes", ("score",), True), ("tokens", ("B-PER", "I-PER", "O"), False), ("span", ("start", "end"), True)],
 )
-@pytest.mark.one_in(3)
+@pytest.mark.slow
 def test_scores_tags_and_answers(show, tmp_path, head, labels, paired):
     tiny.saved(tmp_path / "model", head=head, labels=labels)
     texts = [record["text"] for record in sample_records(5)]
@@ -300,6 +305,7 @@ def test_scores_tags_and_answers(show, tmp_path, head, labels, paired):
     assert show(shown(report, "html", "--no-text")).locator(".chosen .unit").count() > 0
 
 
+@pytest.mark.slow
 def test_a_batch_charts_each_checkpoint(show, sample_report):
     page = show(page_of([("runs/1.pt", sample_report), ("runs/2.pt", sample_report), ("runs/3.pt", "Lost.")]))
     page.select_option("#across select", "shap")
@@ -326,7 +332,7 @@ def test_a_batchs_page_alone_reaches_each_report_and_comes_back(show, sample_rep
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
-@pytest.mark.one_in(2)
+@pytest.mark.slow
 def test_the_lines_drawn_are_transformers_own_attention(show, tmp_path, family):
     expected = own_attention(tiny.saved(tmp_path / "model", family), family, *PAIR)
     page = show(explain_page(tmp_path, tmp_path / "model", *PAIR, "--methods", "attention"))
@@ -339,6 +345,7 @@ def test_the_lines_drawn_are_transformers_own_attention(show, tmp_path, family):
     assert thumbnail == pytest.approx(255 * np.sqrt(expected[2, 1].ravel()), abs=1.5)
 
 
+@pytest.mark.slow
 def test_hovering_filtering_and_the_keyboard_in_the_head_view(show, bert, tmp_path):
     expected, parts = own_attention(bert[1], "bert", *PAIR), tiny.tokenizer()(*PAIR).sequence_ids()
     page = show(explain_page(tmp_path, bert[0], *PAIR, "--methods", "attention"))

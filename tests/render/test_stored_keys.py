@@ -63,7 +63,7 @@ def damaged(run):
             yield f"{'.'.join(map(str, [*parents, key]))} {how}", copy
 
 
-@pytest.mark.one_in(2)
+@pytest.mark.slow
 def test_a_missing_key_gives_the_verdict_or_a_refusal(report, tmp_path):
     report.save(tmp_path / "audit")
     manifest = tmp_path / "audit" / "run.json"

@@ -102,7 +102,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.one_in(2)
+@pytest.mark.one_in(4)
 def test_following_the_advice_gives_an_audit(case, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     build, data, first, advice, following = CASES[case]

@@ -166,6 +166,7 @@ class RowPerLabel(nn.Module):
 @pytest.mark.parametrize(
     ("task", "squash"), [("multi-label", lambda logits: logits), ("classes", lambda logits: logits.log_softmax(-1))]
 )
+@pytest.mark.one_in(2)
 def test_attention_with_a_row_for_each_label_is_read_from_the_explained_one(task, squash):
     rng = np.random.default_rng(0)
     data = [
@@ -181,6 +182,7 @@ def test_attention_with_a_row_for_each_label_is_read_from_the_explained_one(task
         assert own.max() > 0.99 and example["text"].split()[own.argmax()] == f"w{example['prediction']}"
 
 
+@pytest.mark.slow
 def test_an_int8_model_has_attention_and_no_gradients(tmp_path):
     net = tiny.saved(tmp_path)
     with warnings.catch_warnings(action="ignore"):

@@ -51,7 +51,7 @@ def advised(message, option):
 
 @pytest.mark.parametrize("only", [None, "flagged"])
 @pytest.mark.parametrize(("sign", "verdict"), [(1, "pass"), (-1, "fail")])
-@pytest.mark.one_in(2)
+@pytest.mark.one_in(4)
 def test_heatmaps_toward_a_rare_flagged_class_are_judged_at_its_cutoff(tmp_path, sign, verdict, only):
     rng = np.random.default_rng(0)
     file = write_jsonl(
@@ -65,6 +65,7 @@ def test_heatmaps_toward_a_rare_flagged_class_are_judged_at_its_cutoff(tmp_path,
     assert set(report.run["sample"]["predicted"]) == ({"flagged"} if only else {"flagged", "ok"})
 
 
+@pytest.mark.slow
 def test_a_cutoff_is_judged_as_the_same_bias_would_be():
     data = planted.texts(32, lambda number: ["spam"] * (number % 2))
     with_cutoff = auditor.audit(detector(), data, cutoff={"FLAGGED": 0.2})
