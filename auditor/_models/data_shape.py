@@ -58,6 +58,13 @@ class DataShape:
     def is_series(self) -> bool:
         return isinstance(self.dataset, SeriesDataset)
 
+    def refuse_sources(self) -> None:
+        if self.is_sourced:
+            raise NeedsTexts(
+                "--answer-field, --prompt and --task generation are for a model that generates text, and this one "
+                "does not. Leave them out."
+            )
+
 
 def _hint(labels: Sequence[Any]) -> LabelHint | None:
     if any(isinstance(label, list) and _is_not_one_class(label) for label in labels):

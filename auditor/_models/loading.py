@@ -13,7 +13,7 @@ from auditor._config.settings import Settings, flag
 from auditor._data import sourced
 from auditor._hooks.hooked_module import IDS, Batch
 from auditor._models.builtin.loading import load_built_in
-from auditor._models.data_shape import DataShape, NeedsTexts
+from auditor._models.data_shape import DataShape
 from auditor._models.discovery.verify import verify
 from auditor._models.files.names import is_hub_name, is_part_of_folder
 from auditor._models.files.other_libraries import refuse_other_libraries
@@ -34,17 +34,11 @@ def load_model(model: Any, settings: Settings, shape: DataShape) -> LoadedModel:
     found = _load(model, settings, shape)
     if isinstance(found, LoadedModel) and found.kind.nouns.kind == sourced.KIND:
         return found
-    _refuse_what_is_for_generators(found.provenance.name, settings, shape)
+    shape.refuse_sources()
+    if given := [flag(option) for option in ("prompt", "max_new_tokens") if getattr(settings, option)]:
+        raise AuditError(f"{given[0]} is for a model that generates text, and this one does not. Leave it out.")
     loaded = found if isinstance(found, LoadedModel) else _of_text(found, settings, shape)
     return in_larger_units(loaded, settings.units) if settings.units not in (None, "word") else loaded
-
-
-def _refuse_what_is_for_generators(name: str, settings: Settings, shape: DataShape) -> None:
-    given = [flag(each) for each in ("answer_field", "prompt", "max_new_tokens") if getattr(settings, each)]
-    if given := given + ["--task generation"] * (settings.task == "generation"):
-        raise AuditError(f"{given[0]} is for a model that generates text, and {name} does not. Leave it out.")
-    if shape.is_sourced:
-        raise NeedsTexts(f"The data holds lists of documents, and {name} does not generate text. Name a text column.")
 
 
 def _of_text(found: TextModule, settings: Settings, shape: DataShape) -> LoadedModel:

@@ -9,7 +9,7 @@ import pytest
 import tiny
 import torch
 import transformers
-from support import assert_refused, cli, sample_records
+from support import SAMPLE_MODEL, assert_refused, cli, sample_records
 
 import auditor
 from auditor.testing import check_method, check_model
@@ -302,8 +302,9 @@ def test_what_is_for_classifiers_is_refused(option):
 @pytest.mark.parametrize("option", [{"answer_field": "answer"}, {"task": "generation"}, {"max_new_tokens": 3}])
 def test_what_is_for_generators_is_refused_for_a_classifier(option):
     data = [{"question": "good", "context": "the soup was good", "answer": "good"}]
-    with pytest.raises(auditor.AuditError, match="generates text"):
-        auditor.audit(auditor.wrap(tiny.model(), tiny.tokenizer()), data, **option)
+    for model in (auditor.wrap(tiny.model(), tiny.tokenizer()), auditor.wrap_predict(len), SAMPLE_MODEL):
+        with pytest.raises(auditor.AuditError, match="generates text"):
+            auditor.audit(model, data, **option)
 
 
 @pytest.mark.hub

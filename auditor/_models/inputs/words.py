@@ -110,6 +110,7 @@ class Words(InputKind):
         return masked(inputs, positions, self.mask_id)
 
     def refuse_other_data(self, shape: DataShape, needs_pairs: bool = False) -> None:
+        shape.refuse_sources()
         dataset = shape.dataset
         if dataset and dataset.kind != self.nouns.kind:
             raise AuditError(
