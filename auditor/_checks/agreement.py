@@ -65,7 +65,8 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
     probe, findings = audit.probe, audit.findings
     examples, no_gradients = [item.example for item in group], probe.traits.no_gradients
     # The probability's gradient is this one times a constant, so it ranks alike and cannot saturate.
-    found = [None] * len(group) if no_gradients else gradients(probe, examples, fixed_attention=True)
+    # To hold a generator's weights fixed, a backward pass would keep every layer's whole attention: gigabytes.
+    found = [None] * len(group) if no_gradients else gradients(probe, examples, not probe.traits.is_cross)
     for item, (groups, effect), gradient in zip(group, loo.leave_one_out(probe, examples), found, strict=True):
         example, slopes = item.example, None if gradient is None else np.abs(gradient.times_input)
         for method in (each.name for each in methods):
