@@ -26,11 +26,21 @@ NO_ATTENTION = {"require": ["random"], "methods": ["random"], "checks": ["erasur
 _parser_of = cache(typer.main.get_command)
 
 
+class Printed(str):
+    """Holds a phrase wherever its line was wrapped, which depends on the length of the paths beside it."""
+
+    def __contains__(self, phrase):
+        return super().__contains__(phrase) or phrase in re.sub(r"\n *", " ", self)
+
+
 @dataclass
 class Run:
     code: int
     out: str
     err: str
+
+    def __post_init__(self):
+        self.out = Printed(self.out)
 
 
 def cli(*arguments):
