@@ -120,7 +120,7 @@ def _case(example: Example, cited: np.ndarray, lost: Losses, fault: str | None) 
 
     return {
         "row": record.row,
-        "target": statement.index + 1,
+        "target": statement.number,
         "text": statement.own.text,
         "cited": list(statement.own.cited),
         "used": (used + 1).tolist(),

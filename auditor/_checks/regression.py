@@ -47,7 +47,7 @@ INFO = CheckInfo(
 )
 _COMPARED = {f"{name}_change": next(each for each in erasure.INFO.measures if each.name == name) for name in COMPARED}
 _LEAST_GAIN = 0.05  # a share of less would be mostly noise
-NONE_THEN = Cause("none-in-baseline", "it has no value in the baseline")
+_NONE_THEN = Cause("none-in-baseline", "it has no value in the baseline")
 
 
 def unmet_by_baseline(audit: Audit, method: Method, check: CheckInfo, compared: Sequence[Measure]) -> Cause | None:
@@ -60,6 +60,18 @@ def unmet_by_baseline(audit: Audit, method: Method, check: CheckInfo, compared: 
             f"with --require {method.name} --examples 512, or leave --baseline out."
         )
     return cause
+
+
+def measure_change(
+    audit: Audit, group: Sequence[Explained], check: CheckInfo, measure: Measure, method: str, unit: float = 1
+) -> None:
+    """Gives each example that the baseline also has its `<measure>_change`, in that unit."""
+    assert audit.sources.baseline is not None
+    before = audit.sources.baseline.values(measure, method)
+    for example in (item.example for item in group if item.example.record.key in before):
+        then, now = before[example.record.key], audit.findings.found(example, measure, method)
+        change = None if then is None or now.value is None else (now.value - then) / unit
+        audit.findings.measure(example, check, method, {f"{measure.name}_change": change}, now.reason or _NONE_THEN)
 
 
 def _find_uncompared(audit: Audit, _: Sequence[Method]) -> None:
@@ -78,13 +90,10 @@ def _measure(audit: Audit, group: Sequence[Explained], methods: Sequence[Method]
     baseline = audit.sources.baseline
     assert baseline is not None
     for method in methods:
-        for name, measure in ((name, each) for name, each in _COMPARED.items() if baseline.has(each)):
-            before, mean = baseline.values(measure, method.name), baseline.mean(measure.path, method.name) or 0
+        for measure in filter(baseline.has, _COMPARED.values()):
+            mean = baseline.mean(measure.path, method.name) or 0
             unit = {"gain": max(mean, _LEAST_GAIN), "reacts": mean}.get(measure.name) or 1
-            for example in (item.example for item in group if item.example.record.key in before):
-                then, now = before[example.record.key], audit.findings.found(example, measure, method.name)
-                change = None if then is None or now.value is None else (now.value - then) / unit
-                audit.findings.measure(example, INFO, method.name, {name: change}, now.reason or NONE_THEN)
+            measure_change(audit, group, INFO, measure, method.name, unit)
 
 
 def _note_differences(audit: Audit, methods: Sequence[Method]) -> None:

@@ -57,6 +57,10 @@ class Statement(Target):
         return self.answer.statements[self.index]
 
     @property
+    def number(self) -> int:
+        return self.index + 1
+
+    @property
     def wording(self) -> str:
         return self.own.text
 
@@ -86,8 +90,8 @@ class Statement(Target):
     def from_boundary(self, logits: Tensor) -> Tensor:
         return logits - (self.answer.whole[self.index] - self.fall)
 
-    def probability(self, logits: Tensor) -> float:
-        return float(self.value(logits).exp())
+    def probability_at(self, value: Tensor) -> float:
+        return float(value.exp())
 
     def contenders(self, logits: Tensor) -> int:
         return 2

@@ -27,6 +27,11 @@ class Target:
         return self.index
 
     @property
+    def number(self) -> int | None:
+        """From 1, if it is one part of a prediction that has several."""
+        return None
+
+    @property
     def wording(self) -> str:
         """Of the part of the prediction that it is."""
         return self.prediction
@@ -49,7 +54,11 @@ class Target:
         return log_odds(logits, self.index)
 
     def probability(self, logits: Tensor) -> float | None:
-        return None if is_score(logits) else float(self.value(logits).sigmoid())
+        return None if is_score(logits) else self.probability_at(self.value(logits))
+
+    def probability_at(self, value: Tensor) -> float:
+        """Where the explained number has that value."""
+        return float(value.sigmoid())
 
     def contenders(self, logits: Tensor) -> int:
         """The classes that are in the race."""

@@ -15,6 +15,7 @@ from auditor._core.target import Target
 from auditor._data.labels import folded
 from auditor._util.causes import Cause
 from auditor._util.errors import AuditError, unknown_name
+from auditor._util.failures import ModelFailed
 
 if TYPE_CHECKING:
     from auditor._core.probe import Probe
@@ -78,6 +79,12 @@ class Task(ABC):
     def among(self, targets: Sequence[Target]) -> int | Cause:
         """Which of a long input's windows gives the prediction."""
         return 0
+
+    def prediction_for(self, edited: Example, probe: "Probe") -> str | None:
+        """What a witness shows that the model says after its edit."""
+        if isinstance(fresh := probe.predict([edited])[0], ModelFailed):
+            raise fresh
+        return fresh.target.prediction if isinstance(fresh, Example) else "nothing"
 
     def tables(self, examples: Sequence[Example]) -> dict[str, pa.Table]:
         """Further files for the report, on these predictions."""

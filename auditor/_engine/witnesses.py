@@ -5,13 +5,11 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-from scipy.special import expit
+import torch
 
 from auditor._checks.decisive import overturning
 from auditor._core.audit import Audit
-from auditor._core.example import Example
 from auditor._core.findings import Miss
 from auditor._core.probe import Probe
 from auditor._util.failures import ModelFailed
@@ -56,11 +54,9 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
     example, task = miss.example, probe.traits.task
     record = probe.traits.kind.without(example, miss.units)
     edited = probe.traits.kind.read(record, probe.limit)
-    # A statement is scored again as it stands, which needs no new answer.
-    if not edited.is_readable or isinstance(fresh := task.generates or probe.predict([edited])[0], ModelFailed):
+    if not edited.is_readable:
         return None
-    prediction = fresh.target.prediction if isinstance(fresh, Example) else None if task.generates else "nothing"
-    probability = None
+    prediction, probability = task.prediction_for(edited, probe), None
     if task.per_position:  # the target stood at a place in the whole text, so only an answer can be compared
         if not task.predicts_text or prediction == example.target.prediction:
             return None
@@ -72,7 +68,7 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
         if task.labels and (side := example.target.prediction) not in task.labels:  # a label's absence
             label = task.labels[example.target.column]
             prediction = label if prediction == label or (margin or 0) + shift[0] < 0 else side
-        probability = None if task.is_score else float((np.exp if task.generates else expit)(after[0]))
+        probability = None if task.is_score else example.target.probability_at(torch.from_numpy(after))
     units = [example.units[number] for number in miss.units]
     return {
         "row": example.record.row,
@@ -82,7 +78,7 @@ def _confirmed(probe: Probe, miss: Miss) -> dict[str, Any] | None:
         "pair": example.record.pair,
         "edited_text": record.shown_text,
         "edited_pair": record.pair,
-        "target": example.target.index + 1 if task.generates else None,
+        "target": example.target.number,
         "prediction": example.target.wording,
         "prediction_after": prediction,
         "probability": probe.probability(example),

@@ -44,6 +44,9 @@ class Generation(Task):
     def skill(self, examples: Sequence[Example], labels: Sequence[object], probe: Probe) -> Skill | None:
         return None
 
+    def prediction_for(self, edited: Example, probe: Probe) -> None:
+        """A statement is scored again as it stands, which needs no new answer."""
+
     def tables(self, examples: Sequence[Example]) -> dict[str, pa.Table]:
         rows = [_row(each.record.row, statement_of(each)) for example in examples for each in example.each_target]
         documents = [
@@ -86,7 +89,7 @@ def _row(row: int, statement: Statement) -> dict[str, object]:
     answer, number, said = statement.answer, statement.index, statement.own
     return {
         "row": row,
-        "target": number + 1,
+        "target": statement.number,
         "text": said.text,
         "start": said.span[0],
         "end": said.span[1],
