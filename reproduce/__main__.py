@@ -47,7 +47,7 @@ def _parser() -> ArgumentParser:
     add("--examples", type=_positive, metavar="N", help="how many to audit; default: each data set's own")
     add("--max-length", type=_positive, metavar="N", help="cut texts to N words; default: each data set's own")
     add("--seed", type=int, default=0, metavar="N")
-    add("--seeds", type=_positive, metavar="N", help="how many, from --seed; default: 3, but 5 on physionet2012")
+    add("--seeds", type=_positive, default=3, metavar="N", help="from --seed; default: 3. jain-wallace uses one")
     add("--device", default="auto", metavar="NAME")
     return parser
 

@@ -32,7 +32,6 @@ Runs = Mapping[str, Sequence[Run]]  # by model
 class Study:
     data_set: str
     models: Mapping[str, Mapping[str, Any]]  # by name: `arch`, and any other options of `auditor train`
-    seeds: int
     audit: Callable[[str], dict[str, Any]]  # a model's options of `auditor check`
     has_words: bool
     measure: Callable[[Checkpoint, Path], dict[str, Any]]  # further figures of a trained model, on the test file
@@ -40,7 +39,7 @@ class Study:
 
 def run_all(study: Study, options: Namespace, folder: Path, progress: Progress) -> Runs:
     files = {split: data_file(options.data, study.data_set, split) for split in ("train", "dev", "test")}
-    seeds = range(options.seed, options.seed + (options.seeds or study.seeds))
+    seeds = range(options.seed, options.seed + options.seeds)
     jobs = [(model, seed) for model in options.models for seed in seeds]
     runs: dict[str, list[Run]] = {model: [] for model in options.models}
     for number, (model, seed) in enumerate(jobs, 1):

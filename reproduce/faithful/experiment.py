@@ -21,7 +21,7 @@ _MEASURES = ("erasure.win_hiding", "erasure.win_keeping", "erasure.shown", "perm
 def reproduce(options: Namespace, folder: Path, progress: Progress) -> str:
     rows = []
     for name in options.sets:
-        study = Study(name, MODELS, 3, lambda _: _GATE, has_words=False, measure=accuracy_on)
+        study = Study(name, MODELS, lambda _: _GATE, has_words=False, measure=accuracy_on)
         for model, runs in run_all(study, options, folder / name, progress).items():
             rows.append([name, model, "default", *_cells(runs, [run.report for run in runs])])
             if model == "faithful":  # it was trained by deleting words, and has never met a mask

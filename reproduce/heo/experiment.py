@@ -21,7 +21,5 @@ def _audit(model: str) -> dict[str, Any]:
 
 
 def reproduce(options: Namespace, folder: Path, progress: Progress) -> str:
-    runs = run_all(
-        Study(SETS[0], MODELS, 5, _audit, has_words=False, measure=spread_figures), options, folder, progress
-    )
+    runs = run_all(Study(SETS[0], MODELS, _audit, has_words=False, measure=spread_figures), options, folder, progress)
     return written(tables(runs), folder, [draw_abstention(runs, folder)])

@@ -30,5 +30,5 @@ def _audit(model: str) -> dict[str, Any]:
 
 
 def reproduce(options: Namespace, folder: Path, progress: Progress) -> str:
-    runs = run_all(Study(SETS[0], MODELS, 3, _audit, has_words=True, measure=gate_figures), options, folder, progress)
+    runs = run_all(Study(SETS[0], MODELS, _audit, has_words=True, measure=gate_figures), options, folder, progress)
     return written(tables(runs), folder, draw_profiles(runs, folder))
